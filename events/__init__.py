@@ -1,0 +1,1 @@
+"""A hash-chained, append-only log. It knows nothing of checkpoints."""
