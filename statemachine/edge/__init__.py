@@ -1,0 +1,1 @@
+"""Where the rules meet the disk, the clock, git and the store."""

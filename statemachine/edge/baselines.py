@@ -1,0 +1,128 @@
+"""What the files under a shut write gate should be, and whether git accounts for a difference."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from itertools import pairwise
+
+from events.event import digest
+from statemachine.edge import blobs, disk, ignores
+from statemachine.edge.git import GitError, raw_diff, split
+from statemachine.patterns import gated
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from statemachine.edge.tree import Tree
+    from statemachine.edge.turn import Turn
+    from statemachine.shapes import Baseline, Manifest, Workflow
+
+_REFLOG = ("log", "-g", "-z", "--date=raw", "--no-show-signature", "--format=%H %gd %gs")
+_AUTHORING = ("commit", "cherry-pick", "revert", "am")
+
+
+def take(turn: Turn, needs: str, workflow: Workflow | None = None, thorough: bool = True) -> Baseline:
+    """The files under the write gates that need this checkpoint, as they now stand."""
+    tree, git = turn.tree, turn.tree.git
+    workflow = workflow or turn.state["workflow"]
+    asked = [("-1", "HEAD"), ("refs/stash",)] if tree.head else []
+    logs = [git.start(*_REFLOG, *words, "--") for words in asked]
+    try:
+        files = tree.changes(
+            tree.head, workflow, gated(workflow, "write", needs), ignores.pinned(turn), thorough
+        )
+    finally:
+        moves, stashes = [split(git.finish(log, may_fail=True)) for log in logs] or ([], [])
+    blobs.keep_files(turn.project, files)
+    return {
+        "commit": tree.head,
+        "files": files,
+        "stashes": [entry.split()[0] for entry in stashes[:20]],
+        "reflog": digest(moves[0]) if moves else None,
+    }
+
+
+def as_when_it_went_stale(turn: Turn, needs: str, drifted: list[str], approved_at: float) -> Baseline:
+    """A baseline for a gate that shut unseen: it leaves out what changed after the first drifted file did."""
+    tree, baseline = turn.tree, take(turn, needs)
+    old = turn.state["baselines"].get(needs)
+    shut_at = min((disk.changed_at(tree.path(path)) or float("inf") for path in drifted), default=0.0)
+    if old and shut_at > approved_at:
+        for path in [p for p in baseline["files"] if (disk.changed_at(tree.path(p)) or 0) > shut_at]:
+            committed = tree.at(tree.head).get(path)
+            untouched = committed == tree.at(old["commit"]).get(path)
+            baseline["files"][path] = old["files"].get(path, committed) if untouched else committed
+    return baseline
+
+
+def differences(turn: Turn, needs: str, baseline: Baseline, thorough: bool) -> Manifest:
+    """The gated files that are not as in the baseline, as they now stand."""
+    tree, workflow, files = turn.tree, turn.state["workflow"], baseline["files"]
+    lists, commit = gated(workflow, "write", needs), baseline["commit"]
+    try:
+        now = tree.changes(commit, workflow, lists, ignores.pinned(turn), thorough)
+    except GitError:
+        if not commit or tree.git.resolve(commit):
+            raise
+        now = tree.changes(tree.head, workflow, lists, ignores.pinned(turn), thorough)  # it was pruned
+    now = tree.digests(files.keys() - now.keys()) | now
+    return {path: blob for path, blob in now.items() if files.get(path, "") != blob}
+
+
+class History:
+    """What git did since a baseline."""
+
+    def __init__(self, tree: Tree, baseline: Baseline) -> None:
+        self.tree = tree
+        self.baseline = baseline
+
+    def expected(self, path: str) -> str | None:
+        """What the file would be had nothing but git touched it."""
+        was, now = self.tree.at(self.baseline["commit"]).get(path), self.tree.at(self.tree.head).get(path)
+        return now if now != was and not self._authored(path) else self._listed(path)
+
+    def accounts_for(self, path: str, blob: str | None) -> bool:
+        """Whether a pull, rebase, switch or stash is how the file came to be `blob`."""
+        tree, listed = self.tree, self._listed(path)
+        if not tree.top:
+            return False
+        committed = tree.at(tree.head).get(path)
+        if blob == committed and not self._authored(path):
+            # Uncommitted work that has gone must be somewhere in git: in a stash, or on a branch.
+            moved = committed != tree.at(self.baseline["commit"]).get(path)
+            return moved or not listed or bool(tree.git.line("cat-file", "-t", listed))
+        for stash in self.baseline["stashes"]:
+            stashed = tree.at(stash).get(path) or tree.at(f"{stash}^3").get(path)
+            if blob == stashed != tree.at(f"{stash}^").get(path):
+                return True
+        merged = any(blob == tree.at(head).get(path) != committed for head in self._merging)
+        return merged or path in self._conflicted
+
+    def _listed(self, path: str) -> str | None:
+        return self.baseline["files"].get(path, self.tree.at(self.baseline["commit"]).get(path))
+
+    def _authored(self, path: str) -> bool:
+        return any(files.get(path, listed := self._listed(path)) != listed for files in self._commits)
+
+    @cached_property
+    def _commits(self) -> list[Manifest]:
+        """What was committed here since the baseline, and since the last switch to another commit."""
+        git, made = self.tree.git, []
+        entries = git.names(*_REFLOG, "-200", "HEAD", "--", may_fail=True) if self.tree.head else []
+        for entry, earlier in pairwise([*entries, ""]):
+            commit, deed = entry.split()[0], entry.partition("} ")[2]
+            switched = deed.startswith("checkout") and not earlier.startswith(commit)
+            if switched or digest(entry) == self.baseline["reflog"]:
+                break
+            if deed.startswith(_AUTHORING) and not deed.startswith("commit (merge)"):
+                parent = earlier.partition(" ")[0] or self.tree.empty
+                diff = git.run("diff-tree", "-r", "-z", "--no-renames", "--relative", parent, commit)
+                made.append({path: new for path, (_, new) in raw_diff(diff).items()})
+        return made
+
+    @cached_property
+    def _merging(self) -> list[str]:
+        return list(filter(None, map(self.tree.git.resolve, ("MERGE_HEAD", "REBASE_HEAD"))))
+
+    @cached_property
+    def _conflicted(self) -> set[str]:
+        return {entry.split("\t", 1)[1] for entry in self.tree.git.names("ls-files", "-u", "-z")}

@@ -1,0 +1,142 @@
+"""Facts about covered files: manifests, drift from them, and the digest that evidence is tied to."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+
+from events.event import fingerprint
+from statemachine.edge import memo
+from statemachine.patterns import gated, matcher
+from statemachine.state import approved_manifest, lineage
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from statemachine.edge.turn import Turn
+    from statemachine.shapes import Facts, Manifest
+
+MOST_DRIFT = 50
+"""How many changed files an event names."""
+_MARKDOWN = (".md", ".markdown", ".mdx", ".txt")
+_TICK = rb"(?m)^([ \t>]*(?:[-*+]|\d+[.)])[ \t]+\[)[xX]\]"
+
+
+def unticked(content: bytes) -> str:
+    """A digest that neither checkboxes nor line ends change."""
+    return hashlib.sha256(re.sub(_TICK, rb"\1 ]", content.replace(b"\r\n", b"\n"))).hexdigest()
+
+
+def has_ticks(turn: Turn, name: str, path: str) -> bool:
+    return turn.state["workflow"]["checkpoints"][name]["ignore_ticks"] and path.lower().endswith(_MARKDOWN)
+
+
+def covered(turn: Turn, name: str) -> Manifest:
+    """Every file that a checkpoint covers, as it now stands."""
+    workflow = turn.state["workflow"]
+    return turn.tree.changes(None, workflow, workflow["checkpoints"][name]["covers"])
+
+
+def changed(turn: Turn, name: str) -> Manifest:
+    """The covered files that this session changed."""
+    workflow, tree = turn.state["workflow"], turn.tree
+    now, base, shared = covered(turn, name), tree.at(_base(turn)), tree.at(tree.shared)
+    wanted = matcher(workflow, workflow["checkpoints"][name]["covers"])
+    pushed = matcher(workflow, gated(workflow, "push", name))
+
+    def is_changed(path: str) -> bool:
+        blob = now.get(path)
+        if tree.shared and (blob == shared.get(path) or pushed(path)):
+            return blob != shared.get(path)
+        return blob != base.get(path)
+
+    gone = filter(wanted, (base.keys() | shared.keys()) - now.keys())
+    return {path: now.get(path) for path in sorted([*now, *gone]) if is_changed(path)}
+
+
+def submission(turn: Turn, name: str) -> Facts:
+    """What a way into `pending_review` or `approved` fixes."""
+    manifest = changed(turn, name)
+    ticking = [path for path in manifest if manifest[path] and has_ticks(turn, name, path)]
+    return {
+        "manifest": manifest,
+        "before": _before(turn, name, list(manifest)),
+        "unticked": {path: unticked(turn.tree.content(path)) for path in ticking},
+    }
+
+
+def drift(turn: Turn, name: str) -> list[str]:
+    """The covered files that are neither as in the checkpoint's manifest, nor unchanged."""
+    fixed, tree = turn.state["checkpoints"][name]["submission"], turn.tree
+    if not fixed:
+        return []
+    mark = memo.mark(turn, name)
+    manifest, now = fixed["manifest"], covered(turn, name)
+    listed = tree.digests(manifest.keys() - now.keys()) | now
+    differing = {path for path in manifest if listed[path] != manifest[path]}
+    differing |= changed(turn, name).keys() - manifest.keys()
+    ticking = [path for path in differing if listed.get(path) and has_ticks(turn, name, path)]
+    expected = dict(fixed["unticked"])
+    for path, blob in _before(turn, name, [path for path in ticking if path not in manifest]).items():
+        if blob:
+            expected[path] = unticked(tree.git.contents([blob]).get(blob, b""))
+    differing -= {path for path in ticking if expected.get(path) == unticked(tree.content(path))}
+    if (
+        not differing
+        and mark is not None
+        and _owes_nothing_to_git(turn, name, set(mark))
+        and mark == memo.mark(turn, name)
+    ):
+        memo.keep(turn, name, mark)
+    return sorted(differing)[:MOST_DRIFT]
+
+
+def digest(turn: Turn, name: str) -> str:
+    """Of all files covered by a checkpoint and those before it, each compared as its own checkpoint does."""
+    return fingerprint(
+        [
+            {
+                path: unticked(turn.tree.content(path)) if has_ticks(turn, each, path) else blob
+                for path, blob in covered(turn, each).items()
+            }
+            for each in lineage(turn.state, name)
+        ]
+    )
+
+
+def uncommitted(turn: Turn) -> list[str]:
+    """The approved files that HEAD does not hold as they now stand, but for those that git ignores."""
+    tree = turn.tree
+    if not tree.top:
+        return []
+    now = tree.digests({p for name in turn.state["checkpoints"] for p in approved_manifest(turn.state, name)})
+    paths = [path for path in now if now[path] != tree.at(tree.head).get(path)]
+    feed = "".join(f"{path}\0" for path in paths).encode("utf-8", "surrogateescape")
+    ignored = set(tree.git.names("check-ignore", "-z", "--stdin", feed=feed, may_fail=True))
+    return [path for path in paths if path not in ignored]
+
+
+def _base(turn: Turn) -> str | None:
+    return turn.state["session"]["base"] if turn.state["session"] else None
+
+
+def _before(turn: Turn, name: str, paths: list[str]) -> Manifest:
+    """What a reviewer compares these files with: never so old that others' changes show."""
+    tree, base, workflow = turn.tree, _base(turn), turn.state["workflow"]
+    if not paths or not tree.shared:
+        return {path: tree.at(base).get(path) for path in paths}
+    pulled = not base or tree.git.line("merge-base", base, tree.shared) == base
+    pushed = matcher(workflow, gated(workflow, "push", name))
+    return {path: tree.at(tree.shared if pulled or pushed(path) else base).get(path) for path in paths}
+
+
+def _owes_nothing_to_git(turn: Turn, name: str, on_disk: set[str]) -> bool:
+    """Whether these bytes would match the manifest whatever became of branches, remotes and ignore rules."""
+    workflow, fixed = turn.state["workflow"], turn.state["checkpoints"][name]["submission"]
+    now, base = covered(turn, name), turn.tree.at(_base(turn))
+    wanted = matcher(workflow, workflow["checkpoints"][name]["covers"])
+    rest = {*now, *filter(wanted, base)} - set(fixed["manifest"] if fixed else ())
+    return (
+        on_disk == now.keys()
+        and not gated(workflow, "push", name)
+        and all(now.get(path) == base.get(path) for path in rest)
+    )

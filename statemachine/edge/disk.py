@@ -1,0 +1,76 @@
+"""Small files, written whole or not at all."""
+
+from __future__ import annotations
+
+import json
+import os
+
+from events.event import encode
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+SCRATCH_SUFFIX = ".phasegate-tmp"
+
+
+def read(path: str, most: int = -1) -> bytes | None:
+    try:
+        with open(path, "rb") as file:
+            return file.read(most)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
+def write(path: str, content: bytes, durable: bool = False, mode: int = 0o666) -> None:
+    path = os.path.realpath(path)
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    scratch = f"{path}.{os.urandom(4).hex()}{SCRATCH_SUFFIX}"
+    try:
+        with open(scratch, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            file.write(content)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        if os.path.exists(path):
+            os.chmod(scratch, os.stat(path).st_mode)
+        os.replace(scratch, path)
+    finally:
+        remove(scratch)
+
+
+def remove(path: str) -> None:
+    try:
+        os.remove(path)
+    except FileNotFoundError:
+        pass
+
+
+def changed_at(path: str) -> float | None:
+    """When a file last changed, by a clock that `touch` cannot set back."""
+    try:
+        return os.lstat(path).st_ctime
+    except OSError:
+        return None
+
+
+class Notes:
+    """Values kept beside the log. None of them is the truth, so a lost one costs only time."""
+
+    def __init__(self, folder: str) -> None:
+        self.folder = folder
+
+    def path(self, name: str) -> str:
+        return os.path.join(self.folder, name)
+
+    def get(self, name: str) -> Any:
+        try:
+            return json.loads(read(self.path(name)) or b"null")
+        except (OSError, ValueError):
+            return None
+
+    def put(self, name: str, value: Any) -> None:
+        try:
+            write(self.path(name), encode(value).encode())
+        except OSError:
+            pass

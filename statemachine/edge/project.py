@@ -1,0 +1,154 @@
+"""A working tree with its log: loading the state, and appending to it."""
+
+from __future__ import annotations
+
+import json
+import os
+import time
+
+from events.errors import ConflictError, DuplicateError, Error, InvalidEventError, StoreError
+from events.event import digest, encode, follow, new_id, parse
+from events.sqlite import REPAIR, SqliteStore
+from statemachine.edge import disk, roots, session_view
+from statemachine.edge.turn import Turn
+from statemachine.evolve import evolve
+from statemachine.patterns import HOME, WORKFLOW_FILE
+from statemachine.state import RULES, all_approved, initial
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import TypeVar
+
+    from events.store import Head, Store
+    from statemachine.edge.tree import Tree
+    from statemachine.shapes import State, Workflow
+
+    T = TypeVar("T")
+
+SNAPSHOT = f"1.{RULES}"
+"""Changes with the shape of the state, so that older snapshots are rebuilt."""
+CONTEST_SECONDS = 30
+
+_IGNORE = "# Only the records are made to be committed.\n*\n!/records/\n!/records/*.jsonl\n"
+
+
+class Project:
+    def __init__(self, root: str) -> None:
+        self.root = root
+        self.home = os.path.join(root, HOME)
+        self.notes = disk.Notes(os.path.join(self.home, "cache"))
+        self.notices: list[str] = []  # for whoever is calling, about things that they did not ask for
+        self.store: Store = SqliteStore(self.path(roots.DATABASE))
+        self.is_remote = False
+        self._tree: Tree | None = None
+
+    @property
+    def tree(self) -> Tree:
+        if not self._tree:
+            from statemachine.edge.tree import Tree  # noqa: PLC0415 - loads `subprocess`
+
+            self._tree = Tree(self.root)
+        return self._tree
+
+    def path(self, name: str) -> str:
+        return os.path.join(self.root, name)
+
+    def log_id(self) -> str:
+        return new_id()
+
+    def stored(self) -> tuple[Head, State]:
+        """The head, and the latest snapshot that this version can use."""
+        head, snapshot = self.store.load()
+        version, state = json.loads(snapshot) if snapshot else (None, initial())
+        return head, state if version == SNAPSHOT else initial()
+
+    def state(self) -> State:
+        """The state that the log adds up to."""
+        head, state = self.stored()
+        if not head["seq"]:
+            self._check_never_used()
+        return state if state["head"] == head else self._catch_up(state, head)
+
+    def known_workflow(self) -> Workflow:
+        """The workflow in force as far as is known without the store: our copy of it, or else the file."""
+        workflow: Workflow | None = self.notes.get("workflow.json")
+        if workflow:
+            return workflow
+        from statemachine.edge.upkeep import workflow_on_disk  # noqa: PLC0415 - loads `yaml`
+
+        return workflow_on_disk(self)
+
+    def transact(self, work: Callable[[Turn], T], may_end: bool = True, cached: bool = False) -> T:
+        """Run `work` and append what it adds. If the log moves on meanwhile, it is run again."""
+        self._tree, deadline = None, time.monotonic() + CONTEST_SECONDS
+        while True:
+            turn = Turn(self, self.state())
+            if self._needs_upkeep(turn.state, may_end):
+                from statemachine.edge.upkeep import settle  # noqa: PLC0415 - loads `yaml` and `transitions`
+
+                settle(turn, may_end)
+            result = work(turn)
+            try:
+                self.commit(turn)
+                return result
+            except (ConflictError, DuplicateError):
+                if time.monotonic() > deadline:
+                    raise StoreError("The log is too busy to append to. Try again.") from None
+
+    def commit(self, turn: Turn) -> None:
+        if turn.entries:
+            self.make_home()
+            self.store.append(turn.expected, turn.entries, encode([SNAPSHOT, turn.state]))
+        self.notices += turn.notices
+        turn.afterwards.append(lambda: self._publish(turn))
+        for step in turn.afterwards:
+            try:
+                step()
+            except (Error, OSError) as error:  # the events are stored, and the next call tries again
+                self.notices.append(f"phasegate could not update its files: {error}")
+
+    def make_home(self) -> None:
+        if not os.path.exists(path := os.path.join(self.home, ".gitignore")):
+            disk.write(path, _IGNORE.encode())
+
+    def _needs_upkeep(self, state: State, may_end: bool) -> bool:
+        return (
+            state["log"] is None
+            or (state["drop_in"] and os.path.exists(self.path(WORKFLOW_FILE)))
+            or (may_end and all_approved(state))
+            or session_view.was_touched(self, state)
+        )
+
+    def _publish(self, turn: Turn) -> None:
+        """Bring the files that follow from the log up to date, even if an earlier process was killed first."""
+        state = turn.state
+        derived = [state["log"], state["records"], digest(encode(state["workflow"]["source"]))]
+        if self.notes.get("published.json") != derived or not session_view.is_current(self, state):
+            from statemachine.edge.upkeep import publish  # noqa: PLC0415 - loads `yaml`
+
+            publish(turn, (self.notes.get("published.json") or [None, {}])[1])
+            self.notes.put("published.json", derived)
+
+    def _catch_up(self, state: State, head: Head) -> State:
+        try:
+            if state["head"]["seq"] >= head["seq"]:
+                raise InvalidEventError("its last events were cut off or changed")
+            for line in self.store.read(state["head"]["seq"], head["seq"]):
+                event = parse(line)
+                state = evolve(state, event, follow(state["head"], event, line))
+        except InvalidEventError as error:
+            where = f"after event {min(state['head']['seq'], head['seq'])}"
+            raise StoreError(f"The log in {self.home} is damaged {where}: {error}. {REPAIR}") from None
+        try:
+            self.store.append(head, [], encode([SNAPSHOT, state]))
+        except (ConflictError, StoreError):
+            pass  # the snapshot is only a cache
+        return state
+
+    def _check_never_used(self) -> None:
+        """An empty database where there was a log has been cut. A deleted one is a fresh start."""
+        if not os.path.exists(self.path(roots.DATABASE)):
+            disk.remove(self.notes.path("published.json"))
+        elif self.notes.get("published.json") and not self.store.load()[0]["seq"]:
+            raise StoreError(f"The log in {self.home} is damaged: it has been emptied. {REPAIR}")

@@ -1,0 +1,176 @@
+"""The plain JSON values that the rules work on. Imported for its types only."""
+
+from typing import Any, NotRequired, TypedDict
+
+from events.store import Actor, Head
+
+Json = dict[str, Any]
+Draft = tuple[str, Json]
+"""An event's type and data, before it has an envelope."""
+Manifest = dict[str, str | None]
+"""Path to git blob id, or None where there is no file."""
+
+
+class Pattern(TypedDict):
+    text: str
+    regex: str
+    include: bool
+    prefix: str  # its leading segments that hold no wildcard
+    anchored: bool  # whether it matches only at or below `prefix`
+
+
+class Gate(TypedDict):
+    action: str
+    patterns: list[Pattern]
+    needs: str
+
+
+class EvidenceSpec(TypedDict, total=False):
+    reader: str
+    command: str
+    path: str
+    required: bool
+
+
+class Definition(TypedDict):
+    before: list[str]  # every checkpoint that it follows, directly or not, earliest first
+    after: list[str]
+    covers: list[list[Pattern]]  # its own `covers`, then those of its commit and push gates
+    ignore_ticks: bool
+    evidence: dict[str, EvidenceSpec]
+
+
+class Workflow(TypedDict):
+    source: Json  # the file's content, in the normal form that events hold
+    checkpoints: dict[str, Definition]  # each after those that it follows
+    gates: list[Gate]
+    approvals: list[str]
+    own: list[str]  # the files that this workflow adds to phasegate's own, in lower case
+
+
+class Part(TypedDict):
+    """What one program in a command was asked to run."""
+
+    paths: list[str]
+    filters: list[str]
+    size: int
+
+
+class Run(TypedDict):
+    verdict: str
+    command: str | None  # None for bare text
+    counts: dict[str, int] | None
+    error_type: str | None
+    why: str | None
+    content: str | None
+    scope: list[Part]
+    time: str
+    seq: int
+
+
+class Submission(TypedDict):
+    hash: str
+    seq: int
+    time: str
+    manifest: Manifest
+    before: Manifest
+    unticked: dict[str, str]
+    evidence: Json
+
+
+class Verdict(TypedDict):
+    """A human's answer."""
+
+    by: Actor
+    time: str
+    reason: str | None
+    comments: list[Json]
+    submission: Submission | None
+
+
+class Checkpoint(TypedDict):
+    status: str
+    submission: Submission | None  # what is waiting, or what was approved
+    approval: Verdict | None
+    overrides: list[Verdict]
+    rejections: list[Verdict]
+    answered: list[Verdict]  # each reviewer's latest answer
+    drift: list[str]  # files that differed from the manifest when last observed
+    content: str | None  # digest of the covered files when last observed
+    runs: dict[str, list[Run]]
+
+
+class Baseline(TypedDict):
+    """The files under a shut write gate: as in `commit`, but for `files`."""
+
+    commit: str | None
+    files: Manifest
+    stashes: list[str]
+    reflog: str | None
+
+
+class Breach(TypedDict):
+    path: str
+    before: str | None
+    after: str | None
+    command: str | None
+
+
+class Session(TypedDict):
+    id: str
+    target: str
+    base: str | None
+    seq: int
+    time: str
+
+
+class State(TypedDict):
+    log: str | None
+    head: Head
+    workflow: Workflow
+    adopted_by: Actor | None
+    drop_in: bool
+    origin: str | None  # the commit at which this log began to watch
+    session: Session | None
+    previous: Json | None
+    checkpoints: dict[str, Checkpoint]
+    baselines: dict[str, Baseline]  # by the checkpoint that a write gate needs
+    breaches: dict[str, Breach]
+    tainted: list[list[str | None]]  # path and blob of breaches that were put back
+    granted: dict[str, dict[str, list[str | None]]]  # by finished sessions, and under "" by `quick`
+    records: dict[str, list[int]]  # the latest records: name to first and last seq
+
+
+class Request(TypedDict):
+    action: str
+    actor: Actor
+    checkpoint: NotRequired[str]
+    target: NotRequired[str]
+    reason: NotRequired[str | None]
+    comments: NotRequired[list[Json]]
+    submission: NotRequired[str | None]  # the hash of the submission that the human looked at
+    paths: NotRequired[list[str]]
+    to: NotRequired[str]
+    workflow: NotRequired[Json]
+
+
+class Facts(TypedDict, total=False):
+    drift: dict[str, list[str]]
+    content: str | None
+    manifest: Manifest
+    before: Manifest
+    unticked: dict[str, str]
+    base: str | None
+    uncommitted: list[str]
+    drop_in: bool
+    restored: list[str]
+    carried: Manifest
+
+
+class Answer(TypedDict):
+    allowed: bool
+    action: str
+    paths: list[str]
+    rule: str | None
+    needs: str | None
+    why: str

@@ -1,0 +1,20 @@
+"""What a signature is over."""
+
+from __future__ import annotations
+
+from events.event import fingerprint
+from statemachine.shapes import Json, State
+
+SIGNED = {
+    "checkpoint.approved": ("checkpoint", "submission"),
+    "checkpoint.overridden": ("checkpoint", "reason", "manifest", "unticked"),
+    "change.approved": ("reason", "manifest"),
+    "breach.accepted": ("path", "after"),
+}
+"""The events that a key signs, and the data that each signature vouches for."""
+
+
+def statement(state: State, kind: str, data: Json) -> str:
+    """The text to sign. A submission's hash, or else the previous event's, ties it to one place in one log."""
+    place = data["submission"] if kind == "checkpoint.approved" else state["head"]["hash"]
+    return f"{kind}\n{place}\n{fingerprint({key: data[key] for key in SIGNED[kind]})}\n"

@@ -1,0 +1,44 @@
+"""Other people's text, made safe to show."""
+
+from __future__ import annotations
+
+import re
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Collection
+
+# Controls, invisible characters, direction overrides, lone surrogates and tag characters.
+HIDDEN = (
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\xad\u034f\u061c\u115f\u1160\u180e\u200b-\u200f\u2028-\u202e\u2060-\u206f"
+    "\u3164\ud800-\udfff\ufeff\uffa0\ufff9-\ufffb\U000e0000-\U000e01ef]"
+)
+
+
+def visible(text: str) -> str:
+    """The text with whatever a terminal would obey, or a reader would miss, spelled out."""
+    if text.replace("\n", "").isprintable() and text.isascii():
+        return text
+    return re.sub(HIDDEN, lambda match: ascii(match[0])[1:-1], text)
+
+
+def one_line(text: str) -> str:
+    return visible(text).replace("\n", "\\n").replace("\t", "\\t")
+
+
+def listed(items: Collection[str], most: int = 5) -> str:
+    shown = ", ".join(one_line(item) for item in list(items)[:most])
+    return shown if len(items) <= most else f"{shown} and {len(items) - most} more"
+
+
+def quoted(word: str) -> str:
+    """One shell word, safe both to paste and to print."""
+    if re.fullmatch(r"[\w@%+=:,./-]+", word):
+        return word
+    if word.isprintable():
+        return "'" + word.replace("'", "'\\''") + "'"
+    return "$'" + "".join(f"\\x{byte:02x}" for byte in word.encode("utf-8", "surrogateescape")) + "'"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,1 @@
+"""The workflow file: `load` reads it, `translate` turns it into what the rules use."""

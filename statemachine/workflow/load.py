@@ -1,0 +1,185 @@
+"""Reading `phasegate.yaml` into its normal form: every default filled in, every list a list."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+import re
+
+from yaml import Node
+
+from statemachine.patterns import WORKFLOW_FILE
+from statemachine.shapes import Json
+from statemachine.workflow.nodes import MAX_BYTES, Document, FileError
+from statemachine.workflow.translate import ACTIONS, DEFAULT_APPROVALS, CycleError, pattern, translate
+
+PRESETS = os.path.join(os.path.dirname(__file__), "presets")
+MOST_CHECKPOINTS = 200
+NAME = r"\w[\w.-]*"
+
+KEYS = (
+    *("version", "checkpoints", "gates", "approvals", "approvers"),
+    *("session_file", "messages", "tools", "notify", "store"),
+)
+READERS = ("pytest", "clingo", "junit")
+CHANNELS = ("terminal", "chat", "signed")
+
+
+def presets() -> list[str]:
+    return sorted(name.removesuffix(".yaml") for name in os.listdir(PRESETS) if name.endswith(".yaml"))
+
+
+def load(path: str) -> Json:
+    try:
+        with open(path, "rb") as file:
+            return parse(file.read(MAX_BYTES + 1), os.path.basename(path))
+    except OSError as error:
+        raise FileError(f"{path} cannot be read ({error.strerror}). `phasegate init` writes one.") from None
+
+
+def parse(content: bytes, name: str = WORKFLOW_FILE) -> Json:
+    doc = Document(name, content)
+    top = doc.fields(doc.root, "the workflow", KEYS)
+    if not doc.root or not top:
+        raise FileError(f"{name}:1: the file is empty. Delete it and run `phasegate init`.")
+    if "version" not in top:
+        doc.fail(doc.root, "`version: 1` is missing.")
+    if doc.text(top["version"], "version") != "1":
+        doc.fail(top["version"], "this phasegate reads `version: 1` only. Correct it, or upgrade phasegate.")
+    checkpoints = _checkpoints(doc, top.get("checkpoints"), doc.root)
+    channels = [doc.choice(node, "channel", CHANNELS) for node in doc.items(top.get("approvals"))]
+    if "approvals" in top and not channels:
+        doc.fail(top["approvals"], f"`approvals` needs at least one of: {', '.join(CHANNELS)}.")
+    source: Json = {
+        "version": 1,
+        "checkpoints": checkpoints,
+        "gates": [_gate(doc, node, list(checkpoints)) for node in doc.items(top.get("gates"))],
+        "approvals": channels or DEFAULT_APPROVALS,
+    }
+    source |= {key: read(doc, top[key]) for key, read in _OPTIONAL.items() if key in top}
+    if "signed" in channels and not source.get("approvers"):
+        doc.fail(top["approvals"], "signed approvals need `approvers`, each with a name and a key.")
+    try:
+        translate(source)
+    except CycleError as error:
+        circle = error.args[0]
+        key, _ = doc.pairs(top["checkpoints"], "checkpoints")[circle[0]]
+        doc.fail(key, f"the checkpoints form a cycle: {' is after '.join(circle)}. Change an `after`.")
+    return source
+
+
+def _checkpoints(doc: Document, node: Node | None, parent: Node) -> Json:
+    pairs = doc.pairs(node, "checkpoints")
+    if not 0 < len(pairs) <= MOST_CHECKPOINTS:
+        doc.fail(node or parent, f"`checkpoints` must name between 1 and {MOST_CHECKPOINTS} checkpoints.")
+    checkpoints: Json = {}
+    for name, (key, value) in pairs.items():
+        _check_name(doc, key)
+        fields = doc.fields(value, f"checkpoint {name}", ("after", "covers", "evidence", "ignore_ticks"))
+        after = [doc.choice(each, "checkpoint", pairs) for each in doc.items(fields.get("after"))]
+        evidence = doc.pairs(fields.get("evidence"), "evidence")
+        checkpoints[name] = {
+            "after": after if "after" in fields else list(checkpoints)[-1:],
+            "covers": _patterns(doc, fields.get("covers")),
+            "ignore_ticks": doc.flag(fields.get("ignore_ticks"), "ignore_ticks", False),
+            "evidence": {label: _evidence(doc, *pair) for label, pair in evidence.items()},
+        }
+    return checkpoints
+
+
+def _evidence(doc: Document, key: Node, node: Node) -> Json:
+    _check_name(doc, key)
+    fields = doc.fields(node, f"evidence {key.value}", ("reader", "command", "path", "required"))
+    spec: Json = {"required": doc.flag(fields.get("required"), "required", True)}
+    if "reader" in fields:
+        spec["reader"] = doc.choice(fields["reader"], "reader", READERS)
+    if "command" in fields:
+        spec["command"] = doc.text(fields["command"], "command").strip()
+    if "path" in fields:
+        spec["path"] = _inside(doc, fields["path"])
+    if "reader" not in spec and "command" not in spec:
+        doc.fail(key, f"evidence {key.value} needs a `reader` or a `command`.")
+    if ("path" in spec) != (spec.get("reader") == "junit"):
+        doc.fail(key, "`reader: junit` and `path` go together: the path is where the report is written.")
+    return spec
+
+
+def _gate(doc: Document, node: Node, names: list[str]) -> Json:
+    fields = doc.fields(node, "a gate", (*ACTIONS, "needs"))
+    gate: Json = {action: _patterns(doc, fields[action]) for action in ACTIONS if action in fields}
+    if not gate or not all(gate.values()) or "needs" not in fields:
+        doc.fail(
+            node, "a gate takes patterns under `write`, `commit` or `push`, and a checkpoint under `needs`."
+        )
+    return {**gate, "needs": doc.choice(fields["needs"], "checkpoint", names)}
+
+
+def _patterns(doc: Document, node: Node | None) -> list[str]:
+    texts = []
+    for each in doc.items(node):
+        texts.append(doc.text(each, "a pattern"))
+        try:
+            pattern(texts[-1])
+        except ValueError as error:
+            doc.fail(each, f"bad pattern {texts[-1]!r}: {error}.")
+    if node and texts and all(text.startswith("!") for text in texts):
+        doc.fail(node, 'these patterns are all exceptions, so they take in nothing. Put "**" first.')
+    return texts
+
+
+def _approvers(doc: Document, node: Node) -> list[Json]:
+    approvers = []
+    for each in doc.items(node):
+        fields = doc.fields(each, "an approver", ("name", "key"))
+        if len(fields) < 2:
+            doc.fail(each, "an approver needs a `name` and a `key`.")
+        key = re.match(r"\s*((?:ssh|ecdsa|sk)-\S+)\s+(AAAA[\w+/=]+)(\s|$)", doc.text(fields["key"], "key"))
+        if not key:
+            doc.fail(fields["key"], "`key` must be an SSH public key: the line in a .pub file.")
+        approvers.append({"name": doc.text(fields["name"], "name"), "key": f"{key[1]} {key[2]}"})
+    return approvers
+
+
+def _messages(doc: Document, node: Node) -> Json:
+    fields = doc.fields(node, "messages", ("allowed", "no_session", "not_approved"))
+    return {key: doc.text(value, key) for key, value in fields.items()}
+
+
+def _tools(doc: Document, node: Node) -> Json:
+    pairs = doc.pairs(node, "tools").items()
+    return {
+        tool: [doc.text(each, "a path field") for each in doc.items(fields)] for tool, (_, fields) in pairs
+    }
+
+
+def _store(doc: Document, node: Node) -> str:
+    address = doc.text(node, "store")
+    if address != "sqlite" and not re.match(r"postgres(ql)?://", address):
+        doc.fail(node, "`store` must be sqlite, or an address that starts with postgresql://.")
+    if re.search(r"://[^/@]*:.*@|[?&][^=&]*(password|%)[^=&]*=", address, re.I):
+        doc.fail(
+            node, "`store` may hold no password, as this file is committed. Use ~/.pgpass or PGPASSWORD."
+        )
+    return address
+
+
+def _inside(doc: Document, node: Node) -> str:
+    path = posixpath.normpath(doc.text(node, "a path"))
+    if path.startswith(("/", "../")) or path in (".", "..") or re.search(r"[\\:*\0]", path):
+        doc.fail(node, "this must be the path of one file inside the project, from its root, written with /.")
+    return path
+
+
+def _check_name(doc: Document, key: Node) -> None:
+    if not re.fullmatch(NAME, key.value):
+        doc.fail(key, f"the name {key.value!r} may hold only letters, digits, and after the first . _ and -.")
+
+
+_OPTIONAL = {
+    "approvers": _approvers,
+    "session_file": _inside,
+    "messages": _messages,
+    "tools": _tools,
+    "notify": lambda doc, node: doc.text(node, "notify"),
+    "store": _store,
+}
