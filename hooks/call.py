@@ -1,0 +1,57 @@
+"""What a host tells us and what we answer, in no host's words."""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from events.store import Actor
+    from hooks.change import Change
+
+BEFORE, AFTER, START, TYPED, SETTINGS, OTHER = "before", "after", "start", "typed", "settings", "other"
+
+
+class Outcome:
+    """How a shell command ended."""
+
+    def __init__(self, text: str = "", exit_code: int | None = None) -> None:
+        self.text = text
+        self.exit_code = exit_code
+        self.file: str | None = None  # holds the whole output, where `text` is only its start
+        self.has_end = True  # whether the output runs to its real end
+        self.unfinished: str | None = None  # why the command has not run to its end
+        self.seconds: float | None = None
+
+
+class Call:
+    def __init__(self, moment: str, cwd: str, actor: Actor, is_question: bool = False) -> None:
+        self.moment = moment
+        self.cwd = cwd
+        self.actor = actor
+        self.is_question = is_question  # nothing is about to happen, so no answer is logged
+        self.project_dir: str | None = None
+        self.id: str | None = None  # the same before and after one tool call
+        self.delivery: str | None = None  # the same when one payload is delivered twice
+        self.changes: list[Change] = []
+        self.tool: tuple[str, dict[str, Any]] | None = None  # one that the host does not build in
+        self.command: str | None = None  # for the shell
+        self.outcome: Outcome | None = None
+        self.typed: tuple[str, str] | None = None  # one of our slash commands, and its arguments
+        self.settings_file: str | None = None
+
+    @property
+    def folders(self) -> list[str]:
+        return [self.cwd, *filter(None, [self.project_dir])]
+
+
+class Reply:
+    def __init__(self) -> None:
+        self.denial: str | None = None
+        self.headline = ""  # the answer in the workflow's own words, with no advice added
+        self.for_agent: list[str] = []
+        self.for_human: list[str] = []
+
+    def deny(self, reason: str, headline: str | None = None) -> None:
+        if not self.denial:
+            self.denial, self.headline = reason, headline or reason

@@ -1,0 +1,1 @@
+"""A file per host. No host's field name appears anywhere else."""

@@ -1,0 +1,74 @@
+"""Claude Code's settings files, as far as they decide whether our hooks run."""
+
+from __future__ import annotations
+
+import json
+import os
+
+from hooks.hosts.claude_code import ATTENDED
+from statemachine.patterns import SETTINGS_FILES
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from statemachine.shapes import Json
+
+HOOKS_FILE = os.path.join(os.path.dirname(os.path.dirname(__file__)), "hooks.json")
+CLIENT = ("claude", "claude-code", "claude-code@latest")
+HOOKLESS_OPTIONS = ("--bare", "--settings", "--setting-sources", "--safe-mode")
+"""With these, a nested client could run without our hooks."""
+_OURS = ("phasegate-hook", "phase-gate.py", "validation-handler.py")
+_VARIABLES = (
+    "PATH",
+    "PYTHON",
+    "PHASEGATE_STORE",
+    ATTENDED,
+    "CLAUDE_CODE_SIMPLE",
+    "CLAUDE_CODE_SHELL",
+    "BASH_ENV",
+)
+
+
+def user_file() -> str:
+    return os.path.join(
+        os.environ.get("CLAUDE_CONFIG_DIR") or os.path.expanduser("~/.claude"), "settings.json"
+    )
+
+
+def is_settings_file(path: str) -> bool:
+    spelled = path.lower().replace(os.sep, "/")
+    return spelled.endswith(tuple(f"/{name}" for name in SETTINGS_FILES)) or path == user_file()
+
+
+def is_ours(hook: Json) -> bool:
+    return any(name in str(hook.get("command")) for name in _OURS)
+
+
+def our_hooks(settings: Json) -> list[tuple[str, str, Json]]:
+    """Event, matcher and entry, for each hook that runs phasegate."""
+    return [
+        (event, group.get("matcher", ""), hook)
+        for event, groups in settings.get("hooks", {}).items()
+        for group in groups
+        for hook in group.get("hooks", [])
+        if is_ours(hook)
+    ]
+
+
+def our_plugins(settings: Json) -> Json:
+    return {
+        name: on for name, on in settings.get("enabledPlugins", {}).items() if name.startswith("phasegate")
+    }
+
+
+def guarded_part(content: bytes | None) -> Json | None:
+    """What in a settings file bears on our hooks. None if the client could not read the file."""
+    try:
+        settings = json.loads(content or b"{}")
+        return {
+            "hooks": sorted(json.dumps(entry, sort_keys=True) for entry in our_hooks(settings)),
+            "disabled": bool(settings.get("disableAllHooks") or settings.get("allowManagedHooksOnly")),
+            "plugins": our_plugins(settings),
+            "env": {name: v for name, v in settings.get("env", {}).items() if name.startswith(_VARIABLES)},
+        }
+    except (ValueError, AttributeError, TypeError, RecursionError):
+        return None

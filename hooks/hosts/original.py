@@ -1,0 +1,33 @@
+"""The original hooks' protocol: bare tool input or output in, `continue` and `message` out."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+
+from hooks.call import AFTER, BEFORE, Call, Outcome, Reply
+from hooks.hosts.claude_code import AGENT, PayloadError, file_change
+from statemachine.text import visible
+
+GATE, HANDLER = "phase-gate", "validation-handler"
+
+
+def parse(script: str | None, text: str, payload: object) -> Call:
+    """`script` is the shim that was called, if one was, and `payload` the text read as JSON, if it is."""
+    is_result = script == HANDLER or (not script and payload is None and "{" not in text)
+    call = Call(AFTER if is_result else BEFORE, os.getcwd(), AGENT)
+    if is_result:
+        call.outcome = Outcome(text)
+    elif isinstance(payload, dict) and "tool_input" not in payload:
+        if keys := [key for key in ("file_path", "notebook_path") if key in payload]:
+            call.changes = [file_change(payload, call.cwd, keys[0])]
+    elif named := re.search(r"""file_path["'\s:=]+([^\s"',}]+)""", text):
+        call.changes = [file_change({"file_path": named[1]}, call.cwd)]
+    elif text.strip():
+        raise PayloadError("it is not a JSON object, and names no `file_path`")
+    return call
+
+
+def render(reply: Reply) -> str:
+    return json.dumps({"continue": not reply.denial, "message": visible(reply.headline)})

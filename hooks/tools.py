@@ -1,0 +1,104 @@
+"""Tools that the host does not build in, such as an MCP server's: which files a call would change."""
+
+from __future__ import annotations
+
+import os
+import re
+from fnmatch import fnmatchcase
+from urllib.parse import unquote
+
+from hooks.call import Call
+from hooks.change import Change, files_in, removals
+from hooks.places import Places
+
+WRITING = {
+    "write",
+    "edit",
+    "create",
+    "append",
+    "patch",
+    "replace",
+    "insert",
+    "update",
+    "save",
+    "modify",
+    "put",
+}
+REMOVING = {"delete", "remove", "rm", "unlink", "trash"}
+MOVING = {"move", "rename", "mv"}
+COPYING = {"copy", "cp"}
+NOT_FILES = {"comment", "issue", "review", "request", "dry", "preview", "get", "read", "list", "search"}
+"""A tool with one of these words in its name only mentions a path."""
+
+_PATH = r"((file|relative|absolute|notebook|target|dir|directory|folder)?paths?(inproject)?|(target)?file(s|names?)?)"
+_SOURCE = r"(source|src|from|old)(path|file|name)?"
+_DESTINATION = r"(destination|dest|dst|to|new|target)(path|file|name)?"
+
+
+def changes_by_tool(call: Call, places: Places) -> list[Change]:
+    assert call.tool
+    name, given = call.tool
+    named = [
+        field
+        for project in places.around()
+        for pattern, fields in project.known_workflow()["source"].get("tools", {}).items()
+        if fnmatchcase(name, pattern)
+        for field in fields
+    ]
+    if named:
+        paths = [path for field in named for path in _paths(_at(given, field.split(".")), call.cwd)]
+        return [
+            change for path in paths for change in (removals(path) if os.path.isdir(path) else [Change(path)])
+        ]
+    return _guessed(name, given, call.cwd) if name.startswith("mcp__") else []
+
+
+def _guessed(name: str, given: dict[str, object], cwd: str) -> list[Change]:
+    words = {word.lower() for word in re.findall(r"[A-Z]?[a-z]+", name.rpartition("__")[2])}
+
+    def under(pattern: str) -> list[str]:
+        values = [
+            value for key, value in given.items() if re.fullmatch(pattern, key.lower().replace("_", ""))
+        ]
+        nested = [
+            each for value in values if isinstance(value, list) for each in value if isinstance(each, dict)
+        ]
+        return _paths([*values, *(each.get("path") for each in nested)], cwd)
+
+    if words & NOT_FILES - ({"search"} if "replace" in words else set()) or given.get("dryRun") is True:
+        return []
+    if words & (MOVING | COPYING) and "symbol" not in words:
+        sources, changes = under(_SOURCE) or under(_PATH), []
+        for source in sources:
+            changes += removals(source) if words & MOVING else []
+            below = (
+                [os.path.relpath(path, source) for path in files_in(source)]
+                if os.path.isdir(source)
+                else [""]
+            )
+            changes += [
+                Change(os.path.normpath(f"{to}/{each}")) for to in under(_DESTINATION) for each in below
+            ]
+        return changes
+    if words & REMOVING:
+        return [change for path in under(_PATH) for change in removals(path)]
+    if words & WRITING and not words & {"directory", "dir", "folder"}:
+        whole = given.get("content") if "write" in words and "append" not in given.values() else None
+        edits = [(None, whole, False)] if isinstance(whole, str) else []
+        return [Change(path, edits=list(edits) or None) for path in under(_PATH) if not os.path.isdir(path)]
+    return []
+
+
+def _at(value: object, keys: list[str]) -> object:
+    if isinstance(value, list):
+        return [_at(each, keys) for each in value]
+    return (_at(value.get(keys[0]), keys[1:]) if isinstance(value, dict) else None) if keys else value
+
+
+def _paths(value: object, cwd: str) -> list[str]:
+    if isinstance(value, list):
+        return [path for each in value for path in _paths(each, cwd)]
+    if not isinstance(value, str) or not value or "\0" in value:
+        return []
+    value = unquote(value.removeprefix("file://")) if value.startswith("file://") else value
+    return [] if "://" in value else [os.path.join(cwd, os.path.expanduser(value))]
