@@ -1,0 +1,3 @@
+from phasegate._entry import command_line
+
+command_line()

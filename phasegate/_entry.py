@@ -1,0 +1,26 @@
+"""The two console scripts."""
+
+import os
+import sys
+
+
+def _prefer_our_packages() -> None:
+    """Under `PYTHONPATH=.` or `python -m`, a user's own `hooks/` or `events/` would be imported for ours."""
+    sys.path.insert(0, os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
+    for name in ("events", "hooks", "statemachine"):
+        __import__(name)
+    del sys.path[0]
+
+
+def hook() -> None:
+    _prefer_our_packages()
+    from hooks.main import main  # noqa: PLC0415
+
+    main(sys.argv[1:])
+
+
+def command_line() -> None:
+    _prefer_our_packages()
+    from phasegate.cli.main import main  # noqa: PLC0415
+
+    main()

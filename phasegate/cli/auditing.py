@@ -1,0 +1,202 @@
+"""Commands for auditors."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import click
+import structlog
+from rich.progress import Progress
+
+from events import record
+from events.errors import Error
+from events.event import parse
+from events.store import Event
+from phasegate import _api, _checking, _history
+from phasegate._describing import happening
+from phasegate._finding import find_project
+from phasegate.cli.output import console, finish, json_option, say
+from phasegate.cli.screens import show_status
+from statemachine.edge.project import Project
+from statemachine.shapes import Json
+from statemachine.text import counted, one_line
+
+file_argument = click.argument("file", required=False)
+
+
+@click.command()
+@click.option("--session", help="A session's id or target.")
+@click.option("--checkpoint")
+@click.option("--type", "types", multiple=True, help="Such as gate.denied, gate or denied. May be repeated.")
+@click.option("--actor", help="A name, kind or channel.")
+@click.option("--path", help="What happened to this file or folder, and who let it.")
+@click.option("--since", metavar="TIME")
+@click.option("--until", metavar="TIME")
+@click.option("--follow", "-f", is_flag=True, help="Go on printing events as they come.")
+@click.option("--format", "form", type=click.Choice(["console", "json"]), default="console")
+@json_option
+def log(
+    session: str | None,
+    checkpoint: str | None,
+    types: tuple[str, ...],
+    actor: str | None,
+    path: str | None,
+    since: str | None,
+    until: str | None,
+    follow: bool,
+    form: str,
+    as_json: bool,
+) -> None:
+    """List events, oldest first. As JSON, each is one line."""
+    project = find_project(retired_too=True)
+    wanted = _history.Filter(
+        session,
+        checkpoint,
+        types,
+        actor,
+        path and _checking.inside(project, path),
+        since and _history.moment(since),
+        until and _history.moment(until, closing=True),
+    )
+    as_lines = structlog.processors.JSONRenderer(separators=(",", ":"))
+    for_people = structlog.dev.ConsoleRenderer(colors=console().color_system is not None, sort_keys=False)
+    for event in wanted.select(_events(project, follow)):
+        rendered = (
+            as_lines(None, "", dict(event))
+            if as_json or form == "json"
+            else for_people(None, "", _entry(event))
+        )
+        print(rendered, flush=follow)
+
+
+def _events(project: Project, follow: bool) -> Iterator[Event]:
+    last = 0
+    while True:
+        for event in map(parse, project.store.read(last)):
+            last = event["seq"]
+            yield event
+        if not follow:
+            return
+        project.store.wait(last, 60)
+
+
+def _entry(event: Event) -> Json:
+    actor = event["actor"]
+    return {
+        "timestamp": one_line(f"{event['seq']:>4} {event['time'][:19]}Z"),
+        "event": one_line(f"{event['type']:<21} {happening(event)}"),
+        "by": one_line(f"{actor['name']}/{actor['channel']}"),
+    }
+
+
+@click.command()
+@file_argument
+@click.option("--at", metavar="SEQ|TIME", help="Stop after this event, or at this time.")
+@json_option
+def replay(file: str | None, at: str | None, as_json: bool) -> None:
+    """Work out the state from the events alone."""
+    finish(_api.replay(file, at=at), as_json, show_status)
+
+
+@click.command()
+@json_option
+def export(as_json: bool) -> None:
+    """Print the log as JSON Lines, closed by a seal."""
+    project = find_project(retired_too=True)
+    lines = project.store.read(0, project.store.load()[0]["seq"])
+    sys.stdout.buffer.writelines(f"{line}\n".encode() for line in record.sealed(lines))
+
+
+@click.command()
+@file_argument
+@click.option("--head", metavar="HASH", help="The hash that the last event must have.")
+@click.option("--base", metavar="REF", help="Check that all this branch changes in REF was approved.")
+@json_option
+def verify(file: str | None, head: str | None, base: str | None, as_json: bool) -> None:
+    """Check a log by deciding every event again."""
+    if base is not None:
+        result = _api.verify(file, head=head, base=base)
+        finish(result, as_json, _show_branch, result["verified"])
+    result = _history.verified(file, head, None, _with_progress if sys.stderr.isatty() else None)
+    finish(result, as_json, _show_verified, result["verified"])
+
+
+def _with_progress(lines: Iterator[str], share: Callable[[str], float]) -> Iterator[str]:
+    with Progress(console=console(stderr=True), transient=True) as progress:
+        task, done = progress.add_task("Verifying", total=1), 0.0
+        for count, line in enumerate(lines):
+            done += share(line)
+            if not count % 5000:
+                progress.update(task, completed=done)
+            yield line
+
+
+def _show_verified(result: Json) -> None:
+    if error := result["error"]:
+        say(("✗ Not verified. ", "bold red"), f"Event {error['seq']}: {error['why'].rstrip('.')}.")
+        return
+    say(
+        ("✓ Verified ", "bold green"),
+        f"{counted(result['events'], 'event')}, {counted(result['signed'], 'signature')}.",
+    )
+    say(f"  Head: {result['head']['hash']}")
+    if result["overrides"]:
+        say((f"  {counted(result['overrides'], 'OVERRIDE')}: see `phasegate report`.", "magenta"))
+    _show_limits(result)
+
+
+def _show_branch(result: Json) -> None:
+    for problem in result["problems"]:
+        say((problem, "yellow"))
+    for each in result["files"]:
+        if each["approved"]:
+            how = "OVERRIDE by quick" if each["approved"] == "quick" else f"approved at {each['approved']}"
+            say(("✓ ", "green"), one_line(each["path"]), (f"  {how}", "dim"))
+        else:
+            needs = f"the approval of {each['needs']}, or " if each["needs"] else ""
+            say(
+                ("✗ ", "red"),
+                one_line(each["path"]),
+                f"  as it stands, it needs {needs}`phasegate quick -m WHY`",
+            )
+    if result["verified"]:
+        say(("✓ Verified ", "bold green"), f"{counted(len(result['files']), 'gated change')}.")
+        _show_limits(result)
+    else:
+        say(
+            ("✗ Not verified. ", "bold red"),
+            "Get these approved, and commit the new file in .phasegate/records/.",
+        )
+
+
+def _show_limits(result: Json) -> None:
+    if result["not_established"]:
+        say("Not established:", *((f"\n  {note}", "dim") for note in result["not_established"]))
+
+
+@click.command()
+@file_argument
+@click.option("--output", "-o", type=click.Path(dir_okay=False), help="Write here, not to standard output.")
+@json_option
+def report(file: str | None, output: str | None, as_json: bool) -> None:
+    """Write the log up as one self-contained HTML page."""
+    from phasegate.pages import report  # noqa: PLC0415 - loads Jinja2
+
+    with _history.lines(file, None) as lines:
+        summary = report.summarise(lines)
+    if as_json and not output:
+        finish(summary, True, print)
+    page = report.render([summary]).encode("utf-8", "backslashreplace")
+    if not output and not sys.stdout.isatty():
+        sys.stdout.buffer.write(page)
+        return
+    target = Path(output or "phasegate-report.html")
+    if not output and target.exists() and report.MARK not in target.read_bytes()[:500]:
+        raise Error(f"{target} exists and is no report. Name another file with -o.")
+    target.write_bytes(page)
+    finish({"report": str(target)}, as_json, lambda _: say(f"Wrote {target}"))
+
+
+COMMANDS = [log, replay, export, verify, report]

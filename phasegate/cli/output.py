@@ -1,0 +1,63 @@
+"""Printing. Everything goes through `line`, so that nobody's text is taken for markup or an escape."""
+
+from __future__ import annotations
+
+import json
+import sys
+from collections.abc import Callable
+from typing import NoReturn
+
+import click
+from rich.console import Console
+from rich.text import Text
+
+from statemachine.shapes import Json
+from statemachine.text import visible
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+Piece = str | tuple[str, str]
+"""Text, or text and its style."""
+
+
+def console(stderr: bool = False) -> Console:
+    return Console(stderr=stderr, highlight=False, markup=False, emoji=False, soft_wrap=True)
+
+
+def line(*pieces: Piece) -> Text:
+    return Text.assemble(*(visible(p) if isinstance(p, str) else (visible(p[0]), p[1]) for p in pieces))
+
+
+def say(*pieces: Piece, stderr: bool = False) -> None:
+    console(stderr).print(line(*pieces))
+
+
+def finish(
+    result: Json, as_json: bool, show: Callable[[Json], None], ok: bool = True, failure: int = 1
+) -> NoReturn:
+    if as_json:
+        print(json.dumps(result, indent=2))
+    else:
+        show(result)
+    sys.exit(0 if ok else failure)
+
+
+def answer(result: Json, as_json: bool) -> NoReturn:
+    """The end of every request."""
+
+    def show(result: Json) -> None:
+        for notice in result["notices"]:
+            say((notice, "yellow"), stderr=True)
+        first, _, rest = result["message"].partition("\n")
+        mark = ("✓ ", "green") if result["ok"] else ("✗ ", "red")
+        say(
+            mark, first, (f"\n{rest}" if rest else "", "dim" if result["ok"] else ""), stderr=not result["ok"]
+        )
+        if result["ok"] and not rest.startswith("phasegate:"):
+            console().print(next_line(result["status"]["next"]))
+
+    finish(result, as_json, show, result["ok"])
+
+
+def next_line(step: Json) -> Text:
+    label = "Next, a human: " if step["who"] == "human" else "Next: "
+    return line((label, "bold"), (step["command"], "bold cyan"), (f"  # {step['why']}", "dim"))

@@ -1,0 +1,77 @@
+"""What `approve` shows before it asks."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+
+import click
+from rich.text import Text
+
+from phasegate._describing import age
+from phasegate.cli.output import console, line
+from phasegate.cli.screens import evidence_line
+from phasegate.review.diffs import FileDiff
+from phasegate.review.sheet import Sheet
+from statemachine import advice
+from statemachine.text import counted, listed, one_line
+
+_STYLES = {"+": "green", "-": "red", " ": ""}
+
+
+def confirm(sheet: Sheet, action: str, stderr: bool) -> bool:
+    screen, diffs = console(stderr), [sheet.diff(path) for path in sheet.paths]
+    diff = Text("\n").join(each for file in diffs for each in _diff(file))
+    if screen.is_terminal and not stderr and diff.plain.count("\n") >= screen.height:
+        with screen.capture() as captured:
+            screen.print(diff)
+        os.environ.setdefault("LESS", "FRX")
+        click.echo_via_pager(captured.get(), color=True)
+    elif diffs:
+        screen.print(diff)
+    screen.print(Text("\n").join(_summary(sheet, diffs)))
+    question = f"{action.capitalize()} {sheet.name}{' as it now stands' if sheet.edited else ''}?"
+    return click.confirm(question, err=stderr)
+
+
+def _diff(file: FileDiff) -> Iterator[Text]:
+    yield line((f"── {one_line(file.path)} ", "bold"), (f"({file.kind})", "dim"))
+    if file.summary:
+        yield line((f"   {file.summary}", "dim"))
+    for number, hunk in enumerate(file.hunks):
+        yield from [line(("     ⋮", "dim"))] if number else []
+        for each in hunk:
+            yield line((f"{each.new or each.old:>6} ", "dim"), (each.sign + each.text, _STYLES[each.sign]))
+    yield line()
+
+
+def _summary(sheet: Sheet, diffs: list[FileDiff]) -> Iterator[Text]:
+    yield line((sheet.name, "bold"), f" of {one_line(sheet.target)}")
+    if sheet.is_partial:
+        yield line(
+            (
+                f"Changed since you last looked. --full shows all {counted(len(sheet.manifest), 'file')}.",
+                "cyan",
+            )
+        )
+    for file in diffs:
+        yield line(
+            f"  {file.kind:<8} {one_line(file.path)}  ",
+            (f"+{file.added} ", "green"),
+            (f"-{file.removed}", "red"),
+        )
+    if not diffs:
+        yield line(("  No covered file has changed.", "yellow"))
+    for key, evidence in sheet.evidence.items():
+        yield evidence_line(key, evidence, "Evidence: ")
+    for rejection in sheet.rejections:
+        yield line(
+            (advice.rejection_text(sheet.name, rejection), "yellow"), (f"  ({age(rejection['time'])})", "dim")
+        )
+    yield line(f"This opens: {'; '.join(sheet.opens) or 'the way to finishing the session'}.")
+    if sheet.edited:
+        yield line(
+            (f"{listed(sheet.edited)} changed since it was submitted. Shown as it now stands.", "bold yellow")
+        )
+    for obstacle in sheet.obstacles:
+        yield line((obstacle, "red"))

@@ -1,0 +1,83 @@
+"""`phasegate run`: the sure way to a result, as it sees the whole output and the real exit code."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+from typing import IO
+
+import click
+
+from events.errors import Error
+from hooks import recording
+from hooks.call import Outcome
+from hooks.shell.script import Script
+from phasegate._finding import find_project
+from phasegate.cli.output import say
+from statemachine.edge import approvals
+
+
+@click.command(context_settings={"allow_interspersed_args": False})
+@click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED)
+def run(command: tuple[str, ...]) -> None:
+    """Run a command and record its result as evidence.
+
+    Its output and exit code are passed on. A single argument that holds spaces is run by the shell.
+    """
+    project = find_project()
+    by_shell = len(command) == 1 and " " in command[0] and not os.path.exists(command[0])
+    text = command[0] if by_shell else shlex.join(command)
+    script = Script(text, os.getcwd())
+    start = project.transact(lambda turn: recording.starting_point(turn, script))
+    with tempfile.TemporaryDirectory() as folder:
+        with open(os.path.join(folder, "output"), "wb") as kept:
+            code = _stream(text if by_shell else list(command), kept)
+        outcome = Outcome("", code)
+        outcome.file = kept.name
+        actor = approvals.caller(project.root)
+        try:
+            said = project.transact(lambda turn: recording.record(turn, script, outcome, start, actor, None))
+        except Error as error:
+            said = [f"The result could not be recorded. {error}"]
+    for each in said or ["Nothing was recorded: the workflow's evidence does not come from this command."]:
+        say(("phasegate: ", "dim"), each, stderr=True)
+    sys.exit(code)
+
+
+def _stream(command: str | list[str], kept: IO[bytes]) -> int:
+    """Pass on both streams as they come, and keep a copy of the two together."""
+    try:
+        pipe = subprocess.PIPE
+        process = subprocess.Popen(command, shell=isinstance(command, str), stdout=pipe, stderr=pipe)
+    except OSError as error:
+        say(f"phasegate: {command[0]} cannot be run: {error.strerror}.", stderr=True)
+        return 127
+    signal.signal(signal.SIGINT, lambda *_: None)  # the terminal tells the command itself
+    signal.signal(signal.SIGTERM, lambda *_: process.terminate())
+    with tempfile.TemporaryFile() as errors:
+        copier = threading.Thread(target=_copy, args=(process.stderr, 2, errors))
+        copier.start()
+        _copy(process.stdout, 1, kept)
+        copier.join()
+        errors.seek(0)
+        kept.write(b"\n")
+        shutil.copyfileobj(errors, kept)  # after the output, so that it splits none of its lines
+    code = process.wait()
+    return code if code >= 0 else 128 - code
+
+
+def _copy(source: IO[bytes] | None, descriptor: int, kept: IO[bytes]) -> None:
+    while source and (chunk := os.read(source.fileno(), 2**16)):
+        kept.write(chunk)
+        with (
+            contextlib.suppress(BrokenPipeError),
+            open(descriptor, "wb", closefd=False) as out,
+        ):  # as after `| head`
+            out.write(chunk)

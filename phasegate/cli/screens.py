@@ -1,0 +1,89 @@
+"""The `status` screen."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from rich.text import Text
+
+from phasegate._describing import age, result
+from phasegate.cli.output import console, line, next_line
+from statemachine import advice
+from statemachine.shapes import Json
+from statemachine.text import counted, listed, one_line
+
+LOOKS = {
+    "not_started": ("○", "dim"),
+    "in_progress": ("◐", "blue"),
+    "pending_review": ("◆", "yellow"),
+    "approved": ("✓", "green"),
+    "stale": ("!", "red"),
+}
+_VERDICTS = {"pass": "green", "fail": "red", "inconclusive": "yellow"}
+
+
+def show_status(status: Json) -> None:
+    console().print(Text("\n").join(status_lines(status)))
+
+
+def status_lines(status: Json) -> Iterator[Text]:
+    session, previous = status["session"], status["previous"]
+    if session:
+        yield line((one_line(session["target"]), "bold"), (f"  begun {age(session['time'])}", "dim"))
+    else:
+        last = f"  {one_line(previous['target'])} was {previous['outcome']}" if previous else ""
+        overridden = (
+            previous and previous["overridden"] and f", with {listed(previous['overridden'])} OVERRIDDEN"
+        )
+        yield line(("No session is open.", "bold"), (last, "dim"), (overridden or "", "magenta"))
+    yield line()
+    width = max(map(len, status["checkpoints"]), default=0)
+    for name, checkpoint in status["checkpoints"].items():
+        yield from _checkpoint(name, checkpoint, width)
+    yield line()
+    for gate in status["gates"]:
+        state = ("open", "green") if gate["open"] else ("shut", "red")
+        needs = "" if gate["open"] else f"  until {gate['needs']} is approved"
+        yield line(f"  {gate['action']:<7}", state, f"  {listed(gate['patterns'], 3)}", (needs, "dim"))
+    for breach in status["breaches"][:20]:
+        command = f"  by `{one_line(breach['command'])}`" if breach["command"] else ""
+        yield line(("  BREACH ", "bold red"), one_line(breach["path"]), (command, "dim"))
+    if len(status["breaches"]) > 20:
+        yield line((f"  and {len(status['breaches']) - 20} more", "red"))
+    for notice in status.get("notices", ()):
+        yield line((f"\n{notice}", "yellow"))
+    yield line()
+    yield next_line(status["next"])
+
+
+def evidence_line(key: str, evidence: Json, indent: str) -> Text:
+    freshness = (
+        ("", "") if evidence["fresh"] else (" (stale)" if evidence["command"] else " (not counted)", "red")
+    )
+    behind = [result(evidence), f"`{one_line(evidence['command'] or 'bare text')}`", age(evidence["time"])]
+    verdict = evidence["verdict"], _VERDICTS[evidence["verdict"]]
+    return line(f"{indent}{key} ", verdict, freshness, (f"  {' · '.join(filter(None, behind))}", "dim"))
+
+
+def _checkpoint(name: str, checkpoint: Json, width: int) -> Iterator[Text]:
+    word = "stale" if checkpoint["stale"] else checkpoint["status"]
+    mark, style = LOOKS[word]
+    approval, detail = checkpoint["approval"], ""
+    if checkpoint["changed"]:
+        detail = f"{listed(checkpoint['changed'], 3)} changed since it was {'approved' if approval else 'submitted'}"
+    elif checkpoint["stale"]:
+        detail = "approved, but a checkpoint before it does not hold"
+    elif approval:
+        detail = f"by {one_line(approval['by'])} ({approval['channel']}), {age(approval['time'])}"
+    elif checkpoint["manifest"] is not None:
+        detail = listed(checkpoint["manifest"], 2) or counted(0, "changed file")
+    flag = ("OVERRIDDEN  " if checkpoint["overridden"] else "", "bold magenta")
+    text = line((f"  {mark} ", style), f"{name:<{width}}  ", (f"{word:<16}", style), flag, (detail, "dim"))
+    text.rstrip()
+    yield text
+    indent = " " * (width + 6)
+    for key, evidence in checkpoint["evidence"].items():
+        yield evidence_line(key, evidence, indent)
+    if checkpoint["rejection"]:
+        for each in advice.rejection_text(name, checkpoint["rejection"]).splitlines():
+            yield line((indent + each, "yellow"))

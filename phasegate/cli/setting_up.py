@@ -1,0 +1,103 @@
+"""Commands that put phasegate in a project, check it, and take it out."""
+
+from __future__ import annotations
+
+import sys
+
+import click
+
+from phasegate._finding import find_project, folder_of
+from phasegate.cli.output import finish, json_option, say
+from phasegate.setup import demo as demonstration
+from phasegate.setup import doctor as checkup
+from phasegate.setup import install
+from statemachine.edge import approvals
+from statemachine.edge.repair import repair as repair_store
+from statemachine.shapes import Json
+from statemachine.text import counted, listed
+from statemachine.workflow.load import presets
+
+_MARKS = {"ok": ("✓ ", "green"), "warning": ("! ", "yellow"), "fault": ("✗ ", "red")}
+
+
+@click.command()
+@click.option(
+    "--preset", type=click.Choice(presets()), help="The workflow to start from.  [default: plan-build]"
+)
+@click.option("--test", metavar="COMMAND", help="The command that must pass before the build is reviewed.")
+@click.option("--local", is_flag=True, help="Put the hooks in settings.local.json, for you alone.")
+@json_option
+def init(preset: str | None, test: str | None, local: bool, as_json: bool) -> None:
+    """Gate this folder: write the workflow, hooks and skill."""
+
+    def show(result: Json) -> None:
+        _show_files(result)
+        say(("Next: ", "bold"), "commit these files, then start Claude Code here and give it a task.")
+
+    finish(install.init(folder_of(None), preset, test, local), as_json, show)
+
+
+@click.command()
+@json_option
+def uninstall(as_json: bool) -> None:
+    """Take out what `init` put in. The log is kept."""
+    _refuse(approvals.in_agent(), "uninstall")
+    finish(install.uninstall(find_project(retired_too=True)), as_json, _show_files)
+
+
+@click.command()
+@click.option("--repair", is_flag=True, help="Set a damaged store aside, and restore what still verifies.")
+@json_option
+def doctor(repair: bool, as_json: bool) -> None:
+    """Prove that the gate is live, or name each fault and its cure."""
+    project = find_project()
+    _refuse(repair and not approvals.at_terminal(), "doctor --repair")
+    damaged = repair and checkup.is_damaged(project)
+    repaired = repair_store(project, approvals.caller(project.root)) if damaged else None
+    findings = checkup.examine(project, folder_of(None))
+
+    def show(result: Json) -> None:
+        if repaired:
+            say(
+                f"Restored {counted(repaired['restored'], 'event')}. The damaged store is kept as {repaired['set_aside']}."
+            )
+            say(
+                f"Later answers were lost, so these were reopened: {listed(repaired['reopened'])}."
+                if repaired["reopened"]
+                else "Check `phasegate status`."
+            )
+        for each in findings:
+            say(
+                _MARKS[each["level"]],
+                each["finding"],
+                (f"\n  {each['cure']}" if each["cure"] else "", "cyan"),
+            )
+
+    ok = all(each["level"] != "fault" for each in findings)
+    finish({"ok": ok, "findings": findings, "repair": repaired}, as_json, show, ok or bool(repaired))
+
+
+@click.command()
+def demo() -> None:
+    """Watch the gate at work, in a temporary folder."""
+    demonstration.play()
+
+
+def _refuse(refused: bool, command: str) -> None:
+    if refused:
+        say(
+            ("✗ ", "red"),
+            f"Only a human can do this. Ask them to run `phasegate {command}` in a terminal.",
+            stderr=True,
+        )
+        sys.exit(1)
+
+
+def _show_files(result: Json) -> None:
+    for path, done in result["files"].items():
+        say((f"  {done:<10}", "dim" if done in ("kept", "unchanged") else "green"), path)
+    for notice in result["notices"]:
+        say((notice, "yellow"))
+
+
+COMMANDS = [init, doctor, demo, uninstall]

@@ -1,0 +1,1 @@
+"""HTML: the report, and what it shares with the review page."""

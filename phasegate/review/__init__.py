@@ -1,0 +1,1 @@
+"""What a reviewer is shown, in the terminal and in the browser."""

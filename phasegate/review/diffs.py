@@ -1,0 +1,102 @@
+"""One file's change, as lines."""
+
+from __future__ import annotations
+
+import difflib
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+CONTEXT = 3
+MOST_BYTES = 2 * 2**20
+MOST_CHANGED_LINES = 10_000
+MOST_MATCHED_LINES = 3000
+"""Matching takes quadratic time, so a longer changed stretch is shown as removed, then added."""
+
+
+class Line(NamedTuple):
+    sign: str  # "+", "-" or " "
+    old: int | None
+    new: int | None
+    text: str
+
+
+@dataclass
+class FileDiff:
+    path: str
+    kind: str  # added, changed or deleted
+    summary: str | None = None  # in place of lines that cannot be shown, or beside them
+    hunks: list[list[Line]] = field(default_factory=list)
+    text: str | None = None  # all that it now holds
+
+    @property
+    def added(self) -> int:
+        return sum(line.sign == "+" for hunk in self.hunks for line in hunk)
+
+    @property
+    def removed(self) -> int:
+        return sum(line.sign == "-" for hunk in self.hunks for line in hunk)
+
+
+def compare(path: str, kind: str, old: bytes | None, new: bytes | None) -> FileDiff:
+    """None stands for content that cannot be had."""
+    if new is None:
+        return FileDiff(
+            path, kind, "Its content cannot be shown: it is huge, filtered by git, or was not stored."
+        )
+    sizes = f"{len(old or b''):,} → {len(new):,} bytes"
+    if b"\0" in new[:8000] or b"\0" in (old or b"")[:8000]:
+        return FileDiff(path, kind, f"Binary file, {sizes}.")
+    if max(len(old or b""), len(new)) > MOST_BYTES:
+        return FileDiff(path, kind, f"Too large to show, {sizes}.")
+    before, after = _lines(old or b""), _lines(new)
+    operations = _operations(before, after)
+    if sum(i2 - i1 + j2 - j1 for tag, i1, i2, j1, j2 in operations if tag != "equal") > MOST_CHANGED_LINES:
+        return FileDiff(path, kind, f"Too large to show, {len(before):,} → {len(after):,} lines.")
+    hunks = _hunks(before, after, operations)
+    summary = "Its earlier content cannot be had, so all of it is shown." if old is None else None
+    unseen = ("Only line ends differ." if old != new else "Empty.") if not hunks else None
+    return FileDiff(path, kind, summary or unseen, hunks, "\n".join(after))
+
+
+Operation = tuple[str, int, int, int, int]
+
+
+def _lines(content: bytes) -> list[str]:
+    text = content.decode("utf-8-sig", "backslashreplace").replace("\r\n", "\n")
+    return text.removesuffix("\n").split("\n") if text else []
+
+
+def _operations(old: list[str], new: list[str]) -> list[Operation]:
+    shortest = min(len(old), len(new))
+    head = next((at for at in range(shortest) if old[at] != new[at]), shortest)
+    tail = next((at for at in range(shortest - head) if old[-1 - at] != new[-1 - at]), shortest - head)
+    a, b = old[head : len(old) - tail], new[head : len(new) - tail]
+    middle: list[Operation] = [("replace", 0, len(a), 0, len(b))]
+    if a and b and max(len(a), len(b)) <= MOST_MATCHED_LINES:
+        middle = list(difflib.SequenceMatcher(None, a, b).get_opcodes())
+    moved = [(tag, i1 + head, i2 + head, j1 + head, j2 + head) for tag, i1, i2, j1, j2 in middle]
+    return [
+        ("equal", 0, head, 0, head),
+        *moved,
+        ("equal", len(old) - tail, len(old), len(new) - tail, len(new)),
+    ]
+
+
+def _hunks(old: list[str], new: list[str], operations: list[Operation]) -> list[list[Line]]:
+    hunks: list[list[Line]] = [[]]
+    for place, (tag, i1, i2, j1, j2) in enumerate(operations):
+        if tag != "equal":
+            hunks[-1] += [Line("-", at + 1, None, old[at]) for at in range(i1, i2)]
+            hunks[-1] += [Line("+", None, at + 1, new[at]) for at in range(j1, j2)]
+            continue
+        after_change = range(min(CONTEXT, i2 - i1) if place else 0)
+        before_change = (
+            range(max(len(after_change), i2 - i1 - CONTEXT), i2 - i1)
+            if place < len(operations) - 1
+            else range(0)
+        )
+        hunks[-1] += [Line(" ", i1 + at + 1, j1 + at + 1, new[j1 + at]) for at in after_change]
+        if len(after_change) + len(before_change) < i2 - i1:
+            hunks.append([])
+        hunks[-1] += [Line(" ", i1 + at + 1, j1 + at + 1, new[j1 + at]) for at in before_change]
+    return [hunk for hunk in hunks if any(line.sign != " " for line in hunk)]

@@ -1,0 +1,1 @@
+"""Putting phasegate in a project, checking it, and showing it off."""

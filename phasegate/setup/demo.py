@@ -1,0 +1,114 @@
+"""`demo`: one piece of work from refusal to audit, with the real hook, store and pytest."""
+
+from __future__ import annotations
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from events.errors import Error
+from hooks.hosts import claude_code
+from phasegate.cli.output import say
+from statemachine.edge.approvals import AGENT_MARKS
+
+_PLAN = "# Plan\n\n- [ ] Add `add(a, b)` to calc.py\n- [ ] Test it\n"
+_CODE = "def add(a, b):\n    return a + b\n"
+_TEST = "from calc import add\n\n\ndef test_add():\n    assert add(2, 3) == 5\n"
+
+
+class Stage:
+    def __init__(self, folder: str) -> None:
+        self.folder = os.path.realpath(folder)
+        left_out = (*AGENT_MARKS, "PHASEGATE_STORE", "PYTHONPATH", "PYTEST_ADDOPTS", "CLAUDE_PROJECT_DIR")
+        self.env = {key: value for key, value in os.environ.items() if key not in left_out}
+        self.env |= {"PATH": os.path.dirname(sys.executable) + os.pathsep + os.environ.get("PATH", "")}
+        self.env |= {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONIOENCODING": "utf-8"}
+
+    def write(self, name: str, text: str, refused: bool = False) -> None:
+        """As the client does it: ask the hook, and write unless it denies."""
+        say(("agent ", "blue"), (f"Write {name}", "bold"))
+        payload = json.dumps(claude_code.write_payload(self.folder, name)).encode()
+        denial = claude_code.denial_in(self._start("hook", [], input=payload).stdout)
+        if not denial:
+            Path(self.folder, name).write_text(text, "utf-8")
+        _show(denial or "written", "red" if denial else "green")
+        _expect(bool(denial) == refused, f"the write of {name}")
+
+    def run(self, command: str, human: bool = False, refused: bool = False, quiet: bool = False) -> None:
+        say(
+            ("human " if human else "agent ", "magenta" if human else "blue"),
+            (f"phasegate {command}", "bold"),
+        )
+        ours, theirs = os.openpty() if human else os.pipe()[::-1]  # only a terminal counts as a human
+        try:
+            done = self._start("command_line", shlex.split(command), stdin=theirs)
+        finally:
+            os.close(ours)
+            os.close(theirs)
+        if not quiet or done.returncode:
+            said = done.stdout.decode(errors="replace").splitlines()
+            shown = [
+                each
+                for each in said
+                if not each.startswith(("Next", "Commit its record", "phasegate: plan is"))
+            ]
+            _show("\n".join(shown), "red" if done.returncode else "dim")
+        _expect(done.returncode == refused, f"`phasegate {command}`")
+
+    def _start(
+        self, entry: str, words: list[str], input: bytes | None = None, stdin: int | None = None
+    ) -> subprocess.CompletedProcess[bytes]:
+        command = [sys.executable, "-P", "-c", f"from phasegate._entry import {entry}; {entry}()", *words]
+        return subprocess.run(
+            command,
+            cwd=self.folder,
+            env=self.env,
+            input=input,
+            stdin=stdin,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+        )
+
+
+def play() -> None:
+    with tempfile.TemporaryDirectory(prefix="phasegate-demo-") as folder:
+        stage = Stage(folder)
+        _scene("1. The agent runs ahead, and is refused")
+        stage.run("init --test 'pytest -q'", human=True, quiet=True)
+        stage.run("begin 'add a calculator'", quiet=True)
+        stage.write("calc.py", _CODE, refused=True)
+        _scene("2. The plan is submitted, and only a human can approve it")
+        stage.run("start plan", quiet=True)
+        stage.write("PLAN.md", _PLAN)
+        stage.run("submit plan")
+        stage.run("approve plan --yes", refused=True)
+        stage.run("approve plan --yes", human=True)
+        _scene("3. Now the code is written, and tested")
+        stage.run("start build", quiet=True)
+        stage.write("calc.py", _CODE)
+        stage.write("test_calc.py", _TEST)
+        stage.run("submit build", refused=True)
+        stage.run("run -- pytest -q")
+        stage.run("submit build", quiet=True)
+        stage.run("approve build --yes", human=True)
+        _scene("4. All of it is replayed from the log, and decided again")
+        stage.run("replay", human=True)
+        stage.run("verify", human=True)
+    say(("\nThe demo passed. ", "bold green"), "To gate a project of your own, run `phasegate init` in it.")
+
+
+def _scene(title: str) -> None:
+    say((f"\n{title}", "bold underline"))
+
+
+def _show(text: str, style: str) -> None:
+    say(("\n".join(f"      {each}" for each in text.splitlines() if each), style))
+
+
+def _expect(as_planned: bool, what: str) -> None:
+    if not as_planned:
+        raise Error(f"The demo failed: {what} did not go as it should. The output above says why.")

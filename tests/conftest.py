@@ -1,0 +1,77 @@
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.support import BIN, Repo
+
+
+@pytest.fixture(autouse=True, scope="session")
+def isolated(tmp_path_factory):
+    """A throw-away home, and no trace of an agent or of the developer's own git settings."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name.startswith(
+                (
+                    "CLAUDE",
+                    "AI_AGENT",
+                    "GIT_DIR",
+                    "GIT_INDEX",
+                    "PHASEGATE_STORE",
+                    "XDG_",
+                    "PG",
+                    "SSH_",
+                    "PYTEST_ADD",
+                )
+            ):
+                patch.delenv(name)
+        home = tmp_path_factory.mktemp("home")
+        (home / ".gitconfig").write_text(
+            "[user]\nname = Reviewer\nemail = reviewer@example.org\n[init]\ndefaultBranch = main\n"
+        )
+        patch.setenv("REAL_HOME", os.environ["HOME"])
+        patch.setenv("HOME", str(home))
+        patch.setenv("PATH", f"{BIN}{os.pathsep}{os.environ['PATH']}")
+        patch.setenv("PAGER", "cat")
+        patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+        yield
+
+
+@pytest.fixture
+def repo(tmp_path):
+    """A git repository with the default preset, everything committed, and no session."""
+    return Repo(tmp_path / "project").set_up({"src/app.py": "x = 1\n", ".gitignore": "build/\n*.log\n"})
+
+
+@pytest.fixture
+def mistaber(tmp_path):
+    return Repo(tmp_path / "project").set_up({"README.md": "readme\n"}, preset="mistaber")
+
+
+@pytest.fixture
+def need():
+    """Skip by name where a program is missing, but never in CI."""
+
+    def find(name, *places):
+        found = next((str(p) for p in places if Path(p).exists()), None) or shutil.which(name)
+        if not found:
+            (pytest.fail if os.environ.get("PHASEGATE_TEST_ALL") else pytest.skip)(f"{name} is not installed")
+        return found
+
+    return find
+
+
+@pytest.fixture
+def keys(tmp_path, need):
+    """Makes an SSH key: its private file, and its public line."""
+
+    def make(name):
+        path = tmp_path / f"key-{name}"
+        subprocess.run(
+            [need("ssh-keygen"), "-q", "-t", "ed25519", "-N", "", "-C", name, "-f", path], check=True
+        )
+        return str(path), path.with_name(f"{path.name}.pub").read_text().strip()
+
+    return make

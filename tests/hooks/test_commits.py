@@ -1,0 +1,110 @@
+"""The commit and push gates judge what a command would carry."""
+
+import pytest
+
+from tests.support import Repo
+
+WORKFLOW = "version: 1\ncheckpoints: {review: {}}\ngates: [{commit: /src/, needs: review}]"
+
+
+@pytest.fixture
+def changed(tmp_path):
+    repo = Repo(tmp_path / "project").set_up({"src/a.py": "1", "notes": "1"}, workflow=WORKFLOW)
+    repo.sh("git switch -qc side; echo s > src/side.py; git add -A; git commit -qm s; git switch -q main")
+    repo.sh("git config alias.ci commit")
+    repo.do("begin t").put({"src/a.py": "2", "notes": "2"})
+    return repo
+
+
+@pytest.mark.parametrize(
+    ("command", "carries"),
+    [
+        ("git commit -m src/a.py", False),
+        ("git add notes && git commit -m x", False),
+        ("git commit -m x notes", False),
+        ("git add -A; git commit -m x notes", False),
+        ("git add -A; git reset src; git commit -m x", False),
+        ("git commit -m x; git add -A", False),
+        ("git commit -a --dry-run", False),
+        ("git add src && git commit -m x", True),
+        ("cd src && git add . && git commit --no-verify -m x", True),
+        ("git add '*.py'; git -c user.name=x commit -m x", True),
+        ("git commit -am x", True),
+        ("git ci -am x", True),
+        ("git commit -a --amend --no-edit", True),
+        ("git commit -m x -- src/a.py", True),
+        ("git rm -f src/a.py && git commit -m x", True),
+        ("git mv src/a.py b.py && git commit -m x", True),
+        ("git add $(git diff --name-only | cat) && git commit -m x", True),
+        ("echo 1 > src/b.py && git add src/b.py && git commit -m x", True),
+        ("git merge side", True),
+        ("git merge --squash side && git commit -m x", True),
+        ("git cherry-pick side", True),
+    ],
+)
+def test_a_commit_is_refused_exactly_if_it_would_carry_a_gated_file(changed, command, carries):
+    assert bool(changed.refusal(command)) == carries
+    changed.sh(f"old=$(git rev-parse HEAD); git tag old; ({command}) || true")
+    assert bool(changed.sh("git diff --name-only old HEAD -- src")) == carries
+
+
+def test_only_content_as_approved_may_be_committed(changed):
+    changed.through("review").sh("echo 3 > src/a.py; git add -A; printf 2 > src/a.py")
+    assert changed.refusal("git commit -m x") and changed.cli("check", "--staged").returncode == 1
+    assert changed.refusal("echo 4 > src/a.py; git commit -am x")
+    assert not changed.bash("git commit -qam x").denial
+    assert not changed.bash("git commit -q --amend -m y").denial
+    assert changed.status()["session"] is None and changed.verify()["verified"]
+
+
+def test_amending_an_unapproved_commit_carries_it_again(changed):
+    changed.commit()
+    assert changed.refusal("git commit --amend -m y")
+
+
+def test_another_working_tree_is_judged_by_its_own_log(changed):
+    changed.through("review").sh("git worktree add -q ../other; printf 2 > ../other/src/a.py")
+    assert changed.refusal("git -C ../other commit -am x") and not changed.refusal("git commit -am x")
+
+
+def test_gits_own_hook_gets_the_same_answer(changed):
+    changed.sh(
+        "mkdir -p .git/hooks; printf '#!/bin/sh\\nphasegate check --staged' > .git/hooks/pre-commit; chmod +x .git/hooks/*"
+    )
+    changed.sh("! git commit -qam x; git commit -qm x notes")
+    assert changed.sh("git status --porcelain src") == "M src/a.py"
+    changed.do("quick").sh("git commit -qam x")
+
+
+def test_merging_the_remotes_default_branch_is_nobodys_change(changed):
+    theirs = changed.add_remote()
+    theirs.sh("echo t > src/t.py; git add -A; git commit -qm t; git push -q")
+    changed.sh("git commit -qm n notes; git fetch -q")
+    assert not changed.bash("git merge --no-commit origin/main").denial
+    assert not changed.refusal("git commit -m merge")
+
+
+def test_a_push_is_judged_by_its_net_difference_even_after_the_session(repo):
+    repo.add_remote()
+    repo.planned().sh(
+        "echo 2 > src/tmp.py; git add -A; git commit -qm a; git rm -q src/tmp.py; git commit -qm b"
+    )
+    assert not repo.refusal("git push")
+    repo.put({"src/app.py": "2"})
+    assert repo.refusal("git commit -am c && git push") and not repo.refusal("git commit -am c")
+    repo.commit()
+    assert repo.refusal("git push -f origin HEAD:other") and not repo.refusal("git push --dry-run")
+    repo.through("build").commit()
+    assert repo.status()["session"] is None and not repo.refusal("git push")
+    repo.sh("git switch -qc side; echo 3 > src/app.py; git commit -qam d; git switch -q main")
+    assert (
+        repo.refusal("git push origin side")
+        and repo.refusal("git push --all")
+        and repo.refusal("git switch side && git push")
+    )
+    assert not repo.refusal("git push origin main") and repo.verify()["verified"]
+
+
+def test_a_breached_file_cannot_be_committed(repo):
+    repo.do("begin t").put({"src/app.py": "2"})
+    assert "write gate was shut" in repo.refusal("git commit -am x")

@@ -1,0 +1,111 @@
+import json
+import subprocess
+import time
+
+import pytest
+
+import phasegate
+from tests.support import Repo
+
+HOSTILE = "[red]<script>alert(1)</script>\x1b]0;owned\x07\u202e"
+
+
+def test_exit_codes_tell_done_from_refused_from_bad_usage(repo, tmp_path):
+    assert [repo.cli(*words).returncode for words in (["begin", "t"], ["submit", "plan"], ["start", "x"], ["start"])] == [0, 1, 2, 2]
+    assert [repo.cli("check", *paths).returncode for paths in (["PLAN.md"], ["PLAN.md", "src/a"], [])] == [0, 1, 2]
+    assert "phasegate init" in json.loads(Repo(tmp_path / "none").cli("status", "--json").stdout)["error"]
+    assert repo.events("gate.") == []
+
+
+def test_status_gives_where_the_work_stands_what_is_shut_and_what_to_run(repo):
+    repo.do("begin task", "start plan").put({"PLAN.md": "x"})
+    assert repo.do("submit plan").cli("status", cwd="src").stdout.splitlines() == [
+        "task  begun just now",
+        "",
+        "  ◆ plan   pending_review  PLAN.md",
+        "  ○ build  not_started",
+        "",
+        "  write  shut  **, !/PLAN.md  until plan is approved",
+        "  push   shut  **, !/PLAN.md  until build is approved",
+        "",
+        "Next, a human: phasegate approve plan  # plan is waiting for review",
+    ]
+    assert json.loads(repo.cli("status", "--json").stdout) == repo.status()
+    assert phasegate.replay(root=repo.path).items() <= repo.status().items()
+
+
+def test_peoples_text_stays_text_in_every_view(repo):
+    repo.do(f"begin {HOSTILE}", "start plan", "submit plan").human("reject", "plan", reason=HOSTILE)
+    repo.put({HOSTILE.replace("/", ""): HOSTILE, "PLAN.md": HOSTILE})
+    for words in (["status"], ["replay"], ["log"], ["wait", "plan"], ["submit", "plan"], ["override", "plan", "-m", "x"]):
+        text = repo.cli(*words, typed="n\n").text
+        assert "[red]<script>" in text and not set(text) & set("\x1b\x07\u202e"), words
+    page = repo.cli("report").stdout
+    assert "&lt;script&gt;" in page and "<script" not in page and "\u202e" not in page
+
+
+def test_approve_shows_the_change_and_asks(repo):
+    repo.do("begin t", "start plan").put({"PLAN.md": "first\nsecond\n"})
+    declined = repo.do("submit plan").cli("approve", typed="n\n")
+    assert declined.returncode == 1 and "+first" in declined.stdout and "This opens: write of **" in declined.stdout
+    assert repo.cli("approve", "plan", "--yes").returncode == 1  # no terminal
+    repo.cli("reject", "-m", "say more", typed="")
+    repo.put({"PLAN.md": "first\nsecond\nthird\n"})
+    repo.do("submit plan")
+    assert "+first" in repo.cli("approve", "--full", typed="n\n").stdout
+    again = repo.cli("approve", typed="y\n")
+    assert again.returncode == 0 and "+third" in again.stdout and "+first" not in again.stdout and "say more" in again.stdout
+
+
+def test_approve_offers_an_edited_file_as_it_now_stands_but_never_unseen(repo):
+    repo.do("begin t", "start plan", "submit plan").put({"PLAN.md": "the reviewer's"})
+    assert repo.cli("approve", "--yes", typed="").returncode == 1
+    done = repo.cli("approve", "--json", typed="y\n")
+    assert "as it now stands" in done.stderr and "+the reviewer's" in done.stderr
+    assert [event["type"].split(".")[1] for event in json.loads(done.stdout)["events"]] == ["reopened", "submitted", "approved"]
+    assert repo.write("src/app.py") is None and repo.verify()["verified"]
+
+
+@pytest.mark.parametrize("meanwhile", ["", "; phasegate submit plan"])
+def test_what_changes_while_the_reviewer_looks_is_not_approved(repo, meanwhile):
+    repo.do("begin t", "start plan", "submit plan")
+    with repo.on_terminal("approve") as (process, type_in):
+        for shown in iter(process.stdout.read1, b""):
+            if b"Approve plan?" in shown:
+                break
+        repo.sh("echo sneaked > PLAN.md" + meanwhile)
+        type_in("y\n")
+        assert process.wait() == 1
+    assert repo.checkpoint("plan")["status"] == "pending_review"
+
+
+def test_wait_gives_the_answer(repo):
+    repo.do("begin t", "start plan")
+    assert "not waiting" in repo.cli("wait", "plan").stdout
+    timed_out = repo.do("submit plan").cli("wait", "plan", "--timeout", "0.1")
+    assert timed_out.returncode == 3 and "Timed out" in timed_out.stdout
+    with subprocess.Popen(["phasegate", "wait", "plan"], cwd=repo.path, stdout=subprocess.PIPE, text=True) as waiting:
+        repo.human("reject", "plan", reason="thin")
+        assert "thin" in waiting.stdout.read() and waiting.wait() == 1
+    assert repo.do("submit plan", "approve plan").cli("wait", "plan").returncode == 0
+
+
+@pytest.mark.parametrize("command", ["cat > ../told.tmp; mv ../told.tmp ../told; sleep 20", "touch ../told; exit 1"])
+def test_notify_gets_the_facts_and_can_neither_stall_nor_fail_a_submission(tmp_path, command):
+    repo = Repo(tmp_path / "project").set_up(workflow=f"version: 1\ncheckpoints: {{a: {{}}}}\nnotify: {command}")
+    assert repo.do("begin $(touch x)", "start a").cli("submit", "a").returncode == 0
+    for _ in range(500):
+        time.sleep(0 if (tmp_path / "told").exists() else 0.02)
+    assert "cat" not in command or json.loads(repo.read("../told"))["target"] == "$(touch x)"
+    assert (tmp_path / "told").exists() and not (repo.path / "x").exists()
+
+
+def test_the_diagram_comes_from_the_table_and_the_workflow(repo):
+    text = repo.cli("diagram").stdout
+    assert "pending_review --> approved: approve (human)" in text and "c0 --> c1" in text and "c0 -. opens .->" in text
+
+
+def test_the_api_is_five_functions_and_an_error():
+    assert all(callable(getattr(phasegate, name)) for name in phasegate.__all__) and len(phasegate.__all__) == 6
+    with pytest.raises(phasegate.Error, match="no request 'import'"):
+        phasegate.request("import", "plan")

@@ -1,0 +1,228 @@
+"""A scratch project, and the agent, the client and the human around it."""
+
+import contextlib
+import json
+import os
+import subprocess
+import sys
+import time
+import uuid
+from pathlib import Path
+
+import phasegate
+from events import record
+from events.event import digest, encode
+from phasegate.setup import install
+from statemachine.edge.project import Project
+
+BIN = Path(sys.executable).parent
+SOURCE = Path(__file__).parent.parent
+DATA = SOURCE / "tests" / "data"
+SEIF = "mistaber/ontology/corpus/yd_87/seif_1.lp"
+SESSION_FILE = ".mistaber-session.yaml"
+
+
+def cases(name):
+    return [json.loads(line) for line in (DATA / name).read_text().splitlines()]
+
+
+@contextlib.contextmanager
+def terminal():
+    """Standard input is a real terminal meanwhile."""
+    ours, theirs = os.openpty()
+    saved = os.dup(0)
+    os.dup2(theirs, 0)
+    try:
+        yield
+    finally:
+        os.dup2(saved, 0)
+        for descriptor in (ours, theirs, saved):
+            os.close(descriptor)
+
+
+def resealed(events):
+    """What a forger would make of these events: a file with every seq and hash rebuilt."""
+    lines = []
+    for number, event in enumerate(events):
+        place = {"seq": events[0]["seq"] + number, "prev": digest(lines[-1]) if lines else event["prev"]}
+        if event["data"].get("submission"):
+            last = max(at for at, line in enumerate(lines) if '"type":"checkpoint.submitted"' in line)
+            event = {**event, "data": {**event["data"], "submission": digest(lines[last])}}
+        lines.append(encode({**event, **place}))
+    return "".join(f"{line}\n" for line in record.sealed(lines))
+
+
+class Reply:
+    def __init__(self, done):
+        assert "Traceback" not in done.stdout + done.stderr
+        self.code, self.stderr = done.returncode, done.stderr
+        self.json = json.loads(done.stdout or "{}")
+        specific = self.json.get("hookSpecificOutput", {})
+        assert specific.get("permissionDecision") in (None, "deny")
+        self.denial = specific.get("permissionDecisionReason")
+        self.context = specific.get("additionalContext", "")
+        assert "fault of its own" not in done.stdout + done.stderr
+
+
+class Repo:
+    def __init__(self, path):
+        self.path = Path(path)
+        self.path.mkdir(parents=True, exist_ok=True)
+
+    def set_up(self, files=(), preset=None, test=None, workflow=None, git=True, commit=True):
+        self.put({**dict(files), **({"phasegate.yaml": workflow} if workflow else {})})
+        if git:
+            self.sh("git init -q")
+        install.init(str(self.path), preset, test, False)
+        if git and commit:
+            self.commit()
+        return self
+
+    def put(self, files):
+        for name, text in files.items():
+            (self.path / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+
+    def read(self, name):
+        return (self.path / name).read_text()
+
+    def sh(self, command):
+        done = subprocess.run(["bash", "-ec", command], cwd=self.path, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout.strip()
+
+    def commit(self):
+        self.sh("git add -A; git commit -q --allow-empty -m work")
+
+    def add_remote(self):
+        """Gives the project an origin, and returns a teammate's clone of it."""
+        self.sh("git init -q --bare ../origin; git remote add origin ../origin; git push -qu origin main")
+        self.sh("git clone -q ../origin ../theirs")
+        return Repo(self.path.parent / "theirs")
+
+    # The API, as the agent and as a human.
+
+    def ask(self, action, subject=None, **options):
+        return phasegate.request(action, subject, root=self.path, **options)
+
+    def human(self, action, subject=None, **options):
+        with terminal():
+            return self.ask(action, subject, **options)
+
+    def do(self, *steps, **options):
+        """Requests that must succeed, such as "start plan"."""
+        for step in steps:
+            action, *subject = step.split(" ", 1)
+            by_human = action in ("approve", "reject", "override", "adopt", "accept", "quick")
+            reason = {"reason": "because"} if action in ("reject", "override", "quick") else {}
+            result = (self.human if by_human else self.ask)(
+                action, *subject, **reason, **(options if by_human else {})
+            )
+            assert result["ok"], result["message"]
+        return self
+
+    def through(self, *names, **options):
+        return self.do(
+            *(f"{verb} {name}" for name in names for verb in ("start", "submit", "approve")), **options
+        )
+
+    def planned(self, **options):
+        self.do("begin task")
+        self.put({"PLAN.md": "# Plan\n\n- [ ] one\n- [ ] two\n"})
+        return self.through("plan", **options)
+
+    def status(self):
+        return phasegate.status(root=self.path)
+
+    def checkpoint(self, name):
+        return self.status()["checkpoints"][name]
+
+    def breaches(self):
+        return sorted(each["path"] for each in self.status()["breaches"])
+
+    def events(self, kind=""):
+        return [
+            e for e in map(json.loads, Project(str(self.path)).store.read()) if e["type"].startswith(kind)
+        ]
+
+    def verify(self, **options):
+        return phasegate.verify(root=self.path, **options)
+
+    # The command line.
+
+    def cli(self, *words, typed=None, env=None, cwd=""):
+        """With `typed`, it runs on a terminal, where that is typed."""
+        ours, theirs = os.openpty()
+        os.write(ours, (typed or "").encode())
+        done = subprocess.run(
+            ["phasegate", *words],
+            cwd=self.path / cwd,
+            stdin=subprocess.DEVNULL if typed is None else theirs,
+            capture_output=True,
+            text=True,
+            env={**os.environ, **(env or {})},
+            timeout=60,
+        )
+        os.close(ours)
+        os.close(theirs)
+        done.text = done.stdout + done.stderr
+        assert "Traceback" not in done.text and "fault of its own" not in done.text, done.text
+        return done
+
+    @contextlib.contextmanager
+    def on_terminal(self, *words):
+        """A running command, and a way to type at it."""
+        ours, theirs = os.openpty()
+        with subprocess.Popen(["phasegate", *words], cwd=self.path, stdin=theirs, stdout=subprocess.PIPE) as process:
+            try:
+                yield process, lambda text: os.write(ours, text.encode())
+            finally:
+                process.kill()
+                os.close(ours)
+                os.close(theirs)
+
+    # The client.
+
+    def payload(self, event, tool=None, given=None, **more):
+        used = {"tool_name": tool, "tool_input": given, "tool_use_id": uuid.uuid4().hex} if tool else {}
+        return {"session_id": "s", "cwd": str(self.path), "hook_event_name": event, **used, **more}
+
+    def hook(self, payload, env=None, command=("phasegate-hook",)):
+        text = payload if isinstance(payload, str) else json.dumps(payload)
+        options = {"capture_output": True, "text": True, "env": {**os.environ, **(env or {})}, "timeout": 20}
+        return Reply(subprocess.run(command, input=text, cwd=self.path, **options))
+
+    def tool(self, name, given, **more):
+        return self.hook(self.payload("PreToolUse", name, given, **more))
+
+    def write(self, name, text="x\n"):
+        """The Write tool. Returns the denial, if there is one."""
+        denial = self.tool("Write", {"file_path": f"{self.path}/{name}", "content": text}).denial
+        if not denial:
+            self.put({name: text})
+        return denial
+
+    def refusal(self, command):
+        return self.tool("Bash", {"command": command}).denial
+
+    def bash(self, command):
+        """The Bash tool with both its hooks. Returns the last hook's reply."""
+        payload = self.payload("PreToolUse", "Bash", {"command": command})
+        if (before := self.hook(payload)).denial:
+            return before
+        began = time.monotonic()
+        merged = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "stdin": subprocess.DEVNULL}
+        env = {**os.environ, "CLAUDECODE": "1", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+        done = subprocess.run(["bash", "-c", command], cwd=self.path, env=env, timeout=60, **merged)
+        payload["duration_ms"] = (time.monotonic() - began) * 1000
+        return self.hook(self.after(payload, done.stdout.decode(errors="replace"), done.returncode))
+
+    @staticmethod
+    def after(payload, output, code=0, **response):
+        if code:
+            return {
+                **payload,
+                "hook_event_name": "PostToolUseFailure",
+                "error": f"Exit code {code}\n{output}",
+            }
+        return {**payload, "hook_event_name": "PostToolUse", "tool_response": {"stdout": output, **response}}
