@@ -30,7 +30,8 @@ def evolve(state: State, event: Event, head: Head) -> State:
         raise InvalidEventError(f"there are no rules of version {event['rules']}")
     if state["log"] not in (None, event["log"]):
         raise InvalidEventError("it belongs to another log")
-    if event["type"] != "session.begun" and event["session"] != (state["session"] and state["session"]["id"]):
+    begins = state["log"] is None or event["type"] == "session.begun"
+    if not begins and event["session"] != (state["session"] and state["session"]["id"]):
         raise InvalidEventError("it does not name the session that is open")
     state = state.copy()
     state["head"] = head

@@ -46,7 +46,7 @@ def resealed(events):
     for number, event in enumerate(events):
         place = {"seq": events[0]["seq"] + number, "prev": digest(lines[-1]) if lines else event["prev"]}
         if event["data"].get("submission"):
-            last = max(at for at, line in enumerate(lines) if '"type":"checkpoint.submitted"' in line)
+            last = max(at for at, line in enumerate(lines) if '"manifest"' in line)
             event = {**event, "data": {**event["data"], "submission": digest(lines[last])}}
         lines.append(encode({**event, **place}))
     return "".join(f"{line}\n" for line in record.sealed(lines))

@@ -105,4 +105,4 @@ def test_the_repository_is_a_valid_plugin(client, plugin):
     for target in (plugin, plugin / ".claude-plugin/plugin.json"):
         command = [*offline, client, "plugin", "validate", target]
         done = subprocess.run(command, cwd=plugin, capture_output=True, text=True)
-        assert done.returncode == 0 and "warning" not in done.stdout.lower(), done.stdout
+        assert done.returncode == 0 and "Validation passed\n" in done.stdout, done.stdout
