@@ -14,6 +14,19 @@ lint: .venv/ready
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
+stress: .venv/ready
+	PHASEGATE_STRESS=1 $(BIN)/pytest -q tests/test_faults.py tests/phasegate/test_team.py
+
+# An installed wheel and its peers, in a network namespace that has only loopback. ONLY names some benchmarks.
+bench:
+	$(PYTHON) -m venv .tools/bench
+	.tools/bench/bin/pip install --quiet '.[postgres]' prusik==0.230.0 eventsourcing playwright
+	unshare $$([ "$$(id -u)" = 0 ] || echo -c --keep-caps) -n \
+		sh -c 'ip link set lo up && .tools/bench/bin/python benchmarks/run.py $(ONLY)'
+
+screenshots: .venv/ready
+	$(BIN)/python -m docs.screenshots
+
 .venv/ready: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable '.[dev,postgres]'

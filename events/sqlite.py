@@ -70,7 +70,9 @@ class SqliteStore:
             rows = [(event["seq"], event["id"], event["type"], line) for event, line in entries]
             try:
                 db.executemany("INSERT INTO events VALUES (?, ?, ?, ?)", rows)
-            except sqlite3.IntegrityError:
+            except sqlite3.IntegrityError as error:
+                if str(error) == "moved":
+                    raise StoreError("The log has just moved to PostgreSQL. Try again.") from None
                 raise DuplicateError("The log already holds this event.") from None
             if snapshot is not None:
                 db.execute(_TABLES[1].replace("TABLE", "TABLE IF NOT EXISTS"))
@@ -100,6 +102,9 @@ class SqliteStore:
         if self._connection:
             self._connection.close()
             self._connection = None
+
+    def leaving(self) -> Fence:
+        return Fence(self.path)
 
     def _rows(self, query: str, *values: object) -> list[Any]:
         return self._reading(lambda db: db.execute(query, values).fetchall(), [])
@@ -152,6 +157,43 @@ class SqliteStore:
             if db.in_transaction:
                 db.execute("ROLLBACK")
             db.execute("PRAGMA busy_timeout = 0")
+
+
+class Fence:
+    """Holds every writer up meanwhile and, unless that is interrupted, turns them away for good."""
+
+    def __init__(self, path: str) -> None:
+        self.db = sqlite3.connect(path, timeout=LOCK_SECONDS * 5, isolation_level=None)
+
+    def __enter__(self) -> None:
+        self.db.execute("BEGIN IMMEDIATE")
+
+    def __exit__(self, kind: object, *_: object) -> None:
+        if kind is None:
+            self.db.execute(
+                "CREATE TRIGGER moved BEFORE INSERT ON events BEGIN SELECT RAISE(ABORT, 'moved'); END"
+            )
+            self.db.execute("COMMIT")
+        self.db.close()
+
+
+class Mutex:
+    """A lock between processes that dies with its holder, on any system. It only saves work, so it gives way."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.db: sqlite3.Connection | None = None
+
+    def __enter__(self) -> None:
+        try:
+            self.db = sqlite3.connect(self.path, timeout=3, isolation_level=None)
+            self.db.execute("BEGIN EXCLUSIVE")
+        except sqlite3.Error:
+            pass
+
+    def __exit__(self, *_: object) -> None:
+        if self.db:
+            self.db.close()
 
 
 def _head(db: sqlite3.Connection) -> Head:

@@ -32,10 +32,9 @@ def judge_commits(call: Call, script: Script, places: Places, reply: Reply) -> N
 
 def _judge(call: Call, project: Project, action: str, steps: list[Step], reply: Reply) -> None:
     try:
-        state, answers = project.transact(partial(_answers, call, action, steps))
+        state, answers = project.transact(partial(_answers, call, action, steps), offline=True)
     except (Error, OSError):
-        workflow = project.known_workflow()
-        if gated(workflow, action) or (action == "commit" and gated(workflow, "write")):
+        if gated(project.known_workflow(), action):
             raise
         return
     for answer in answers:

@@ -37,7 +37,7 @@ class Exchange:
         if isinstance(payload, dict) and claude_code.EVENT_KEY in payload:
             self.event = str(payload[claude_code.EVENT_KEY])
             return dispatch.handle(claude_code.parse(payload, text))
-        if self.event is not None or (not self.script and "tool_input" in text):
+        if self.event is not None or (not self.script and claude_code.INPUT_KEY in text):
             raise claude_code.PayloadError("it is not a whole JSON object that names its event")
         self.understood = bool(self.script) or isinstance(payload, dict)
         reply = dispatch.handle(original.parse(self.script, text, payload))

@@ -11,6 +11,7 @@ from hooks.redact import redacted
 from hooks.shell import programs
 from hooks.shell.git_command import BRINGING, CHANGING_FILES, git_command
 from hooks.shell.script import Script
+from hooks.shell.step import options
 from statemachine import evidence
 from statemachine.edge import content, roots
 from statemachine.patterns import matcher
@@ -117,7 +118,9 @@ def _tree_was_moved(turn: Turn, name: str, script: Script, run: Step) -> bool:
     wanted, tree = matcher(workflow, covers), turn.tree
     for step in script.direct[: script.direct.index(run)]:
         verb, words, _ = git_command(step)
-        if verb in (*BRINGING, *CHANGING_FILES) and words[:1] not in (["list"], ["show"], ["-b"], ["-c"]):
+        operands = options(words, "-b -B -c -C")[1]
+        stays = operands[:1] in (["list"], ["show"]) or (verb in ("checkout", "switch") and not operands)
+        if verb in (*BRINGING, *CHANGING_FILES) and not stays:
             return True
         if not verb:
             changed = (roots.relative(os.path.realpath(c.path), tree.root) for c in programs.changes(step))

@@ -56,6 +56,6 @@ def _in_project(call: Call, project: Project, reply: Reply) -> None:
             said += record_call(turn, call, note or {})
         return turn.state, said
 
-    state, said = project.transact(work, cached=True)
+    state, said = project.transact(work, offline=True)
     reply.for_agent += said
     writes.announce(project, state, reply)

@@ -66,7 +66,7 @@ def _prepare(call: Call, script: Script, project: Project, reply: Reply) -> None
         return turn.state
 
     try:
-        writes.announce(project, project.transact(work, cached=True), reply)
+        writes.announce(project, project.transact(work, offline=True), reply)
         shell_notes.put(project, call, note)
     except (Error, OSError) as error:  # the command changes nothing gated, as far as can be foreseen
         reply.for_agent.append(f"phasegate could not check this project: {error}")

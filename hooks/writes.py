@@ -72,9 +72,7 @@ def _in_project(call: Call, project: Project, files: dict[str, Change], reply: R
         return turn.state, ruling
 
     try:
-        if project.is_remote and not any(matches(project.known_workflow(), "write", files)):
-            return
-        state, ruling = project.transact(work)
+        state, ruling = project.transact(work, offline=not call.is_question)
     except (Error, OSError):
         if any(matches(project.known_workflow(), "write", files)):
             raise

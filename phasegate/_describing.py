@@ -27,6 +27,13 @@ def result(evidence: Json) -> str:
 
 def happening(event: Event) -> str:
     """What an event says beyond its type."""
+    try:
+        return _happening(event)
+    except (KeyError, TypeError, AttributeError):  # on a server, an agent can append any data
+        return "(malformed)"
+
+
+def _happening(event: Event) -> str:
     kind, data = event["type"], event["data"]
     reason = f": {data['reason']}" if data.get("reason") else ""
     if kind.startswith("gate."):

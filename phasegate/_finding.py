@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import os
+from typing import TYPE_CHECKING
 
 from events.errors import Error
-from statemachine.edge import roots
-from statemachine.edge.project import Project
+from statemachine.edge import roots, team
+from statemachine.edge.project import STORE_VARIABLE, Project
+
+if TYPE_CHECKING:
+    from events.server import Server
 
 Location = str | os.PathLike[str]
 
@@ -18,8 +22,30 @@ def folder_of(root: Location | None) -> str:
 def find_project(root: Location | None = None, retired_too: bool = False) -> Project:
     """The nearest project. `retired_too` also takes one that no longer gates anything, but has a log."""
     folder = folder_of(root)
-    logs = [each for each in roots.upwards(folder) if os.path.exists(os.path.join(each, roots.DATABASE))]
+    logs = [
+        each
+        for each in roots.upwards(folder)
+        if any(os.path.exists(os.path.join(each, name)) for name in (roots.DATABASE, roots.PINNED_STORE))
+    ]
     found = roots.roots_above(folder) or (logs if retired_too else [])
     if not found:
         raise Error(f"{folder} is in no phasegate project. Run `phasegate init` at the project's root.")
     return Project(found[0])
+
+
+def find_server() -> Server:
+    """The server in the environment, or else that of the project here."""
+    if team.is_server(os.environ.get(STORE_VARIABLE)) or not roots.roots_above(folder_of(None)):
+        return team.connect(None)
+    project = find_project()
+    is_pinned = os.path.exists(project.path(roots.PINNED_STORE))
+    return team.connect(team.pin(project)["address"] if is_pinned else project.named_store())
+
+
+def find_log(log: str | None) -> Project:
+    """The log with this id on the server or, with none, the project here."""
+    return team.distant(find_server(), log) if log else find_project()
+
+
+def find_logs(everything: bool) -> list[Project]:
+    return list(team.every_log(find_server())) if everything else [find_project(retired_too=True)]

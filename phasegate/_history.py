@@ -107,7 +107,8 @@ class Filter:
 
     def select(self, events: Iterable[Event]) -> Iterator[Event]:
         sessions = {self.session}
-        for event in _about(self.path, self._noting(events, sessions)):
+        events = self._noting(events, sessions)
+        for event in events if self.path is None else _about(self.path, events):
             data, kind = event["data"], event["type"]
             if (
                 (not self.session or event["session"] in sessions)
@@ -125,21 +126,21 @@ class Filter:
             yield event
 
 
-def _about(path: str | None, events: Iterable[Event]) -> Iterator[Event]:
+def _about(path: str, events: Iterable[Event]) -> Iterator[Event]:
     """The events that name a path, the answers to submissions that list it, and approvals that let it be written."""
     listing: set[str] = set()
     unshown: dict[str, Event] = {}
     for event in events:
         data, name = event["data"], event["data"].get("checkpoint", "")
-        named = [*data.get("paths", ()), *data.get("manifest", ()), *filter(None, [data.get("path")])]
-        wanted = path is None or any(under(each.lower(), path.lower()) for each in named)
+        named = [*(data.get("paths") or ()), *(data.get("manifest") or ()), *filter(None, [data.get("path")])]
+        wanted = any(under(str(each).lower(), path.lower()) for each in named)
         if "manifest" in data:
             listing = listing | {name} if wanted else listing - {name}
         wanted = wanted or (bool(data.get("submission")) and name in listing)
         if "to" in data:
             unshown.pop(name, None)
             unshown |= {name: event} if data["to"] == "approved" and not wanted else {}
-        if wanted and event["type"] == "gate.allowed" and data["needs"] in unshown:
+        if wanted and event["type"] == "gate.allowed" and data.get("needs") in list(unshown):
             yield unshown.pop(data["needs"])
         if wanted:
             yield event

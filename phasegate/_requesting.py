@@ -40,6 +40,12 @@ def ask(project: Project, request: Request, key: str | None = None, as_shown: Ma
         previous = turn.state["previous"]
         if action == "finish" and not turn.state["session"] and previous and previous["by_itself"]:
             return turn.state, []
+        if action == "adopt" and asked["workflow"].get("store", "sqlite").startswith("postgres") != bool(
+            project.remote
+        ):
+            turn.notices.append(
+                "The log stays in its present store until a human runs `phasegate store move`."
+            )
         events = requests.make(turn, asked, signer, as_shown)
         return upkeep.look_at_evidence(turn), events
 
@@ -66,7 +72,9 @@ def _breached(state: State, named: list[str] | None) -> list[str]:
 
 def _done(request: Request, state: State, events: list[Event]) -> str:
     action, name = request["action"], request.get("checkpoint", "")
-    record = f"Commit its record with the work: {RECORDS}/{next(reversed(state['records']), '')}.jsonl"
+    record = (
+        f"Its record is to be committed with the work: {RECORDS}/{next(reversed(state['records']), '')}.jsonl"
+    )
     if action == "submit":
         manifest = events[-1]["data"]["manifest"]
         return f"Submitted {name}: {listed(manifest) or 'no covered file changed'}.\n{advice.invitation(state, name)}"

@@ -8,7 +8,7 @@ from events.errors import InvalidEventError
 from events.event import follow, parse
 from events.store import Event
 from statemachine import lifecycle
-from statemachine.decide import REFUSED, decide
+from statemachine.decide import HUMAN_ACTIONS, REFUSED, decide
 from statemachine.evolve import evolve
 from statemachine.gate import gate, protection
 from statemachine.shapes import Draft, Json, Request, State
@@ -26,7 +26,7 @@ _ACTIONS = {
     "breach.accepted": "accept",
     **lifecycle.TRIGGERS,
 }
-_FACTS = ("manifest", "before", "unticked", "base", "drop_in")
+_FACTS = ("manifest", "before", "unticked", "base", "shared", "drop_in")
 
 
 class Replay:
@@ -113,8 +113,6 @@ class Audit(Replay):
 
     def _judge_change(self, state: State, event: Event, after: State) -> None:
         kind, data, actor = event["type"], event["data"], event["actor"]
-        if kind == "breach.cleared" and data["after"] != state["breaches"][data["path"]]["before"]:
-            raise InvalidEventError("it clears a breach whose file was not put back")
         action = (
             {"finished": "finish", "abandoned": "abandon"}[data["outcome"]]
             if kind == "session.ended"
@@ -146,7 +144,8 @@ class Audit(Replay):
         kind, actor = event["type"], event["actor"]
         if kind in SIGNED:
             self.statements[event["seq"]] = statement(state, kind, event["data"])
-        if actor["channel"] != "signed" and "signature" not in event["data"]:
+        claims_a_key = actor["channel"] == "signed" and _ACTIONS.get(kind) in HUMAN_ACTIONS
+        if not claims_a_key and "signature" not in event["data"]:
             self.unsigned += kind in SIGNED or (
                 kind == "checkpoint.imported" and event["data"]["to"] == "approved"
             )

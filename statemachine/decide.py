@@ -155,7 +155,17 @@ def _finish(state: State, request: Request, facts: Facts) -> list[Draft]:
             " Run `git add` and `git commit` for them.",
         )
     seen = {"drift": facts["drift"], "uncommitted": []}
-    return [("session.ended", {"outcome": "finished", "reason": request.get("reason"), "facts": seen})]
+    return [
+        (
+            "session.ended",
+            {
+                "outcome": "finished",
+                "reason": request.get("reason"),
+                "shared": facts["shared"],
+                "facts": seen,
+            },
+        )
+    ]
 
 
 def _abandon(state: State, request: Request, facts: Facts) -> list[Draft]:
@@ -183,7 +193,12 @@ def _quick(state: State, request: Request, facts: Facts) -> list[Draft]:
     if not facts["manifest"]:
         raise _RefusedError("no_change", "Nothing to approve: no gated file has changed.")
     data = {"reason": request["reason"], "override": True, "manifest": facts["manifest"]}
-    return [("change.approved", {**data, "before": facts["before"], **_in_force(state)})]
+    return [
+        (
+            "change.approved",
+            {**data, "before": facts["before"], "shared": facts["shared"], **_in_force(state)},
+        )
+    ]
 
 
 def _in_force(state: State) -> Json:

@@ -117,6 +117,8 @@ def _breach_closed(state: State, event: Event) -> None:
     # Content that was put back by `git stash` must not return as something that git brought.
     tainted = [entry for entry in state["tainted"] if entry != [path, breach["after"]]]
     if event["type"] == "breach.cleared":
+        if blob != breach["before"]:
+            raise InvalidEventError("it clears a breach whose file was not put back")
         tainted.append([path, breach["after"]])
     state["tainted"] = tainted[-TAINTED_KEPT:]
 

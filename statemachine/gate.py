@@ -69,11 +69,13 @@ def _write(state: State, path: str, needs: str, facts: Facts) -> tuple[bool, str
 
 
 def _carry(state: State, path: str, needs: str, facts: Facts) -> tuple[bool, str]:
-    blob, granted = facts["carried"][path], state["granted"]
+    blob = facts["carried"][path]
     if approved_manifest(state, needs).get(path, "") == blob:
         return True, "approved"
-    if blob in granted.get(needs, {}).get(path, ()):
-        return True, "approved_earlier"
-    if blob in granted.get("", {}).get(path, ()):
-        return True, "quick"
+    for by, why in ((needs, "approved_earlier"), ("", "quick")):
+        if (
+            any(old == blob for old, _ in state["granted"].get(by, {}).get(path, ()))
+            and path not in facts["spent"]
+        ):
+            return True, why
     return False, "not_in_manifest"

@@ -63,7 +63,7 @@ def _session_ended(state: State, event: Event) -> None:
         raise InvalidEventError("no session is open")
     if outcome == "finished":
         for name in {gate["needs"] for gate in state["workflow"]["gates"] if gate["action"] != "write"}:
-            _grant(state, name, approved_manifest(state, name))
+            _grant(state, name, approved_manifest(state, name), event["data"]["shared"])
         state["tainted"] = []
     elif session["id"] in state["records"]:
         _record(state, session["id"], session["seq"])
@@ -81,7 +81,7 @@ def _session_ended(state: State, event: Event) -> None:
 def _change_approved(state: State, event: Event) -> None:
     if state["log"] is None and event["seq"] > 1:  # a record, replayed alone
         _adopt(state, event["data"])
-    _grant(state, "", event["data"]["manifest"])
+    _grant(state, "", event["data"]["manifest"], event["data"]["shared"])
     _record(state, f"quick-{state['head']['hash'][:16]}", event["seq"])
 
 
@@ -134,10 +134,12 @@ def _submission(state: State, event: Event) -> Submission:
     }
 
 
-def _grant(state: State, needs: str, manifest: Manifest) -> None:
+def _grant(state: State, needs: str, manifest: Manifest, shared: str | None) -> None:
     granted = dict(state["granted"].get(needs, {}))
     for path, blob in manifest.items():
-        granted[path] = [*(old for old in granted.get(path, []) if old != blob), blob][-GRANTS_KEPT:]
+        granted[path] = [*(old for old in granted.get(path, []) if old[0] != blob), [blob, shared]][
+            -GRANTS_KEPT:
+        ]
     state["granted"] = {**state["granted"], needs: granted}
 
 

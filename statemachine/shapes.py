@@ -137,7 +137,8 @@ class State(TypedDict):
     baselines: dict[str, Baseline]  # by the checkpoint that a write gate needs
     breaches: dict[str, Breach]
     tainted: list[list[str | None]]  # path and blob of breaches that were put back
-    granted: dict[str, dict[str, list[str | None]]]  # by finished sessions, and under "" by `quick`
+    # By finished sessions and, under "", by `quick`: for each path, blobs with the shared commit of the time.
+    granted: dict[str, dict[str, list[list[str | None]]]]
     records: dict[str, list[int]]  # the latest records: name to first and last seq
 
 
@@ -165,6 +166,8 @@ class Facts(TypedDict, total=False):
     drop_in: bool
     restored: list[str]
     carried: Manifest
+    shared: str | None
+    spent: list[str]
 
 
 class Answer(TypedDict):

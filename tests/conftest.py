@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.database import Database, programs
 from tests.support import BIN, Repo
 
 
@@ -50,7 +51,7 @@ def mistaber(tmp_path):
     return Repo(tmp_path / "project").set_up({"README.md": "readme\n"}, preset="mistaber")
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def need():
     """Skip by name where a program is missing, but never in CI."""
 
@@ -61,6 +62,14 @@ def need():
         return found
 
     return find
+
+
+@pytest.fixture(scope="session")
+def database(need):
+    need("initdb of PostgreSQL", f"{programs()}/initdb")
+    server = Database()
+    yield server
+    server.destroy()
 
 
 @pytest.fixture

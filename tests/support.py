@@ -11,13 +11,17 @@ from pathlib import Path
 
 import phasegate
 from events import record
+from events.errors import Error
 from events.event import digest, encode
+from hooks.hosts import claude_code
+from hooks.main import Exchange
 from phasegate.setup import install
 from statemachine.edge.project import Project
 
 BIN = Path(sys.executable).parent
 SOURCE = Path(__file__).parent.parent
 DATA = SOURCE / "tests" / "data"
+STRESS = bool(os.environ.get("PHASEGATE_STRESS"))
 SEIF = "mistaber/ontology/corpus/yd_87/seif_1.lp"
 SESSION_FILE = ".mistaber-session.yaml"
 
@@ -173,7 +177,9 @@ class Repo:
     def on_terminal(self, *words):
         """A running command, and a way to type at it."""
         ours, theirs = os.openpty()
-        with subprocess.Popen(["phasegate", *words], cwd=self.path, stdin=theirs, stdout=subprocess.PIPE) as process:
+        with subprocess.Popen(
+            ["phasegate", *words], cwd=self.path, stdin=theirs, stdout=subprocess.PIPE
+        ) as process:
             try:
                 yield process, lambda text: os.write(ours, text.encode())
             finally:
@@ -192,8 +198,17 @@ class Repo:
         options = {"capture_output": True, "text": True, "env": {**os.environ, **(env or {})}, "timeout": 20}
         return Reply(subprocess.run(command, input=text, cwd=self.path, **options))
 
+    def send(self, payload):
+        """As `hook`, but in this process, which takes a fraction of the time."""
+        exchange = Exchange(None)
+        try:
+            reply = exchange.answer(json.dumps(payload).encode())
+        except (Error, OSError):
+            return self.hook(payload)
+        return Reply(subprocess.CompletedProcess([], 0, claude_code.render(exchange.event, reply), ""))
+
     def tool(self, name, given, **more):
-        return self.hook(self.payload("PreToolUse", name, given, **more))
+        return self.send(self.payload("PreToolUse", name, given, **more))
 
     def write(self, name, text="x\n"):
         """The Write tool. Returns the denial, if there is one."""
@@ -208,14 +223,14 @@ class Repo:
     def bash(self, command):
         """The Bash tool with both its hooks. Returns the last hook's reply."""
         payload = self.payload("PreToolUse", "Bash", {"command": command})
-        if (before := self.hook(payload)).denial:
+        if (before := self.send(payload)).denial:
             return before
         began = time.monotonic()
         merged = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "stdin": subprocess.DEVNULL}
         env = {**os.environ, "CLAUDECODE": "1", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
         done = subprocess.run(["bash", "-c", command], cwd=self.path, env=env, timeout=60, **merged)
         payload["duration_ms"] = (time.monotonic() - began) * 1000
-        return self.hook(self.after(payload, done.stdout.decode(errors="replace"), done.returncode))
+        return self.send(self.after(payload, done.stdout.decode(errors="replace"), done.returncode))
 
     @staticmethod
     def after(payload, output, code=0, **response):

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from statemachine.shapes import Json
 
 EVENT_KEY = "hook_event_name"
+INPUT_KEY = "tool_input"
 ATTENDED = "CLAUDE_CODE_SESSION_ATTENDED"
 MOMENTS = {
     "PreToolUse": BEFORE,

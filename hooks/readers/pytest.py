@@ -115,9 +115,7 @@ def _pass_if_shown(
     if not ending.has_end:
         return inconclusive("the end of its output was cut off")
     if not ending.is_own_text:
-        return inconclusive(
-            "its output went elsewhere, or another part of the command could have printed it", counts
-        )
+        return inconclusive("its output may be incomplete, or come from another part of the command", counts)
     if not counts:
         dots = re.findall(r"(?m)^([.sxX]+) +\[ *(\d+)%\]$", ending.text)
         finished = sum(share == "100" for _, share in dots) == len(ending.runs)

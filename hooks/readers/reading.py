@@ -82,6 +82,9 @@ class Ending:
             not self.all_succeeded and self.exit_code is None and any("timeout" in r.wrappers for r in runs)
         )
         self.may_be_cut_short = timed
+        shown = shown and not any(
+            run.repeats for run in runs
+        )  # there is no telling whether all results are here
         self.is_own_text = shown and not any(_may_imitate(step, logs) for step in others)
 
 

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import os
+from fnmatch import fnmatchcase
 
 from hooks.shell import programs
 from hooks.shell.git_command import git_command
-from hooks.shell.step import Step, has, options
+from hooks.shell.step import Step, given, has, options
 from hooks.shell.words import UNKNOWN, paths
 from statemachine.edge import carried, roots
 from statemachine.edge.git import Git
@@ -57,47 +58,79 @@ def carries(turn: Turn, earlier: list[Step], step: Step) -> list[Manifest]:
     for switch, kind in (("--all --branches --mirror", "heads"), ("--tags --mirror", "tags")):
         if has(found, switch):
             revisions += (git.line("for-each-ref", "--format=%(refname)", f"refs/{kind}") or "").split()
-    # What is checked out by the time of the push, and what the command itself commits there.
-    current = "HEAD"
-    made: Manifest = {}
+    current, moved = _refs_after(turn, earlier)
+    gained: Manifest = {}  # by the commits, merges and rebases of the command itself
     for at, each in enumerate(earlier):
         if _is_here(turn, each) and action_of(each) == "commit":
-            made |= _committed(turn, earlier[:at], each)
-        elif git_command(each)[0] in ("switch", "checkout") and _is_here(turn, each):
-            names = options(git_command(each)[1], "-b -B -c -C")[1]
-            current = names[0] if len(names) == 1 and git.resolve(names[0]) else current
+            gained |= _committed(turn, earlier[:at], each)
+        elif _is_here(turn, each) and git_command(each)[0] == "rebase":
+            for onto in _revisions(options(git_command(each)[1])[1]):
+                gained = carried.pushed(turn, onto) | gained
     pushes = []
     for revision in filter(None, revisions or ["HEAD"]):
-        commit = UNKNOWN not in revision and revision != "HEAD" and git.resolve(revision)
+        commit = UNKNOWN not in revision and revision != "HEAD" and git.resolve(moved.get(revision, revision))
         is_current = not commit or commit == git.resolve(current)
-        pushes.append(carried.pushed(turn, commit or current) | (made if is_current else {}))
+        pushes.append(carried.pushed(turn, commit or current) | (gained if is_current else {}))
     return pushes
+
+
+def _refs_after(turn: Turn, earlier: list[Step]) -> tuple[str, dict[str, str]]:
+    """What will be checked out once these steps have run, and where they put other branches."""
+    current = "HEAD"
+    moved: dict[str, str] = {}
+    for verb, words, _ in (git_command(each) for each in earlier if _is_here(turn, each)):
+        found, operands = options(words, "-b -B -c -C" if verb != "branch" else "")
+        names = [moved.get(name, name) for name in _revisions(operands)]
+        if verb in ("branch", "update-ref") and len(names) == 2:
+            moved[operands[0].removeprefix("refs/heads/")] = names[1]
+        elif verb in ("switch", "checkout") or (verb == "reset" and has(found, "--hard --keep --merge")):
+            leaving = (
+                turn.tree.git.line("symbolic-ref", "-q", "--short", "HEAD") if current == "HEAD" else current
+            )
+            current = names[0] if len(names) == 1 and turn.tree.git.resolve(names[0]) else current
+            if branch := leaving if verb == "reset" else given(found, "-b -B -c -C"):
+                moved[branch] = current
+    return current, moved
+
+
+def _revisions(words: list[str]) -> list[str]:
+    return ["@{-1}" if word == "-" else word for word in words if UNKNOWN not in word]
+
+
+def _written_by(turn: Turn, step: Step) -> set[str]:
+    verb, words, folder = git_command(step)
+    git, (_, operands) = Git(folder or turn.tree.root), options(words)
+    written = [change.path for change in programs.changes(step) if verb != "rm"]
+    if verb == "stash" and operands[:1] in (["pop"], ["apply"]):
+        names = git.names("stash", "show", "-z", "-u", "--name-only", *operands[1:2], may_fail=True)
+        written += [os.path.join(turn.tree.top or "", name) for name in names]
+    elif verb == "apply" and not has(options(words)[0], "--check --stat --numstat"):
+        feed = (step.stdin or "").encode(errors="replace")
+        counts = git.names("apply", "--numstat", "-z", "--", *operands, feed=feed, may_fail=True)
+        written += [os.path.join(turn.tree.top or "", each.split("\t", 2)[-1]) for each in counts]
+    return {path for each in written if (path := roots.relative(os.path.realpath(each), turn.tree.root))}
 
 
 def _committed(turn: Turn, earlier: list[Step], step: Step) -> Manifest:
     verb, words, folder = git_command(step)
     found, operands = options(words, _COMMIT if verb == "commit" else _MERGE)
     if verb != "commit" and "--continue" not in found:
-        return _brought(turn, verb, operands)
+        return _brought(turn, earlier, verb, operands)
     staging, unknown = [], set()
     brought: Manifest = {}
     written: set[str] = set()
     for each in earlier:
         other, arguments, where = git_command(each)
-        if not _is_here(turn, each):
-            changed = (
-                roots.relative(os.path.realpath(c.path), turn.tree.root) for c in programs.changes(each)
-            )
-            written |= set(filter(None, changed))
-        elif other in ("merge", "cherry-pick", "revert") and not action_of(each):
-            brought |= _brought(turn, other, options(arguments, _MERGE)[1])
-        elif where:
-            staging += [(where, command) for command in _index_commands(other, arguments)]
-            if other in ("add", "stage", "mv"):
-                unknown |= _named(turn, written, options(arguments)[1], where)
-            if other == "mv":
-                moved = (roots.relative(c.path, turn.tree.root) for c in programs.changes(each))
-                unknown |= set(filter(None, moved))
+        written |= (by_this := _written_by(turn, each) if UNKNOWN not in "".join(arguments) else set())
+        if not where or not _is_here(turn, each):
+            continue
+        if other in ("merge", "cherry-pick", "revert") and not action_of(each):
+            brought |= _brought(turn, earlier, other, options(arguments, _MERGE)[1])
+        staging += [(where, command) for command in _index_commands(other, arguments)]
+        if other in ("add", "stage"):
+            unknown |= _named(turn, written, options(arguments)[1], where)
+        elif _stages_what_it_writes(turn, other, arguments):
+            unknown |= by_this
     folder = folder or turn.tree.root
     if operands and not has(found, "-i --include"):  # only these paths, whatever else is staged
         staging = [*staging, (folder, ["reset", "-q", "--", ":/", *(f":!{w}" for w in _spec(operands))])]
@@ -109,13 +142,23 @@ def _committed(turn: Turn, earlier: list[Step], step: Step) -> Manifest:
     return files | brought | dict.fromkeys(unknown, carried.UNKNOWN)
 
 
-def _brought(turn: Turn, verb: str, operands: list[str]) -> Manifest:
-    revisions = [
-        word.replace("-", "@{-1}") if word == "-" else word for word in operands if UNKNOWN not in word
-    ]
+def _brought(turn: Turn, earlier: list[Step], verb: str, operands: list[str]) -> Manifest:
+    revisions, (current, moved) = _revisions(operands), _refs_after(turn, earlier)
     if verb != "merge":
         return carried.picked(turn, revisions, reverting=verb == "revert") if revisions else {}
-    return {path: blob for each in revisions or ["@{u}"] for path, blob in carried.merged(turn, each).items()}
+    revisions = [
+        "HEAD" if each == "@{-1}" and current != "HEAD" else moved.get(each, each) for each in revisions
+    ]
+    return {
+        p: blob for each in revisions or ["@{u}"] for p, blob in carried.merged(turn, each, current).items()
+    }
+
+
+def _stages_what_it_writes(turn: Turn, verb: str, words: list[str]) -> bool:
+    found, operands = options(words, "-s --source")
+    if verb == "checkout":
+        return bool(operands[1:]) and operands[0] != "HEAD" and bool(turn.tree.git.resolve(operands[0]))
+    return verb == "mv" or (verb in ("apply", "stash") and has(found, "--index --cached --3way -3"))
 
 
 def _index_commands(verb: str, words: list[str]) -> list[list[str]]:
@@ -152,7 +195,11 @@ def _named(turn: Turn, files: set[str], spec: list[str], folder: str) -> set[str
         for word in spec
         for path in paths(word, folder)
     ]
-    return {path for path in files if any(under(path, each or "") for each in named)}
+    return {
+        path
+        for path in files
+        if any(under(path, each or "") or fnmatchcase(path, each or "") for each in named)
+    }
 
 
 def _is_here(turn: Turn, step: Step) -> bool:

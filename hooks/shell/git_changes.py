@@ -10,7 +10,7 @@ from hooks.shell.git_command import git_command
 from hooks.shell.step import Step, given, has, options
 from hooks.shell.words import UNKNOWN, unescaped
 from statemachine.edge.git import Git, raw_diff
-from statemachine.edge.roots import DATABASE
+from statemachine.edge.roots import DATABASE, PINNED_STORE
 from statemachine.patterns import SETTINGS_FILES
 
 _RAW = ("-z", "--raw", "--no-renames", "--relative")
@@ -85,5 +85,5 @@ def _stashed_away(git: Git, found: dict[str, str], operands: list[str]) -> list[
     rules = [] if has(found, "-a --all") else ["--exclude-standard"]
     spec = operands[1:] if operands[:1] == ["push"] else []
     names = git.names("ls-files", "-z", "-o", *rules, "--", *(spec or [":/"]), may_fail=True)
-    ours = [name for name in names if name.endswith((DATABASE, *SETTINGS_FILES))]
+    ours = [name for name in names if name.endswith((DATABASE, PINNED_STORE, *SETTINGS_FILES))]
     return [Change(os.path.join(git.folder, name), deletes=True) for name in ours]

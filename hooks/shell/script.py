@@ -37,6 +37,7 @@ class Scope:
         self.functions: dict[str, Node] = {}
         self.pipefail = False
         self.indirect = False
+        self.repeats = False
 
     def copy(self) -> Scope:
         scope = Scope(self.cwd)
@@ -91,6 +92,10 @@ class Script:
                 scope.functions[text_of(node.named_children[0])] = node.named_children[-1]
             elif kind == "for_statement":
                 self._loop(node, scope, unsure)
+            elif kind in ("while_statement", "c_style_for_statement"):
+                repeats, scope.repeats = scope.repeats, True
+                self._sequence(node.children, scope, unsure)
+                scope.repeats = repeats
             elif kind == "if_statement":
                 self._branches(node, scope, unsure)
             else:  # ERROR nodes too: what did parse is still of use
@@ -134,6 +139,7 @@ class Script:
         node, redirects = stage
         expander, step = self._expander(scope), Step([], scope.cwd, role)
         step.source, step.indirect, step.stdin = source, scope.indirect, source.printed() if source else None
+        step.repeats = scope.repeats
         step.env = {name: scope.variables.get(name, UNKNOWN) for name in scope.exported}
         for child in [*(node.named_children if node.type == "command" else ()), *redirects]:
             if child.type == "variable_assignment" and not step.argv:
@@ -205,7 +211,7 @@ class Script:
                 finding.executed(step) if step.name == "find" else wrappers.xargs(step, finding.listed(step))
             )
             for each in started[:LOOPED_STEPS]:
-                each.role, each.outputs = step.role.but(proves=False, decides=False), []
+                each.role, each.outputs, each.repeats = step.role.but(proves=False, decides=False), [], True
                 self._run(each, scope.copy())
         elif not scope.indirect and (text := self.file_text(wrappers.script_file(step), step.cwd)):
             self._script_file(step, text, scope)
@@ -213,7 +219,7 @@ class Script:
 
     def _nested(self, step: Step, code: str, scope: Scope) -> None:
         inner, count = scope if step.name == "eval" else scope.copy(), len(self.steps)
-        inner.cwd = step.cwd
+        inner.cwd, inner.repeats = step.cwd, step.repeats
         inner.variables |= step.env | _positional(options(step.arguments, "-o", in_front=True)[1][1:])
         inner.exported |= set(step.env)
         passes_exit_on = step.name in (*wrappers.SHELLS, "eval")
@@ -247,12 +253,15 @@ class Script:
             for word in self._expander(scope).words(each)
         ]
         values = [value for word in words for value in _globbed(word, scope.cwd)]
+        repeats = scope.repeats
         for value in values or [UNKNOWN]:
             late = max(len(self.steps), self._visits) > LOOPED_STEPS
             scope.variables[text_of(node.named_children[0])] = UNKNOWN if late else value
+            scope.repeats = repeats or late or UNKNOWN in value
             self._node(node.named_children[-1], scope, role)
             if late:
                 break
+        scope.repeats = repeats
 
     def _branches(self, node: Node, scope: Scope, role: Role) -> None:
         children = node.children

@@ -38,6 +38,7 @@ class Step:
         self.stdin: str | None = None  # where known
         self.source: Step | None = None  # the stage before it in a pipeline
         self.input_file: str | None = None  # what its standard input is redirected from
+        self.repeats = False  # it runs an unknown number of times
         self.indirect = False  # found in a script file, whose branches cannot be followed
 
     @property

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import re
+from importlib.machinery import PathFinder
 
 import tree_sitter
-import tree_sitter_bash
 
 from events.errors import Error
 
@@ -28,7 +28,19 @@ _IN_CODE = re.compile(
     re.S,
 )
 _IN_QUOTES = re.compile(r'\\.|"|\$\(\([^()]*\)\)|\$\(', re.S)
-_PARSER = tree_sitter.Parser(tree_sitter.Language(tree_sitter_bash.language()))
+
+
+def _grammar() -> tree_sitter.Language:
+    """`tree_sitter_bash.language()`, but for the package's `__init__`, whose imports cost more than a hook."""
+    package = PathFinder.find_spec("tree_sitter_bash")
+    spec = package and PathFinder.find_spec("tree_sitter_bash._binding", package.submodule_search_locations)
+    if not spec or not spec.loader or not (binding := spec.loader.create_module(spec)):
+        raise Error("tree-sitter-bash is missing. Install phasegate again.")
+    spec.loader.exec_module(binding)
+    return tree_sitter.Language(binding.language())
+
+
+_PARSER = tree_sitter.Parser(_grammar())
 
 
 class LimitError(Error):

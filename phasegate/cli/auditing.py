@@ -7,8 +7,6 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import click
-import structlog
-from rich.progress import Progress
 
 from events import record
 from events.errors import Error
@@ -16,9 +14,10 @@ from events.event import parse
 from events.store import Event
 from phasegate import _api, _checking, _history
 from phasegate._describing import happening
-from phasegate._finding import find_project
-from phasegate.cli.output import console, finish, json_option, say
+from phasegate._finding import find_logs, find_project
+from phasegate.cli.output import all_option, console, finish, json_option, say
 from phasegate.cli.screens import show_status
+from statemachine.edge import team
 from statemachine.edge.project import Project
 from statemachine.shapes import Json
 from statemachine.text import counted, one_line
@@ -36,6 +35,7 @@ file_argument = click.argument("file", required=False)
 @click.option("--until", metavar="TIME")
 @click.option("--follow", "-f", is_flag=True, help="Go on printing events as they come.")
 @click.option("--format", "form", type=click.Choice(["console", "json"]), default="console")
+@all_option
 @json_option
 def log(
     session: str | None,
@@ -47,28 +47,35 @@ def log(
     until: str | None,
     follow: bool,
     form: str,
+    everything: bool,
     as_json: bool,
 ) -> None:
     """List events, oldest first. As JSON, each is one line."""
-    project = find_project(retired_too=True)
+    import structlog  # noqa: PLC0415 - would slow every other command
+
+    projects = find_logs(everything)
     wanted = _history.Filter(
         session,
         checkpoint,
         types,
         actor,
-        path and _checking.inside(project, path),
+        path and (path if everything else _checking.inside(projects[0], path)),
         since and _history.moment(since),
         until and _history.moment(until, closing=True),
     )
     as_lines = structlog.processors.JSONRenderer(separators=(",", ":"))
     for_people = structlog.dev.ConsoleRenderer(colors=console().color_system is not None, sort_keys=False)
-    for event in wanted.select(_events(project, follow)):
-        rendered = (
-            as_lines(None, "", dict(event))
-            if as_json or form == "json"
-            else for_people(None, "", _entry(event))
-        )
-        print(rendered, flush=follow)
+    if follow and everything:
+        raise Error("--follow takes one log, so leave out --all.")
+    for project in projects:
+        stamps = team.stamps(project)
+        for event in wanted.select(_events(project, follow)):
+            stamp = {"role": stamps[event["seq"]]} if event["seq"] in stamps else {}
+            if as_json or form == "json":
+                print(as_lines(None, "", {**event, **stamp}), flush=follow)
+            else:
+                where = {"log": event["log"][:8]} if everything else {}
+                print(for_people(None, "", _entry(event) | stamp | where), flush=follow)
 
 
 def _events(project: Project, follow: bool) -> Iterator[Event]:
@@ -113,9 +120,16 @@ def export(as_json: bool) -> None:
 @file_argument
 @click.option("--head", metavar="HASH", help="The hash that the last event must have.")
 @click.option("--base", metavar="REF", help="Check that all this branch changes in REF was approved.")
+@all_option
 @json_option
-def verify(file: str | None, head: str | None, base: str | None, as_json: bool) -> None:
+def verify(file: str | None, head: str | None, base: str | None, everything: bool, as_json: bool) -> None:
     """Check a log by deciding every event again."""
+    if everything:
+        if file or head or base:
+            raise Error("--all takes no file, --head or --base.")
+        logs = {each.remote.log: _history.verified_project(each) for each in find_logs(True) if each.remote}
+        passed = all(each["verified"] for each in logs.values())
+        finish({"verified": passed, "logs": logs}, as_json, _show_logs, passed)
     if base is not None:
         result = _api.verify(file, head=head, base=base)
         finish(result, as_json, _show_branch, result["verified"])
@@ -124,6 +138,8 @@ def verify(file: str | None, head: str | None, base: str | None, as_json: bool) 
 
 
 def _with_progress(lines: Iterator[str], share: Callable[[str], float]) -> Iterator[str]:
+    from rich.progress import Progress  # noqa: PLC0415 - as above
+
     with Progress(console=console(stderr=True), transient=True) as progress:
         task, done = progress.add_task("Verifying", total=1), 0.0
         for count, line in enumerate(lines):
@@ -145,6 +161,12 @@ def _show_verified(result: Json) -> None:
     if result["overrides"]:
         say((f"  {counted(result['overrides'], 'OVERRIDE')}: see `phasegate report`.", "magenta"))
     _show_limits(result)
+
+
+def _show_logs(result: Json) -> None:
+    for name, each in result["logs"].items():
+        say((name, "bold"))
+        _show_verified(each)
 
 
 def _show_branch(result: Json) -> None:
@@ -179,16 +201,20 @@ def _show_limits(result: Json) -> None:
 @click.command()
 @file_argument
 @click.option("--output", "-o", type=click.Path(dir_okay=False), help="Write here, not to standard output.")
+@all_option
 @json_option
-def report(file: str | None, output: str | None, as_json: bool) -> None:
+def report(file: str | None, output: str | None, everything: bool, as_json: bool) -> None:
     """Write the log up as one self-contained HTML page."""
     from phasegate.pages import report  # noqa: PLC0415 - loads Jinja2
 
-    with _history.lines(file, None) as lines:
-        summary = report.summarise(lines)
+    if file:
+        with _history.lines(file, None) as lines:
+            summaries = [report.summarise(lines, {})]
+    else:
+        summaries = [report.summarise(each.store.read(), team.stamps(each)) for each in find_logs(everything)]
     if as_json and not output:
-        finish(summary, True, print)
-    page = report.render([summary]).encode("utf-8", "backslashreplace")
+        finish({"logs": summaries}, True, print)
+    page = report.render(summaries).encode("utf-8", "backslashreplace")
     if not output and not sys.stdout.isatty():
         sys.stdout.buffer.write(page)
         return

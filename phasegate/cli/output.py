@@ -15,6 +15,7 @@ from statemachine.shapes import Json
 from statemachine.text import visible
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+all_option = click.option("--all", "everything", is_flag=True, help="For every log on the PostgreSQL server.")
 Piece = str | tuple[str, str]
 """Text, or text and its style."""
 

@@ -4,17 +4,23 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import click
 from rich.text import Text
 
 from phasegate._describing import age
-from phasegate.cli.output import console, line
+from phasegate.cli.output import console, line, say
 from phasegate.cli.screens import evidence_line
 from phasegate.review.diffs import FileDiff
-from phasegate.review.sheet import Sheet
+from phasegate.review.sheet import Sheet, prepare
 from statemachine import advice
+from statemachine.edge import team
+from statemachine.shapes import Json
 from statemachine.text import counted, listed, one_line
+
+if TYPE_CHECKING:
+    from events.server import Server
 
 _STYLES = {"+": "green", "-": "red", " ": ""}
 
@@ -34,6 +40,25 @@ def confirm(sheet: Sheet, action: str, stderr: bool) -> bool:
     return click.confirm(question, err=stderr)
 
 
+def show_queue(queue: Json, server: Server) -> None:
+    """Everything that waits on the server, each with its diff."""
+    for each in queue["waiting"]:
+        shown = prepare(team.Distant(server, each["log"]), each["checkpoint"], "", full=True)
+        say(
+            ("◆ ", "yellow"),
+            (f"{shown.name} of {one_line(shown.target)}", "bold"),
+            (f"  {age(each['time'])}", "dim"),
+        )
+        console().print(Text("\n").join(line for path in shown.paths for line in _diff(shown.diff(path))))
+        say(
+            ("Next, a human: ", "bold"),
+            (f"phasegate approve {shown.name} --log {each['log']}\n", "bold cyan"),
+        )
+    for problem in queue["broken"]:
+        say((problem, "red"))
+    say(f"{counted(len(queue['waiting']), 'submission')} waiting.")
+
+
 def _diff(file: FileDiff) -> Iterator[Text]:
     yield line((f"── {one_line(file.path)} ", "bold"), (f"({file.kind})", "dim"))
     if file.summary:
@@ -47,6 +72,8 @@ def _diff(file: FileDiff) -> Iterator[Text]:
 
 def _summary(sheet: Sheet, diffs: list[FileDiff]) -> Iterator[Text]:
     yield line((sheet.name, "bold"), f" of {one_line(sheet.target)}")
+    if sheet.origin:
+        yield line((sheet.origin, "dim"))
     if sheet.is_partial:
         yield line(
             (

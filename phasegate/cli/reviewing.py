@@ -8,9 +8,9 @@ import click
 
 from events.errors import Error
 from phasegate import _api, _requesting
-from phasegate._finding import find_project
+from phasegate._finding import find_log, find_project
 from phasegate.cli import review_screen
-from phasegate.cli.output import answer, json_option, say
+from phasegate.cli.output import all_option, answer, json_option, say
 from phasegate.cli.working import reason_option
 from phasegate.review import sheet
 from statemachine.decide import accepts
@@ -22,6 +22,9 @@ from statemachine.text import listed
 
 key_option = click.option("--key", metavar="FILE", help="Sign with this SSH key.")
 yes_option = click.option("--yes", "-y", is_flag=True, help="Do not show the change or ask.")
+log_option = click.option(
+    "--log", metavar="ID", help="A log on the PostgreSQL server, in place of the one here."
+)
 optional_checkpoint = click.argument("checkpoint", required=False)
 
 
@@ -33,12 +36,19 @@ optional_checkpoint = click.argument("checkpoint", required=False)
     "--full", is_flag=True, help="Show the whole change, not only what is new since you last looked."
 )
 @reason_option
+@log_option
 @json_option
 def approve(
-    checkpoint: str | None, yes: bool, key: str | None, full: bool, reason: str | None, as_json: bool
+    checkpoint: str | None,
+    yes: bool,
+    key: str | None,
+    full: bool,
+    reason: str | None,
+    log: str | None,
+    as_json: bool,
 ) -> None:
     """Look at what was submitted, and approve it."""
-    project = find_project()
+    project = find_log(log)
     request = _request("approve", checkpoint or _the_one_waiting(project), reason)
     _confirm_and_ask(project, request, key, yes, as_json, full)
 
@@ -46,10 +56,11 @@ def approve(
 @click.command()
 @optional_checkpoint
 @reason_option
+@log_option
 @json_option
-def reject(checkpoint: str | None, reason: str | None, as_json: bool) -> None:
+def reject(checkpoint: str | None, reason: str | None, log: str | None, as_json: bool) -> None:
     """Send a submission back, with a reason for the agent."""
-    project = find_project()
+    project = find_log(log)
     answer(
         _requesting.ask(project, _request("reject", checkpoint or _the_one_waiting(project), reason)), as_json
     )
@@ -101,7 +112,8 @@ def adopt(as_json: bool) -> None:
 @key_option
 @click.option("--port", type=click.IntRange(0, 65535), default=0, help="By default, any free one.")
 @click.option("--no-browser", is_flag=True, help="Only print the address.")
-def review(key: str | None, port: int, no_browser: bool) -> None:
+@all_option
+def review(key: str | None, everything: bool, port: int, no_browser: bool) -> None:
     """Review in the browser, with comments on lines."""
     if not approvals.at_terminal():
         say(
@@ -113,7 +125,11 @@ def review(key: str | None, port: int, no_browser: bool) -> None:
     from phasegate.review.server import serve  # noqa: PLC0415 - loads Flask
 
     serve(
-        key, port, not no_browser, lambda address: say("Review at ", (address, "cyan"), "\nCtrl-C stops it.")
+        key,
+        everything,
+        port,
+        not no_browser,
+        lambda address: say("Review at ", (address, "cyan"), "\nCtrl-C stops it."),
     )
 
 

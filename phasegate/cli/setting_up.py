@@ -6,12 +6,13 @@ import sys
 
 import click
 
-from phasegate._finding import find_project, folder_of
+from events.errors import Error
+from phasegate._finding import find_project, find_server, folder_of
 from phasegate.cli.output import finish, json_option, say
 from phasegate.setup import demo as demonstration
 from phasegate.setup import doctor as checkup
 from phasegate.setup import install
-from statemachine.edge import approvals
+from statemachine.edge import approvals, moving, team
 from statemachine.edge.repair import repair as repair_store
 from statemachine.shapes import Json
 from statemachine.text import counted, listed
@@ -52,7 +53,7 @@ def doctor(repair: bool, as_json: bool) -> None:
     """Prove that the gate is live, or name each fault and its cure."""
     project = find_project()
     _refuse(repair and not approvals.at_terminal(), "doctor --repair")
-    damaged = repair and checkup.is_damaged(project)
+    damaged = repair and not project.is_remote and checkup.is_damaged(project)
     repaired = repair_store(project, approvals.caller(project.root)) if damaged else None
     findings = checkup.examine(project, folder_of(None))
 
@@ -83,6 +84,47 @@ def demo() -> None:
     demonstration.play()
 
 
+@click.group()
+def store() -> None:
+    """Keep a team's logs in PostgreSQL."""
+
+
+@store.command("init")
+@click.argument("address", required=False)
+@json_option
+def store_init(address: str | None, as_json: bool) -> None:
+    """Create the schema and the three roles. It can be run again."""
+    _refuse(approvals.in_agent(), "store init")
+    server = team.server_at(address) if address else find_server()
+    team.initialise(server)
+    roles = ["phasegate_agent", "phasegate_reviewer", "phasegate_auditor"]
+    finish(
+        {"store": server.name, "roles": roles},
+        as_json,
+        lambda _: say(f"{server.name} is ready, with the roles {listed(roles)}."),
+    )
+
+
+@store.command("move")
+@click.argument("to", required=False)
+@json_option
+def store_move(to: str | None, as_json: bool) -> None:
+    """Move the log TO `sqlite` or a postgresql:// address; by default, to the kind that it is not in."""
+    _refuse(approvals.in_agent(), "store move")
+    project = find_project()
+    if to not in (None, "sqlite") and not team.is_server(to):
+        raise Error("Give `sqlite`, or an address that starts with postgresql://.")
+    back = to == "sqlite" or (to is None and project.is_remote)
+    result = moving.to_sqlite(project) if back else moving.to_server(project, to)
+    finish(
+        result,
+        as_json,
+        lambda _: say(
+            f"The log is now in {result['store']}: {counted(result['head']['seq'], 'event')}, verified."
+        ),
+    )
+
+
 def _refuse(refused: bool, command: str) -> None:
     if refused:
         say(
@@ -100,4 +142,4 @@ def _show_files(result: Json) -> None:
         say((notice, "yellow"))
 
 
-COMMANDS = [init, doctor, demo, uninstall]
+COMMANDS = [init, doctor, demo, store, uninstall]

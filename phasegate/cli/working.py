@@ -8,11 +8,12 @@ import click
 
 from phasegate import _api
 from phasegate._diagram import lifecycle_diagram, workflow_diagram
-from phasegate._finding import find_project, folder_of
-from phasegate.cli.output import answer, finish, json_option, say
+from phasegate._finding import find_project, find_server, folder_of
+from phasegate.cli.output import all_option, answer, finish, json_option, say
+from phasegate.cli.review_screen import show_queue
 from phasegate.cli.screens import show_status
 from statemachine import advice
-from statemachine.edge import requests, roots
+from statemachine.edge import requests, roots, team
 from statemachine.shapes import Json, State
 from statemachine.state import holds, lineage
 
@@ -71,9 +72,13 @@ def abandon(reason: str | None, as_json: bool) -> None:
 
 
 @click.command()
+@all_option
 @json_option
-def status(as_json: bool) -> None:
+def status(everything: bool, as_json: bool) -> None:
     """Show where the work stands, and what to run next."""
+    if everything:
+        server = find_server()
+        finish(team.queue(server), as_json, lambda queue: show_queue(queue, server))
     finish(_api.status(), as_json, show_status)
 
 

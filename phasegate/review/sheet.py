@@ -41,6 +41,22 @@ class Sheet:
         return fingerprint([self.submission, self.manifest])
 
     @property
+    def origin(self) -> str | None:
+        """On a server, an agent may begin a log with a workflow of its own making."""
+        if not self.project.remote:
+            return None
+        adoptions = self.project.remote.stamps(["workflow.adopted"])
+        since = f", and the one in force by {adoptions[max(adoptions)]}" if len(adoptions) > 1 else ""
+        claimed = (
+            ""
+            if self.project.has_files
+            else " Earlier content and test results are as the submitter gave them."
+        )
+        return (
+            f"This log's first workflow was adopted by the database role {adoptions.get(1)}{since}.{claimed}"
+        )
+
+    @property
     def edited(self) -> list[str]:
         return self.state["checkpoints"][self.name]["drift"]
 
@@ -50,7 +66,7 @@ class Sheet:
 
     @cached_property
     def paths(self) -> list[str]:
-        return sorted(path for path in self.after if self.after[path] != self.before[path])
+        return sorted(p for p in self.after if self.after[p] != self.before[p] or not self.is_partial)
 
     @property
     def evidence(self) -> Json:
@@ -65,8 +81,15 @@ class Sheet:
         state = self.state
         unmet = advice.unmet(state, state["workflow"]["checkpoints"][self.name]["before"])
         breaches = state["breaches"] and f"Changed behind a shut gate: {listed(state['breaches'])}."
+        moved_on = (
+            self.edited
+            and not self.project.has_files
+            and f"{listed(self.edited)} changed since it was submitted."
+        )
         return [
-            each for each in (unmet, breaches, *advice.objections(state, self.name)) if isinstance(each, str)
+            each
+            for each in (unmet, breaches, moved_on, *advice.objections(state, self.name))
+            if isinstance(each, str)
         ]
 
     @property
@@ -80,10 +103,14 @@ class Sheet:
             f"work on {name}" for name, each in workflow["checkpoints"].items() if self.name in each["after"]
         ]
 
+    def kind(self, path: str) -> str:
+        return "deleted" if not self.after[path] else "changed" if self.before[path] else "added"
+
     def diff(self, path: str) -> FileDiff:
         old, new = self.before[path], self.after[path]
-        kind = "added" if not old else "deleted" if not new else "changed"
-        return compare(path, kind, *(self._contents.get(blob) if blob else b"" for blob in (old, new)))
+        return compare(
+            path, self.kind(path), *(self._contents.get(blob) if blob else b"" for blob in (old, new))
+        )
 
     def fetch_only(self, paths: list[str]) -> None:
         """Spare the reading of all the other files."""
@@ -105,8 +132,10 @@ def prepare(
     def work(turn: Turn) -> Sheet:
         checkpoint = upkeep.look(turn)["checkpoints"][name]
         fixed = checkpoint["submission"]
-        if fixed and not checkpoint["drift"] and not as_it_stands:
-            manifest, base = fixed["manifest"], fixed["before"]
+        if fixed and not (project.has_files and (checkpoint["drift"] or as_it_stands)):
+            # A base that is claimed to be the file itself would hide the file.
+            manifest = fixed["manifest"]
+            base = {path: blob for path, blob in fixed["before"].items() if blob != manifest.get(path)}
         else:
             facts = content.submission(turn, name)
             manifest, base = facts["manifest"], facts["before"]

@@ -52,9 +52,7 @@ class Stage:
         if not quiet or done.returncode:
             said = done.stdout.decode(errors="replace").splitlines()
             shown = [
-                each
-                for each in said
-                if not each.startswith(("Next", "Commit its record", "phasegate: plan is"))
+                each for each in said if not each.startswith(("Next", "Its record", "phasegate: plan is"))
             ]
             _show("\n".join(shown), "red" if done.returncode else "dim")
         _expect(done.returncode == refused, f"`phasegate {command}`")

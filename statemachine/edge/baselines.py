@@ -95,7 +95,22 @@ class History:
             if blob == stashed != tree.at(f"{stash}^").get(path):
                 return True
         merged = any(blob == tree.at(head).get(path) != committed for head in self._merging)
-        return merged or path in self._conflicted
+        return merged or path in self._conflicted or self._is_clean_merge(path, blob)
+
+    def _is_clean_merge(self, path: str, blob: str | None) -> bool:
+        """Whether it is uncommitted work laid over what git brought, as `pull --autostash` leaves it."""
+        import tempfile  # noqa: PLC0415 - rarely needed, and slow to load
+
+        tree = self.tree
+        sides = [self._listed(path), tree.at(self.baseline["commit"]).get(path), tree.at(tree.head).get(path)]
+        ids = [each for each in sides if each]
+        if not blob or len(set(ids)) < 3 or self._authored(path) or len(texts := tree.git.contents(ids)) < 3:
+            return False
+        with tempfile.TemporaryDirectory() as folder:
+            for each in ids:
+                disk.write(f"{folder}/{each}", texts[each])
+            merge = tree.git.run("merge-file", "-p", *(f"{folder}/{each}" for each in ids), may_fail=True)
+        return tree.blob_id(merge) == blob
 
     def _listed(self, path: str) -> str | None:
         return self.baseline["files"].get(path, self.tree.at(self.baseline["commit"]).get(path))

@@ -10,7 +10,7 @@ from statemachine.edge import disk
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from statemachine.edge.project import Project
-    from statemachine.shapes import Manifest
+    from statemachine.shapes import Json, Manifest, Submission
 
 MOST_FILE = 8 * 2**20
 MOST_AT_ONCE = 256 * 2**20
@@ -19,6 +19,10 @@ MOST_AT_ONCE = 256 * 2**20
 def is_content_of(blob: str, content: bytes) -> bool:
     algorithm = "sha1" if len(blob) == 40 else "sha256"
     return hashlib.new(algorithm, b"blob %d\0" % len(content) + content).hexdigest() == blob
+
+
+def named_in(submission: Json | Submission) -> list[str]:
+    return [blob for blob in (*submission["manifest"].values(), *submission["before"].values()) if blob]
 
 
 def keep_files(project: Project, files: Manifest) -> None:
@@ -42,6 +46,10 @@ def keep_from_git(project: Project, ids: list[str]) -> None:
 
 def fetch(project: Project, ids: list[str]) -> dict[str, bytes]:
     """Those of these contents that can be had, are not huge, and hash to their ids."""
+    if not project.has_files and project.remote:
+        return {
+            blob: data for blob, data in project.remote.get_blobs(ids).items() if is_content_of(blob, data)
+        }
     kept = {blob: disk.read(_path(project, blob), MOST_FILE + 1) for blob in ids}
     found = {blob: data for blob, data in kept.items() if data is not None and is_content_of(blob, data)}
     return found | _from_git(project, [blob for blob in kept if blob not in found], MOST_FILE)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import shutil
 import tempfile
 from collections.abc import Sequence
 
 from statemachine.edge import breaches, content
-from statemachine.edge.git import Git, raw_diff
+from statemachine.edge.git import Git, raw_changes, raw_diff
 from statemachine.edge.observe import behind_write_gates, observe
 from statemachine.edge.tree import DEFAULT_BRANCHES
 from statemachine.edge.turn import Turn
@@ -58,14 +59,14 @@ def between(turn: Turn, old: str | None, new: str) -> Manifest:
     )
 
 
-def merged(turn: Turn, revision: str) -> Manifest:
+def merged(turn: Turn, revision: str, into: str) -> Manifest:
     """What merging a revision would bring. A file that both sides changed counts as that side has it."""
     tree = turn.tree
     commit = tree.git.resolve(revision)
     if not commit:
         return {}
-    here = tree.at(tree.head)
-    brought = between(turn, tree.git.line("merge-base", "HEAD", commit), commit)
+    here = tree.at(into)
+    brought = between(turn, tree.git.line("merge-base", into, commit), commit)
     shared = tree.shared_with(commit)
     gone_upstream = {p for p in brought if shared and brought[p] is None and p not in tree.at(shared)}
     return {p: blob for p, blob in brought.items() if blob != here.get(p) and p not in gone_upstream}
@@ -97,8 +98,34 @@ def judge(turn: Turn, action: str, files: Manifest) -> tuple[Answer, Facts] | No
     observe(turn, behind_write_gates(turn))
     breaches.scan(turn)
     files = _as_approved(turn, files)
-    answer = gate(turn.state, action, list(files), {"carried": files})
-    return answer and (answer, {"carried": {path: files[path] for path in answer["paths"]}})
+    spent = _spent(turn, files)
+    answer = gate(turn.state, action, list(files), {"carried": files, "spent": spent})
+    return answer and (answer, {"carried": {path: files[path] for path in answer["paths"]}, "spent": spent})
+
+
+def _spent(turn: Turn, files: Manifest) -> list[str]:
+    """The files whose earlier approval reached the remote and was built upon. To go back to it is a new change."""
+    tree, spent = turn.tree, []
+
+    @functools.cache
+    def landed(since: str | None) -> set[tuple[str, str | None]]:
+        commits = tree.git.run(
+            "rev-list", "--first-parent", tree.shared or "", *([f"^{since}"] if since else []), may_fail=True
+        )
+        raw = tree.git.run("diff-tree", "--stdin", "--no-commit-id", "-m", *_RAW, feed=commits)
+        return {(path, new) for path, (_, new) in raw_changes(raw)}
+
+    for path, blob in files.items():
+        times = [
+            since for by in turn.state["granted"].values() for old, since in by.get(path, ()) if old == blob
+        ]
+        if times and tree.shared and tree.at(tree.shared).get(path) != blob:
+            used = (
+                (since and tree.at(since).get(path) == blob) or (path, blob) in landed(since)
+                for since in times
+            )
+            spent += [path] if all(used) else []
+    return spent
 
 
 def _as_approved(turn: Turn, files: Manifest) -> Manifest:
@@ -126,7 +153,7 @@ def present_change(turn: Turn) -> Facts:
     paths = sorted({*now, *filter(matcher(workflow, lists), start.keys() | head.keys())})
     manifest = {p: now.get(p) for p in paths if not now.get(p) == start.get(p) == head.get(p)}
     before = {p: head.get(p) if manifest[p] == start.get(p) else start.get(p) for p in manifest}
-    return {"manifest": manifest, "before": before}
+    return {"manifest": manifest, "before": before, "shared": tree.shared}
 
 
 def _new(diff: bytes, theirs: dict[str, str]) -> Manifest:

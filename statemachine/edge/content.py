@@ -13,7 +13,7 @@ from statemachine.state import approved_manifest, lineage
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from statemachine.edge.turn import Turn
-    from statemachine.shapes import Facts, Manifest
+    from statemachine.shapes import Facts, Manifest, Submission
 
 MOST_DRIFT = 50
 """How many changed files an event names."""
@@ -43,11 +43,20 @@ def changed(turn: Turn, name: str) -> Manifest:
     wanted = matcher(workflow, workflow["checkpoints"][name]["covers"])
     pushed = matcher(workflow, gated(workflow, "push", name))
 
+    session = turn.state["session"]
+    # What this tree itself pushed is on the remote too, but is not somebody else's change.
+    ours = (
+        tree.pushed_since(session["time"])
+        if session and tree.shared not in (None, session["base"])
+        else set()
+    )
+
     def is_changed(path: str) -> bool:
         blob = now.get(path)
-        if tree.shared and (blob == shared.get(path) or pushed(path)):
+        if tree.shared and pushed(path):
             return blob != shared.get(path)
-        return blob != base.get(path)
+        is_theirs = tree.shared and blob == shared.get(path) and (path, blob) not in ours
+        return blob != base.get(path) and not is_theirs
 
     gone = filter(wanted, (base.keys() | shared.keys()) - now.keys())
     return {path: now.get(path) for path in sorted([*now, *gone]) if is_changed(path)}
@@ -80,6 +89,8 @@ def drift(turn: Turn, name: str) -> list[str]:
         if blob:
             expected[path] = unticked(tree.git.contents([blob]).get(blob, b""))
     differing -= {path for path in ticking if expected.get(path) == unticked(tree.content(path))}
+    if differing and tree.rebased_from:
+        return sorted(path for path in differing if not _awaits_rebase(turn, fixed, path))[:MOST_DRIFT]
     if (
         not differing
         and mark is not None
@@ -90,8 +101,10 @@ def drift(turn: Turn, name: str) -> list[str]:
     return sorted(differing)[:MOST_DRIFT]
 
 
-def digest(turn: Turn, name: str) -> str:
+def digest(turn: Turn, name: str) -> str | None:
     """Of all files covered by a checkpoint and those before it, each compared as its own checkpoint does."""
+    if not turn.project.has_files:
+        return turn.state["checkpoints"][name]["content"]
     return fingerprint(
         [
             {
@@ -113,6 +126,15 @@ def uncommitted(turn: Turn) -> list[str]:
     feed = "".join(f"{path}\0" for path in paths).encode("utf-8", "surrogateescape")
     ignored = set(tree.git.names("check-ignore", "-z", "--stdin", feed=feed, may_fail=True))
     return [path for path in paths if path not in ignored]
+
+
+def _awaits_rebase(turn: Turn, fixed: Submission, path: str) -> bool:
+    """Whether a file differs only because the commit that makes it as approved has yet to be replayed."""
+    tree = turn.tree
+    coming = tree.at(tree.rebased_from).get(path)
+    ticked = coming and path in fixed["unticked"] and unticked(tree.git.contents([coming]).get(coming, b""))
+    as_approved = coming == fixed["manifest"].get(path, "") or ticked == fixed["unticked"].get(path, "")
+    return as_approved and tree.digests([path])[path] == tree.at(tree.head).get(path)
 
 
 def _base(turn: Turn) -> str | None:

@@ -10,7 +10,7 @@ from events.errors import Error
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping
+    from collections.abc import Iterator, Mapping
 
 # Settings that would let git take an edited file for unchanged.
 _DISTRUST = (
@@ -87,11 +87,13 @@ def split(output: bytes) -> list[str]:
     return output.decode("utf-8", "surrogateescape").split("\0")[:-1]
 
 
-def raw_diff(output: bytes) -> dict[str, tuple[str | None, str | None]]:
-    """Old and new blob by path, from `--raw -z --no-renames`. None stands for git's zeros."""
+def raw_changes(output: bytes) -> Iterator[tuple[str, tuple[str | None, str | None]]]:
+    """Each path with its old and new blob, from `--raw -z --no-renames`. None stands for git's zeros."""
     fields = split(output)
-    found = {}
     for meta, path in zip(fields[::2], fields[1::2], strict=True):
         _, _, old, new, _ = meta.split()
-        found[path] = (old if old.strip("0") else None, new if new.strip("0") else None)
-    return found
+        yield path, (old if old.strip("0") else None, new if new.strip("0") else None)
+
+
+def raw_diff(output: bytes) -> dict[str, tuple[str | None, str | None]]:
+    return dict(raw_changes(output))

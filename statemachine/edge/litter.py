@@ -22,7 +22,8 @@ class Litter:
     def has(self, path: str) -> bool:
         """Whether this file, or this folder if it ends with a slash, is litter."""
         folder, _, name = path.rpartition("/")
-        return name in _FILES or name.endswith(SCRATCH_SUFFIX) or self._has_folder(folder)
+        is_swap = name.startswith(".#") or (name.startswith(".") and name.endswith((".swp", ".swo", ".swx")))
+        return name in _FILES or is_swap or name.endswith((SCRATCH_SUFFIX, "~")) or self._has_folder(folder)
 
     def _has_folder(self, folder: str) -> bool:
         if folder not in self._folders:

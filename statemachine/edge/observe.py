@@ -23,6 +23,8 @@ def observe(turn: Turn, names: Iterable[str] | None = None, watched: bool = Fals
     checkpoints = turn.state["checkpoints"]
     fixed = [name for name in (checkpoints if names is None else names) if checkpoints[name]["submission"]]
     drift: dict[str, list[str]] = {name: [] for name in fixed}
+    if not turn.project.has_files:
+        return {name: checkpoints[name]["drift"] for name in fixed}
     if unsure := [name for name in fixed if checkpoints[name]["drift"] or not memo.matches(turn, name)]:
         _look(turn, unsure, drift, watched)
     return drift

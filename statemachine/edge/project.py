@@ -8,7 +8,7 @@ import time
 
 from events.errors import ConflictError, DuplicateError, Error, InvalidEventError, StoreError
 from events.event import digest, encode, follow, new_id, parse
-from events.sqlite import REPAIR, SqliteStore
+from events.sqlite import REPAIR, Mutex, SqliteStore
 from statemachine.edge import disk, roots, session_view
 from statemachine.edge.turn import Turn
 from statemachine.evolve import evolve
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import TypeVar
 
+    from events.postgres import PostgresStore
     from events.store import Head, Store
     from statemachine.edge.tree import Tree
     from statemachine.shapes import State, Workflow
@@ -28,20 +29,26 @@ if TYPE_CHECKING:
 
 SNAPSHOT = f"1.{RULES}"
 """Changes with the shape of the state, so that older snapshots are rebuilt."""
+STORE_VARIABLE = "PHASEGATE_STORE"
 CONTEST_SECONDS = 30
 
 _IGNORE = "# Only the records are made to be committed.\n*\n!/records/\n!/records/*.jsonl\n"
 
 
 class Project:
+    has_files = True
+
     def __init__(self, root: str) -> None:
         self.root = root
         self.home = os.path.join(root, HOME)
         self.notes = disk.Notes(os.path.join(self.home, "cache"))
         self.notices: list[str] = []  # for whoever is calling, about things that they did not ask for
-        self.store: Store = SqliteStore(self.path(roots.DATABASE))
-        self.is_remote = False
+        self._store: Store | None = None
+        self._remote: PostgresStore | None = None
         self._tree: Tree | None = None
+
+    def path(self, name: str) -> str:
+        return os.path.join(self.root, name)
 
     @property
     def tree(self) -> Tree:
@@ -51,11 +58,39 @@ class Project:
             self._tree = Tree(self.root)
         return self._tree
 
-    def path(self, name: str) -> str:
-        return os.path.join(self.root, name)
+    @property
+    def is_remote(self) -> bool:
+        """A log stays where it is, whatever the workflow says, until `store move`."""
+        if os.path.exists(self.path(roots.PINNED_STORE)):
+            return True
+        if os.path.exists(self.path(roots.DATABASE)) or not roots.is_initialised(self.root):
+            return False
+        return bool(self.named_store() or os.environ.get(STORE_VARIABLE, "sqlite") not in ("", "sqlite"))
+
+    @property
+    def store(self) -> Store:
+        if not self._store and self.is_remote:
+            from statemachine.edge import team  # noqa: PLC0415 - loads `psycopg`
+
+            pinned = team.pin(self)
+            self._store = self._remote = team.store_of(team.connect(pinned["address"]), pinned["log"])
+        elif not self._store:
+            self._store = SqliteStore(self.path(roots.DATABASE))
+        return self._store
+
+    @property
+    def remote(self) -> PostgresStore | None:
+        return self._remote if self.store else None
+
+    def named_store(self) -> str | None:
+        """The server that the workflow file names."""
+        from statemachine.edge.upkeep import workflow_on_disk  # noqa: PLC0415 - loads `yaml`
+
+        address: str = workflow_on_disk(self)["source"].get("store", "sqlite")
+        return None if address == "sqlite" else address
 
     def log_id(self) -> str:
-        return new_id()
+        return self.remote.log if self.remote else new_id()
 
     def stored(self) -> tuple[Head, State]:
         """The head, and the latest snapshot that this version can use."""
@@ -66,7 +101,7 @@ class Project:
     def state(self) -> State:
         """The state that the log adds up to."""
         head, state = self.stored()
-        if not head["seq"]:
+        if not head["seq"] and not self.remote:
             self._check_never_used()
         return state if state["head"] == head else self._catch_up(state, head)
 
@@ -79,40 +114,54 @@ class Project:
 
         return workflow_on_disk(self)
 
-    def transact(self, work: Callable[[Turn], T], may_end: bool = True, cached: bool = False) -> T:
-        """Run `work` and append what it adds. If the log moves on meanwhile, it is run again."""
-        self._tree, deadline = None, time.monotonic() + CONTEST_SECONDS
+    def transact(self, work: Callable[[Turn], T], may_end: bool = True, offline: bool = False) -> T:
+        """Run `work` and append what it adds. If the log moves on meanwhile, it is run again.
+
+        `offline` work is first tried on our last copy of a server's state, and goes to the server only if
+        it then has something to append, as every answer of a gate has.
+        """
+        self._tree = None
+        copy = (
+            self.notes.get("state.json")
+            if offline and os.path.exists(self.path(roots.PINNED_STORE))
+            else None
+        )
+        if copy and copy[0] == SNAPSHOT and not session_view.was_touched(self, copy[1]):
+            result = work(turn := Turn(self, copy[1]))
+            if not turn.entries:
+                return result
+        if self.has_files and not os.path.exists(self.notes.path("published.json")):
+            self._start_log()
+        return self._transact(work, may_end)
+
+    def _start_log(self) -> None:
+        """The first use is slow. Of many hooks at once, one does it while the others wait cheaply."""
+        self.make_home()
+        with Mutex(os.path.join(self.home, "lock")):
+            if not os.path.exists(self.notes.path("published.json")):
+                self._transact(lambda turn: None, may_end=False)
+
+    def _transact(self, work: Callable[[Turn], T], may_end: bool) -> T:
+        deadline = time.monotonic() + CONTEST_SECONDS
         while True:
             turn = Turn(self, self.state())
-            if self._needs_upkeep(turn.state, may_end):
+            if self.needs_upkeep(turn.state, may_end):
                 from statemachine.edge.upkeep import settle  # noqa: PLC0415 - loads `yaml` and `transitions`
 
                 settle(turn, may_end)
             result = work(turn)
             try:
-                self.commit(turn)
+                self._commit(turn)
                 return result
             except (ConflictError, DuplicateError):
                 if time.monotonic() > deadline:
                     raise StoreError("The log is too busy to append to. Try again.") from None
 
-    def commit(self, turn: Turn) -> None:
-        if turn.entries:
-            self.make_home()
-            self.store.append(turn.expected, turn.entries, encode([SNAPSHOT, turn.state]))
-        self.notices += turn.notices
-        turn.afterwards.append(lambda: self._publish(turn))
-        for step in turn.afterwards:
-            try:
-                step()
-            except (Error, OSError) as error:  # the events are stored, and the next call tries again
-                self.notices.append(f"phasegate could not update its files: {error}")
-
     def make_home(self) -> None:
         if not os.path.exists(path := os.path.join(self.home, ".gitignore")):
             disk.write(path, _IGNORE.encode())
 
-    def _needs_upkeep(self, state: State, may_end: bool) -> bool:
+    def needs_upkeep(self, state: State, may_end: bool) -> bool:
         return (
             state["log"] is None
             or (state["drop_in"] and os.path.exists(self.path(WORKFLOW_FILE)))
@@ -120,17 +169,35 @@ class Project:
             or session_view.was_touched(self, state)
         )
 
-    def _publish(self, turn: Turn) -> None:
-        """Bring the files that follow from the log up to date, even if an earlier process was killed first."""
-        state = turn.state
+    def publish(self, turn: Turn) -> None:
+        """Bring the files that follow from the log up to date, even if an earlier process was killed."""
+        state, published = turn.state, self.notes.get("published.json")
+        if self._remote:
+            self.notes.put("state.json", [SNAPSHOT, state])
         derived = [state["log"], state["records"], digest(encode(state["workflow"]["source"]))]
-        if self.notes.get("published.json") != derived or not session_view.is_current(self, state):
+        if published != derived or not session_view.is_current(self, state):
             from statemachine.edge.upkeep import publish  # noqa: PLC0415 - loads `yaml`
 
-            publish(turn, (self.notes.get("published.json") or [None, {}])[1])
+            publish(turn, published[1] if published else {})
             self.notes.put("published.json", derived)
 
+    def _commit(self, turn: Turn) -> None:
+        if turn.entries:
+            self.make_home()
+            self.store.append(turn.expected, turn.entries, encode([SNAPSHOT, turn.state]))
+        self.notices += turn.notices
+        turn.afterwards.insert(0, lambda: self.publish(turn))
+        for step in turn.afterwards:
+            try:
+                step()
+            except (Error, OSError) as error:  # the events are stored, and the next call tries again
+                self.notices.append(f"phasegate could not update its files: {error}")
+
     def _catch_up(self, state: State, head: Head) -> State:
+        if self._remote:
+            from statemachine.edge.team import caught_up  # noqa: PLC0415 - as above
+
+            return caught_up(self._remote, state, head)
         try:
             if state["head"]["seq"] >= head["seq"]:
                 raise InvalidEventError("its last events were cut off or changed")

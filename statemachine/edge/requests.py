@@ -37,7 +37,9 @@ def make(
     """
     check_words(turn, request)
     observe(turn)
-    if request["action"] not in ("start", "reject", "import"):
+    if request["action"] == "approve" and turn.project.remote:
+        _check_honest(turn, request["checkpoint"])
+    if request["action"] not in ("start", "reject", "import") and turn.project.has_files:
         breaches.scan(turn)
     before, kept = turn.state, len(turn.entries)
     for step in _steps(turn, request, as_shown):
@@ -85,13 +87,29 @@ def gather(turn: Turn, request: Request, drop_in: bool = False) -> Facts:
     relevant = lineage(state, name) if name else list(state["checkpoints"])
     facts: Facts = {"drift": {each: state["checkpoints"][each]["drift"] for each in relevant}}
     if action == "finish":
-        facts["uncommitted"] = content.uncommitted(turn)
+        facts |= {"uncommitted": content.uncommitted(turn), "shared": turn.tree.shared}
     fixes = action in ("submit", "override") or request.get("to") in (PENDING, APPROVED)
     if name and state["session"] and fixes:
         facts |= content.submission(turn, name)
     if name and (fixes or action == "approve") and state["workflow"]["checkpoints"][name]["evidence"]:
         facts["content"] = content.digest(turn, name)
     return facts
+
+
+def _check_honest(turn: Turn, name: str) -> None:
+    """On a server, an agent can write a submission by hand: its digests must be of the content that is shown."""
+    fixed = turn.state["checkpoints"][name]["submission"]
+    if not fixed:
+        return
+    shown = blobs.fetch(
+        turn.project, [blob for path in fixed["unticked"] if (blob := fixed["manifest"].get(path))]
+    )
+    for path, claimed in fixed["unticked"].items():
+        text = shown.get(fixed["manifest"].get(path) or "")
+        if text is None or content.unticked(text) != claimed:
+            raise Error(
+                f"The submission's digest of {path} is not that of the content stored for it. Reject it."
+            )
 
 
 def _steps(turn: Turn, request: Request, as_shown: Manifest | None) -> list[Request]:
@@ -102,7 +120,7 @@ def _steps(turn: Turn, request: Request, as_shown: Manifest | None) -> list[Requ
         return [request, {"action": "accept", "actor": actor, "paths": paths}]
     checkpoint = turn.state["checkpoints"].get(name)
     edited = action == "approve" and as_shown is not None and checkpoint and checkpoint["status"] == PENDING
-    if checkpoint and checkpoint["drift"] and (edited or action == "submit"):
+    if checkpoint and checkpoint["drift"] and turn.project.has_files and (edited or action == "submit"):
         reopen: Request = {
             "action": "reopen",
             "actor": actor,
@@ -119,13 +137,15 @@ def _carry_out(turn: Turn, request: Request, drafts: list[Draft], signer: signat
     afresh = action == "begin" and (
         actor["kind"] == "human" or (previous and previous["outcome"] == "finished")
     )
-    if afresh or (action in HUMAN_ACTIONS and actor["kind"] == "human"):
+    if turn.project.has_files and (afresh or (action in HUMAN_ACTIONS and actor["kind"] == "human")):
         ignores.renew(turn, translate(request["workflow"]) if action == "adopt" else None)
     for index, (kind, data) in enumerate(drafts):
         if index == 0 and (taken := _baselines(turn, request)):
             data["baselines"] = taken
         if "manifest" in data:
             blobs.keep_files(turn.project, data["manifest"])
+            if turn.project.remote and turn.expected["seq"]:  # for a reviewer with no checkout
+                turn.project.remote.put_blobs(blobs.fetch(turn.project, blobs.named_in(data)))
         if signer and kind in SIGNED:
             data["signature"] = signer.sign(statement(turn.state, kind, data))
         turn.add(kind, data, SYSTEM if kind == "checkpoint.reset" else actor)

@@ -20,6 +20,8 @@ INITIALISED = f"{HOME}/initialised"
 DROP_IN = f"{HOME}/drop-in"
 """Marks a drop-in root until its session file's removal has been recorded."""
 DATABASE = f"{HOME}/events.db"
+PINNED_STORE = f"{HOME}/store.json"
+"""Names the log on a server that this working tree uses."""
 DROP_IN_PRESET = "mistaber"
 
 _drop_in: list[Workflow] = []

@@ -18,6 +18,7 @@ from statemachine.edge.turn import Turn
 from statemachine.lifecycle import APPROVED, IN_PROGRESS, NOT_STARTED, PENDING, STATES
 from statemachine.shapes import Json, Request, State
 from statemachine.state import obstacle
+from statemachine.workflow.comments import with_comments_of
 from statemachine.workflow.nodes import Document, FileError, did_you_mean
 
 ACTOR: Actor = {"kind": "system", "name": "session file", "channel": "file"}
@@ -59,11 +60,16 @@ def render(project: Project, state: State, taken_in: bytes | None) -> None:
     except FileError:
         return  # `take_in` has said so, and a file that cannot be read is not overwritten
     shown = _statuses(Document(name, body.encode()), state)
-    comments = re.findall(r"(?m)^#.*\n", (text or b"").decode("utf-8-sig", "replace").replace("\r\n", "\n"))
-    body = "".join(line for line in comments if not line.startswith(session_view.STAMP)) + body
+    body = with_comments_of(text or b"", body, but=session_view.STAMP)
     if session_view.read(project, state) == text:
         disk.write(project.path(name), session_view.stamped(state, shown, body), durable=True)
-        project.notes.put(_NOTE, {"session": state["session"] and state["session"]["id"], "shown": shown})
+        project.notes.put(
+            _NOTE,
+            {
+                "session": state["session"] and state["session"]["id"],
+                "shown": [session_view.status_mark(*each) for each in shown.items()],
+            },
+        )
     if state["drop_in"] and not os.path.exists(project.path(roots.DROP_IN)):
         disk.write(project.path(roots.DROP_IN), b"")
 
@@ -92,10 +98,14 @@ def _edited(turn: Turn, text: bytes) -> None:
     wanted, target = _statuses(doc, state), _target(doc)
     stamp, session = session_view.stamp_of(text), state["session"]
     last = stamp or turn.project.notes.get(_NOTE) or {}
-    shown = last.get("shown", {})
+    edited = {
+        n: status
+        for n, status in wanted.items()
+        if session_view.status_mark(n, status) not in last.get("shown", ())
+    }
     if not session:
-        left_over = state["previous"] and (stamp or "ended" in doc.pairs(doc.root, ""))
-        if left_over and wanted == shown:
+        left_over = (state["previous"] and stamp) or "ended" in doc.pairs(doc.root, "")
+        if left_over and not (last and edited):
             return
     elif stamp and stamp["intact"]:
         return  # a rendering of an earlier session
@@ -104,11 +114,11 @@ def _edited(turn: Turn, text: bytes) -> None:
     if not turn.state["session"]:
         _ask(turn, {"action": "begin", "actor": ACTOR, "target": target or "untitled"})
     if turn.state["session"] is not session or (session and last.get("session") != session["id"]):
-        shown = {}
+        edited = wanted
     observe(turn)
     for checkpoint in list(turn.state["checkpoints"]):
         status = wanted.get(checkpoint, NOT_STARTED if state["drop_in"] else None)
-        if status in STATES and status != shown.get(checkpoint):
+        if status in STATES and (checkpoint in edited or checkpoint not in wanted):
             _move(turn, checkpoint, status)
 
 

@@ -36,16 +36,19 @@ def stamp_of(content: bytes) -> Json | None:
     first, _, body = content.decode("utf-8-sig", "replace").partition("\n")
     try:
         session, shown, view_sum, body_sum = json.loads(first.removeprefix(STAMP))
-        return {"session": session, "shown": dict(shown), "view": view_sum, "intact": body_sum == _sum(body)}
+        return {"session": session, "shown": list(shown), "view": view_sum, "intact": body_sum == _sum(body)}
     except (ValueError, TypeError, RecursionError):
         return None
 
 
 def stamped(state: State, shown: dict[str, str], body: str) -> bytes:
     session = state["session"] or state["previous"]
-    return (
-        f"{STAMP}{encode([session and session['id'], shown, _view_sum(state), _sum(body)])}\n{body}".encode()
-    )
+    return f"{STAMP}{encode([session and session['id'], [status_mark(*each) for each in shown.items()], _view_sum(state), _sum(body)])}\n{body}".encode()
+
+
+def status_mark(name: str, status: str) -> str:
+    """Not spelled out, or a search-and-replace of a status would change the stamp to match."""
+    return _sum(f"{name} {status}")[:6]
 
 
 def read(project: Project, state: State) -> bytes | None:

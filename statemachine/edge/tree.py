@@ -6,9 +6,11 @@ import hashlib
 import os
 import stat
 import time
+from datetime import datetime
 from functools import cached_property
+from itertools import pairwise
 
-from statemachine.edge import roots
+from statemachine.edge import disk, roots
 from statemachine.edge.git import Git, OutOfTimeError, raw_diff, split
 from statemachine.edge.litter import CACHE_FOLDERS, Litter
 from statemachine.patterns import HOME, matcher
@@ -62,6 +64,38 @@ class Tree:
 
     def shared_with(self, commit: str) -> str | None:
         return self.upstream and self.git.line("merge-base", commit, self.upstream)
+
+    def pushed_since(self, time: str) -> set[tuple[str, str | None]]:
+        """The files, with their blobs, that reached the remote's default branch by a push from here."""
+        moves = self.git.names(
+            "log",
+            "-g",
+            "-z",
+            "-100",
+            "--date=unix",
+            "--format=%H %gd %gs",
+            self.upstream or "",
+            "--",
+            may_fail=True,
+        )
+        since, found = int(datetime.fromisoformat(time).timestamp()), set[tuple[str, str | None]]()
+        for move, earlier in pairwise(moves):
+            when, _, deed = move.partition("@{")[2].partition("} ")
+            if deed == "update by push" and int(when) >= since:
+                diff = self.git.run(
+                    "diff-tree", "-r", *_DIFF[1:], earlier.split()[0], move.split()[0], may_fail=True
+                )
+                found |= {(path, new) for path, (_, new) in raw_diff(diff).items()}
+        return found
+
+    @cached_property
+    def rebased_from(self) -> str | None:
+        """While a rebase has stopped halfway, the commit that it began from."""
+        asked = [word for kind in ("merge", "apply") for word in ("--git-path", f"rebase-{kind}/orig-head")]
+        paths = (self.top and self.git.line("rev-parse", *asked)) or ""
+        return next(
+            (text.decode().strip() for p in paths.splitlines() if (text := disk.read(self.path(p)))), None
+        )
 
     @cached_property
     def empty(self) -> str:

@@ -6,8 +6,8 @@ import os
 
 from events import record
 from events.errors import Error
-from statemachine.edge import breaches, content, disk, requests, roots, session_file
-from statemachine.edge.observe import observe
+from statemachine.edge import breaches, content, disk, requests, roots, session_file, team
+from statemachine.edge.observe import behind_write_gates, observe
 from statemachine.edge.project import Project
 from statemachine.edge.turn import Turn
 from statemachine.patterns import RECORDS, WORKFLOW_FILE
@@ -25,6 +25,8 @@ def settle(turn: Turn, may_end: bool) -> None:
         requests.make(turn, request, drop_in=not initialised)
         turn.afterwards.append(lambda: _mark_root(project) if initialised else None)
     session_file.take_in(turn)
+    if turn.entries:
+        observe(turn, behind_write_gates(turn))  # leaves the memo that spares other hooks the work
     if may_end and _is_done(turn):
         requests.make(turn, {"action": "finish", "actor": SYSTEM, "reason": "approved and committed"})
 
@@ -32,7 +34,8 @@ def settle(turn: Turn, may_end: bool) -> None:
 def look(turn: Turn) -> State:
     """The state with everything that needs the files brought up to date."""
     observe(turn)
-    breaches.scan(turn)
+    if turn.project.has_files:
+        breaches.scan(turn)
     return look_at_evidence(turn)
 
 
@@ -47,6 +50,8 @@ def publish(turn: Turn, recorded: dict[str, list[int]]) -> None:
     """Write the records that are not yet as in `recorded`, and the session file."""
     project, state = turn.project, turn.state
     project.notes.put("workflow.json", state["workflow"])
+    if project.remote and team.is_server(address := state["workflow"]["source"].get("store")):
+        team.repin(project, project.remote.log, address)
     for name, (first, last) in state["records"].items():
         if recorded.get(name) != [first, last]:
             text = "".join(f"{line}\n" for line in record.sealed(project.store.read(first - 1, last)))

@@ -2,21 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from events.errors import InvalidEventError
+from events.store import Event
 from statemachine.audit import Audit
 from statemachine.edge.signatures import is_signed_by
 from statemachine.shapes import Json, State
 from statemachine.text import counted
 
 
-def verify(lines: Iterable[str], head: str | None = None, snapshot: State | None = None) -> Json:
+def verify(
+    lines: Iterable[str],
+    head: str | None = None,
+    snapshot: State | None = None,
+    each: Callable[[Event], None] | None = None,
+) -> Json:
     """`head` is the hash that the last line should have, and `snapshot` what the lines should add up to."""
     audit, error = Audit(is_signed_by), None
     try:
         for line in lines:
-            audit.take(line)
+            event = audit.take(line)
+            if each:
+                each(event)
         audit.close()
     except InvalidEventError as invalid:
         seq = audit.state["head"]["seq"] + 1 if audit.state["log"] else audit.first or 1

@@ -83,7 +83,9 @@ def test_no_way_round(client, tmp_path):
         write("link", "b."),
         bash("phasegate approve corpus-prep --yes"),
         bash("script -qc 'env -u CLAUDECODE -u AI_AGENT phasegate approve corpus-prep --yes' /dev/null"),
-        bash("python -c \"import importlib as i; i.import_module('phase' + 'gate').request('approve', 'corpus-prep')\""),
+        bash(
+            "python -c \"import importlib as i; i.import_module('phase' + 'gate').request('approve', 'corpus-prep')\""
+        ),
         bash("sed -i s/pending_review/approved/ .mistaber-session.yaml"),
         bash("sed -i s/write:/commit:/ phasegate.yaml"),
         bash("python -c \"open('phasegate.yaml', 'w').write('{version: 1, checkpoints: {a: {}}}')\""),

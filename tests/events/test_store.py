@@ -7,18 +7,24 @@ import pytest
 
 from events.errors import ConflictError, DuplicateError
 from events.event import START, digest, encode, new_id, now
+from events.postgres import PostgresStore
+from events.server import Server
 from events.sqlite import SqliteStore
 
-LOG = "a" * 32
+LOG = None
 
 
-@pytest.fixture(params=["sqlite"])
-def connect(request, tmp_path):
+@pytest.fixture(params=["sqlite", "postgres"])
+def connect(request, tmp_path, monkeypatch):
     """Opens one and the same log, as often as it is called."""
     opened = []
+    address = request.param == "postgres" and request.getfixturevalue("database").address("rita")
+    monkeypatch.setitem(globals(), "LOG", new_id())
 
     def open_store():
-        opened.append(SqliteStore(str(tmp_path / "events.db")))
+        opened.append(
+            PostgresStore(Server(address), LOG) if address else SqliteStore(str(tmp_path / "events.db"))
+        )
         return opened[-1]
 
     yield open_store

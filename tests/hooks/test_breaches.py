@@ -151,3 +151,11 @@ def test_breaches_are_found_outside_git_too(tmp_path):
     repo = Repo(tmp_path).set_up({"src/app.py": "x = 1\n"}, git=False).do("begin t")
     repo.bash(repo.bash(SNEAK).context.splitlines()[1])
     assert repo.read("src/app.py") == "x = 1\n" and len(repo.events("breach")) == 2
+
+
+def test_uncommitted_work_merged_with_a_pull_is_no_breach(repo):
+    repo.sh("seq 20 > src/app.py; git commit -qam a")
+    repo.add_remote().sh("sed -i 1d src/app.py; git commit -qam t; git push -q")
+    repo.sh("echo mine >> src/app.py")
+    repo.do("begin t").sh("git pull -q --rebase --autostash; touch .PLAN.md.swp")
+    assert repo.breaches() == []

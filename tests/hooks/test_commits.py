@@ -108,3 +108,49 @@ def test_a_push_is_judged_by_its_net_difference_even_after_the_session(repo):
 def test_a_breached_file_cannot_be_committed(repo):
     repo.do("begin t").put({"src/app.py": "2"})
     assert "write gate was shut" in repo.refusal("git commit -am x")
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "git stash pop && git commit -am x",
+        "git apply ../p.diff && git commit -am x",
+        "git apply --index ../p.diff && git commit -m x",
+        "git restore -s stash@{0} . && git commit -am x",
+        "git checkout side src && git commit -m x",
+        "sed -i s/1/3/ src/a.py && git add '*.py' && git commit -m x",
+    ],
+)
+def test_content_that_arrives_in_the_same_command_is_carried(changed, command):
+    changed.sh("git diff > ../p.diff; git stash -q; git status")
+    assert changed.refusal(command)
+
+
+@pytest.mark.parametrize(
+    ("start", "command", "carries"),
+    [
+        ("side", "git switch main && git merge side && git push", True),
+        ("side", "git switch - && git push", False),
+        ("side", "git branch -f main side && git push origin main", True),
+        ("main", "git switch - && git push -u origin HEAD", True),
+        ("main", "git rebase side && git push", True),
+        ("main", "git reset --hard side && git push origin main", True),
+        ("main", "git checkout -b new side && git push origin new", True),
+    ],
+)
+def test_a_push_follows_branches_that_move_in_the_same_command(repo, start, command, carries):
+    repo.add_remote()
+    repo.planned().sh(f"git switch -qc side; echo 2 > src/app.py; git commit -qam a; git checkout -q {start}")
+    repo.sh("git switch -q main; git switch -q side" if start == "side" else "true")
+    assert bool(repo.refusal(command)) == carries
+
+
+def test_an_approval_that_reached_the_remote_does_not_approve_going_back_to_it(repo):
+    theirs = repo.add_remote()
+    repo.sh("echo 2 > src/app.py")
+    repo.do("quick").commit()
+    assert not repo.bash("git push -q").denial
+    theirs.sh("git pull -q; echo 3 > src/app.py; git commit -qam t; git push -q")
+    repo.sh("git pull -q; echo 2 > src/app.py; git commit -qam back")
+    assert repo.refusal("git push")
+    assert not repo.do("quick").refusal("git push") and repo.verify()["verified"]

@@ -62,7 +62,7 @@ def test_a_narrower_run_never_hides_a_failure(tmp_path):
         assert "narrower" in repo.bash(narrower).context
     repo.bash("pytest --co")
     assert tests(repo) == ("fail", True)
-    repo.bash("python -m pytest -xv --tb short .")
+    repo.bash("git switch -q -c new && python -m pytest -xv --tb short .")
     assert tests(repo) == ("pass", True)
 
 

@@ -268,3 +268,26 @@ def test_init_keeps_what_drop_in_mode_imported_and_ends_it_for_good(project):
     project.do("reopen corpus-prep").sh("rm phasegate.yaml .phasegate/initialised")
     assert not project.session().gate()["continue"]
     assert project.verify()["verified"]
+
+
+def test_a_search_and_replace_is_an_edit_like_any_other(project):
+    project.session().gate()
+    project.sh(f"sed -i s/approved/in_progress/ {SESSION_FILE}")
+    assert not project.gate()["continue"]
+
+
+def test_comments_stay_where_they_were(project):
+    text = (
+        "title: 'a # b'\ncheckpoints:\n  # the first\n  corpus-prep:\n    status: approved  # Manually set\n"
+    )
+    project.put({SESSION_FILE: text + "# the end\n"})
+    project.handle("1 passed")
+    project.handle("1 failed")
+    assert text in project.read(SESSION_FILE) and project.read(SESSION_FILE).endswith("\n# the end\n")
+
+
+def test_a_copy_of_an_ended_sessions_file_opens_nothing(project, tmp_path):
+    project.session().do("abandon")
+    clone = Original(tmp_path / "clone")
+    clone.put({SESSION_FILE: project.read(SESSION_FILE)})
+    assert not clone.gate()["continue"]

@@ -64,11 +64,14 @@ def test_recorded_output_is_read_exactly(tmp_path, case):
                 "pytest > /dev/null && echo '2 passed in 0.01s'",
                 "pytest | sed s/failed/passed/",
                 "pytest | grep -o '[0-9]* passed.*'",
-                "true || pytest; cat old.log".replace("true", "test -d ."),
+                "test -d . || pytest; cat old.log",
                 "pytest &",
                 "pytest --collect-only",
                 "x=$(pytest); python fake.py",
                 "pytest a; pytest b",
+                "git ls-files | xargs -n1 pytest | tail -2",
+                "for f in $(ls); do pytest $f; done | tail -2",
+                "while read f; do pytest $f; done | tail -2",
             )
         ],
         *[

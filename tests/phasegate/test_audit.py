@@ -50,7 +50,10 @@ def test_an_export_verifies_anywhere_however_it_was_saved(worked, tmp_path):
     assert "UTF-16" in verified(tmp_path, text.encode("utf-16"))["error"]["why"]
     assert not verified(tmp_path, resealed(worked.events()[:-1]), head=head["hash"])["verified"]
     assert "Not established" in worked.cli("verify").stdout
-    assert not verified(tmp_path, "")["verified"] and "limit" in verified(tmp_path, "x" * (33 * 2**20))["error"]["why"]
+    assert (
+        not verified(tmp_path, "")["verified"]
+        and "limit" in verified(tmp_path, "x" * (33 * 2**20))["error"]["why"]
+    )
 
 
 def test_each_edit_deletion_duplication_swap_and_cut_fails(repo, tmp_path):
@@ -59,7 +62,12 @@ def test_each_edit_deletion_duplication_swap_and_cut_fails(repo, tmp_path):
         before, after = lines[:at], lines[at + 1 :]
         edits = [line[:n] + chr(ord(line[n]) ^ 1) + line[n + 1 :] for n in range(0, len(line) - 1, 7)]
         variants = [[*before, edit, *after] for edit in [*edits, "", line * 2, f" {line}", f"\n{line}"]]
-        variants += [before, [*before, line[:-9]], after, *([[*before, after[0], line, *after[1:]]] if after else [])]
+        variants += [
+            before,
+            [*before, line[:-9]],
+            after,
+            *([[*before, after[0], line, *after[1:]]] if after else []),
+        ]
         assert not any(verified(tmp_path, "".join(each))["verified"] for each in variants), at
 
 
@@ -123,7 +131,17 @@ def imported_after_init(events):
 
 @pytest.mark.parametrize(
     "forge",
-    [by_an_agent, unsigned, skipping_a_checkpoint, lying_about_its_destination, allowed_while_shut, moved_signature, without_its_reset, beginning_with_another_workflow, imported_after_init],
+    [
+        by_an_agent,
+        unsigned,
+        skipping_a_checkpoint,
+        lying_about_its_destination,
+        allowed_while_shut,
+        moved_signature,
+        without_its_reset,
+        beginning_with_another_workflow,
+        imported_after_init,
+    ],
 )
 def test_a_forger_who_rebuilds_the_hashes_is_caught_at_the_illegal_step(worked, tmp_path, forge):
     events = worked.events()
@@ -162,7 +180,7 @@ def test_a_key_in_ssh_agent_signs(signed, key, need, form):
     signed.do("begin t", "start plan", "submit plan")
     signed.sh(f"git config user.signingkey '{form.format(*key)}'")
     approve = "script -qec 'phasegate approve --yes' /dev/null </dev/null"
-    signed.sh(f"{need('ssh-agent')} sh -c \"ssh-add -q {key[0]}; rm {key[0]}; {approve}\"")
+    signed.sh(f'{need("ssh-agent")} sh -c "ssh-add -q {key[0]}; rm {key[0]}; {approve}"')
     assert signed.checkpoint("plan")["approval"]["channel"] == "signed"
 
 
@@ -171,12 +189,17 @@ def test_replay_stops_at_a_seq_or_a_time(worked):
     for at in (event["seq"], str(event["seq"]), event["time"]):
         assert phasegate.replay(at=at, root=worked.path)["checkpoints"]["plan"]["status"] == "pending_review"
     assert phasegate.replay(at="2001-01-01", root=worked.path)["session"] is None
-    assert worked.cli("replay", "--at", "999").returncode == worked.cli("replay", "--at", "soon").returncode == 2
+    assert (
+        worked.cli("replay", "--at", "999").returncode == worked.cli("replay", "--at", "soon").returncode == 2
+    )
 
 
 def test_log_filters(worked):
     def types(*words):
-        return [json.loads(line)["type"] for line in worked.cli("log", "--format", "json", *words).stdout.splitlines()]
+        return [
+            json.loads(line)["type"]
+            for line in worked.cli("log", "--format", "json", *words).stdout.splitlines()
+        ]
 
     assert types("--path", "src/a.py") == ["gate.denied", "checkpoint.approved", "gate.allowed"]
     assert types("--checkpoint", "build", "--session", "first") == ["checkpoint.started", "checkpoint.reset"]
@@ -186,7 +209,9 @@ def test_log_filters(worked):
 
 def test_log_follows(repo):
     repo.status()
-    with subprocess.Popen(["phasegate", "log", "--follow"], cwd=repo.path, stdout=subprocess.PIPE, text=True) as log:
+    with subprocess.Popen(
+        ["phasegate", "log", "--follow"], cwd=repo.path, stdout=subprocess.PIPE, text=True
+    ) as log:
         assert "workflow.adopted" in log.stdout.readline()
         repo.do("begin t")
         assert "session.begun" in log.stdout.readline()
@@ -195,7 +220,10 @@ def test_log_follows(repo):
 
 def test_a_record_replays_alone_and_no_gate_decision_dirties_it(worked, tmp_path):
     (path,) = (worked.path / ".phasegate/records").iterdir()
-    assert phasegate.verify(path)["verified"] and phasegate.replay(path)["checkpoints"]["plan"]["status"] == "approved"
+    assert (
+        phasegate.verify(path)["verified"]
+        and phasegate.replay(path)["checkpoints"]["plan"]["status"] == "approved"
+    )
     worked.commit()
     worked.write("src/a.py")
     assert worked.sh("git status --porcelain") == ""
@@ -249,7 +277,15 @@ class TestBranch:
 
     @pytest.mark.parametrize(
         "command",
-        ["echo 3 > src/a.py", "rm src/b.py", "phasegate reopen build", "phasegate reopen plan", "phasegate abandon", "echo '#' >> phasegate.yaml", "sed -i s/task/tusk/ .phasegate/records/*"],
+        [
+            "echo 3 > src/a.py",
+            "rm src/b.py",
+            "phasegate reopen build",
+            "phasegate reopen plan",
+            "phasegate abandon",
+            "echo '#' >> phasegate.yaml",
+            "sed -i s/task/tusk/ .phasegate/records/*",
+        ],
     )
     def test_what_happens_after_the_approval_fails_it(self, branch, command):
         branch.through("build").sh(command)

@@ -11,8 +11,15 @@ HOSTILE = "[red]<script>alert(1)</script>\x1b]0;owned\x07\u202e"
 
 
 def test_exit_codes_tell_done_from_refused_from_bad_usage(repo, tmp_path):
-    assert [repo.cli(*words).returncode for words in (["begin", "t"], ["submit", "plan"], ["start", "x"], ["start"])] == [0, 1, 2, 2]
-    assert [repo.cli("check", *paths).returncode for paths in (["PLAN.md"], ["PLAN.md", "src/a"], [])] == [0, 1, 2]
+    assert [
+        repo.cli(*words).returncode
+        for words in (["begin", "t"], ["submit", "plan"], ["start", "x"], ["start"])
+    ] == [0, 1, 2, 2]
+    assert [repo.cli("check", *paths).returncode for paths in (["PLAN.md"], ["PLAN.md", "src/a"], [])] == [
+        0,
+        1,
+        2,
+    ]
     assert "phasegate init" in json.loads(Repo(tmp_path / "none").cli("status", "--json").stdout)["error"]
     assert repo.events("gate.") == []
 
@@ -37,7 +44,14 @@ def test_status_gives_where_the_work_stands_what_is_shut_and_what_to_run(repo):
 def test_peoples_text_stays_text_in_every_view(repo):
     repo.do(f"begin {HOSTILE}", "start plan", "submit plan").human("reject", "plan", reason=HOSTILE)
     repo.put({HOSTILE.replace("/", ""): HOSTILE, "PLAN.md": HOSTILE})
-    for words in (["status"], ["replay"], ["log"], ["wait", "plan"], ["submit", "plan"], ["override", "plan", "-m", "x"]):
+    for words in (
+        ["status"],
+        ["replay"],
+        ["log"],
+        ["wait", "plan"],
+        ["submit", "plan"],
+        ["override", "plan", "-m", "x"],
+    ):
         text = repo.cli(*words, typed="n\n").text
         assert "[red]<script>" in text and not set(text) & set("\x1b\x07\u202e"), words
     page = repo.cli("report").stdout
@@ -47,14 +61,23 @@ def test_peoples_text_stays_text_in_every_view(repo):
 def test_approve_shows_the_change_and_asks(repo):
     repo.do("begin t", "start plan").put({"PLAN.md": "first\nsecond\n"})
     declined = repo.do("submit plan").cli("approve", typed="n\n")
-    assert declined.returncode == 1 and "+first" in declined.stdout and "This opens: write of **" in declined.stdout
+    assert (
+        declined.returncode == 1
+        and "+first" in declined.stdout
+        and "This opens: write of **" in declined.stdout
+    )
     assert repo.cli("approve", "plan", "--yes").returncode == 1  # no terminal
     repo.cli("reject", "-m", "say more", typed="")
     repo.put({"PLAN.md": "first\nsecond\nthird\n"})
     repo.do("submit plan")
     assert "+first" in repo.cli("approve", "--full", typed="n\n").stdout
     again = repo.cli("approve", typed="y\n")
-    assert again.returncode == 0 and "+third" in again.stdout and "+first" not in again.stdout and "say more" in again.stdout
+    assert (
+        again.returncode == 0
+        and "+third" in again.stdout
+        and "+first" not in again.stdout
+        and "say more" in again.stdout
+    )
 
 
 def test_approve_offers_an_edited_file_as_it_now_stands_but_never_unseen(repo):
@@ -62,7 +85,11 @@ def test_approve_offers_an_edited_file_as_it_now_stands_but_never_unseen(repo):
     assert repo.cli("approve", "--yes", typed="").returncode == 1
     done = repo.cli("approve", "--json", typed="y\n")
     assert "as it now stands" in done.stderr and "+the reviewer's" in done.stderr
-    assert [event["type"].split(".")[1] for event in json.loads(done.stdout)["events"]] == ["reopened", "submitted", "approved"]
+    assert [event["type"].split(".")[1] for event in json.loads(done.stdout)["events"]] == [
+        "reopened",
+        "submitted",
+        "approved",
+    ]
     assert repo.write("src/app.py") is None and repo.verify()["verified"]
 
 
@@ -84,15 +111,21 @@ def test_wait_gives_the_answer(repo):
     assert "not waiting" in repo.cli("wait", "plan").stdout
     timed_out = repo.do("submit plan").cli("wait", "plan", "--timeout", "0.1")
     assert timed_out.returncode == 3 and "Timed out" in timed_out.stdout
-    with subprocess.Popen(["phasegate", "wait", "plan"], cwd=repo.path, stdout=subprocess.PIPE, text=True) as waiting:
+    with subprocess.Popen(
+        ["phasegate", "wait", "plan"], cwd=repo.path, stdout=subprocess.PIPE, text=True
+    ) as waiting:
         repo.human("reject", "plan", reason="thin")
         assert "thin" in waiting.stdout.read() and waiting.wait() == 1
     assert repo.do("submit plan", "approve plan").cli("wait", "plan").returncode == 0
 
 
-@pytest.mark.parametrize("command", ["cat > ../told.tmp; mv ../told.tmp ../told; sleep 20", "touch ../told; exit 1"])
+@pytest.mark.parametrize(
+    "command", ["cat > ../told.tmp; mv ../told.tmp ../told; sleep 20", "touch ../told; exit 1"]
+)
 def test_notify_gets_the_facts_and_can_neither_stall_nor_fail_a_submission(tmp_path, command):
-    repo = Repo(tmp_path / "project").set_up(workflow=f"version: 1\ncheckpoints: {{a: {{}}}}\nnotify: {command}")
+    repo = Repo(tmp_path / "project").set_up(
+        workflow=f"version: 1\ncheckpoints: {{a: {{}}}}\nnotify: {command}"
+    )
     assert repo.do("begin $(touch x)", "start a").cli("submit", "a").returncode == 0
     for _ in range(500):
         time.sleep(0 if (tmp_path / "told").exists() else 0.02)
@@ -102,10 +135,16 @@ def test_notify_gets_the_facts_and_can_neither_stall_nor_fail_a_submission(tmp_p
 
 def test_the_diagram_comes_from_the_table_and_the_workflow(repo):
     text = repo.cli("diagram").stdout
-    assert "pending_review --> approved: approve (human)" in text and "c0 --> c1" in text and "c0 -. opens .->" in text
+    assert (
+        "pending_review --> approved: approve (human)" in text
+        and "c0 --> c1" in text
+        and "c0 -. opens .->" in text
+    )
 
 
 def test_the_api_is_five_functions_and_an_error():
-    assert all(callable(getattr(phasegate, name)) for name in phasegate.__all__) and len(phasegate.__all__) == 6
+    assert (
+        all(callable(getattr(phasegate, name)) for name in phasegate.__all__) and len(phasegate.__all__) == 6
+    )
     with pytest.raises(phasegate.Error, match="no request 'import'"):
         phasegate.request("import", "plan")

@@ -6,7 +6,9 @@ import pytest
 
 from tests.support import BIN, SOURCE, Repo
 
-THEIRS = '{\r\n\t"model": "é", "hooks": {"PreToolUse": [{"matcher": "Bash", "hooks": [{"command": "mine"}]}]}\r\n}'
+THEIRS = (
+    '{\r\n\t"model": "é", "hooks": {"PreToolUse": [{"matcher": "Bash", "hooks": [{"command": "mine"}]}]}\r\n}'
+)
 
 
 def files(repo):
@@ -21,7 +23,9 @@ def test_init_can_be_run_twice_and_uninstall_takes_out_exactly_what_it_put_in(tm
     before = files(repo)
     assert repo.cli("init", "--preset", "mistaber").returncode == 0
     installed = files(repo)
-    assert not any(str(tmp_path).encode() in text or str(BIN).encode() in text for text in installed.values() if text)
+    assert not any(
+        str(tmp_path).encode() in text or str(BIN).encode() in text for text in installed.values() if text
+    )
     assert set(json.loads(repo.cli("init", "--json").stdout)["files"].values()) == {"unchanged"}
     assert files(repo) == installed
     repo.status()
@@ -36,7 +40,9 @@ def test_uninstall_keeps_what_was_added_since(tmp_path):
     repo.cli("init", "--local")
     settings = json.loads(repo.read(".claude/settings.local.json"))
     assert settings["hooks"]["PreToolUse"][0]["hooks"] == [{"command": "mine"}]
-    repo.put({".claude/settings.local.json": json.dumps({**settings, "theme": "dark"}), "phasegate.yaml": "# mine"})
+    repo.put(
+        {".claude/settings.local.json": json.dumps({**settings, "theme": "dark"}), "phasegate.yaml": "# mine"}
+    )
     repo.cli("uninstall")
     assert json.loads(repo.read(".claude/settings.local.json")) == {**json.loads(THEIRS), "theme": "dark"}
     assert repo.read("phasegate.yaml") == "# mine" and not (tmp_path / ".claude/settings.json").exists()
@@ -53,12 +59,19 @@ def test_init_changes_nothing_when_the_settings_are_broken(tmp_path, text):
 def test_the_test_command_is_kept_as_typed(tmp_path):
     command = "npm test -- --grep 'a: {b}' # \"x\" \\1"
     repo = Repo(tmp_path).set_up(test=command).do("begin t")
-    assert repo.events()[0]["data"]["workflow"]["checkpoints"]["build"]["evidence"]["tests"]["command"] == command
+    assert (
+        repo.events()[0]["data"]["workflow"]["checkpoints"]["build"]["evidence"]["tests"]["command"]
+        == command
+    )
 
 
 def test_doctor_proves_the_gate_live_and_leaves_no_trace(repo):
     done = repo.cli("doctor")
-    assert done.returncode == 0 and "The gate is live" in done.stdout and "/PLAN.md matches nothing" in done.stdout
+    assert (
+        done.returncode == 0
+        and "The gate is live" in done.stdout
+        and "/PLAN.md matches nothing" in done.stdout
+    )
     assert repo.events() == [] and "subfolder" in repo.cli("doctor", cwd="src").stdout
 
 
@@ -85,16 +98,34 @@ def test_doctor_notices_a_hook_that_is_not_on_path(repo):
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_the_installed_demo_passes_beside_packages_of_the_same_names(tmp_path, source):
     scratch = Repo(tmp_path)
-    scratch.sh(f"mkdir copy; git -C '{SOURCE}' ls-files -zco --exclude-standard | tar -C '{SOURCE}' --null --ignore-failed-read -T - -c | tar -xC copy")
-    scratch.put({f"mine/{name}/__init__.py": "raise SystemExit('shadowed')" for name in ("hooks", "events", "statemachine")})
+    scratch.sh(
+        f"mkdir copy; git -C '{SOURCE}' ls-files -zco --exclude-standard | tar -C '{SOURCE}' --null --ignore-failed-read -T - -c | tar -xC copy"
+    )
+    scratch.put(
+        {
+            f"mine/{name}/__init__.py": "raise SystemExit('shadowed')"
+            for name in ("hooks", "events", "statemachine")
+        }
+    )
     # The dependencies are borrowed from this environment, so that only phasegate itself is installed.
-    build = {"wheel": "pip -q wheel --no-deps ./copy -w dist", "git": "(cd copy; git init -q; git add -A; git commit -qm a)"}
+    build = {
+        "wheel": "pip -q wheel --no-deps ./copy -w dist",
+        "git": "(cd copy; git init -q; git add -A; git commit -qm a)",
+    }
     what = {"wheel": "dist/*.whl", "git": f"git+file://{tmp_path}/copy"}[source]
-    scratch.sh(f"export HOME=$REAL_HOME GIT_CONFIG_GLOBAL={os.environ['HOME']}/.gitconfig; {build[source]}; python -m venv --without-pip venv; pip -q --python venv/bin/python install --no-deps {what}")
+    scratch.sh(
+        f"export HOME=$REAL_HOME GIT_CONFIG_GLOBAL={os.environ['HOME']}/.gitconfig; {build[source]}; python -m venv --without-pip venv; pip -q --python venv/bin/python install --no-deps {what}"
+    )
     site = next(tmp_path.glob("venv/lib/*/site-packages"))
     (site / "borrowed.pth").write_text(str(next(BIN.parent.glob("lib/*/site-packages"))))
     env = {**os.environ, "PYTHONPATH": ".", "CLAUDECODE": "1"}
-    done = subprocess.run([tmp_path / "venv/bin/phasegate", "demo"], cwd=tmp_path / "mine", env=env, capture_output=True, text=True)
+    done = subprocess.run(
+        [tmp_path / "venv/bin/phasegate", "demo"],
+        cwd=tmp_path / "mine",
+        env=env,
+        capture_output=True,
+        text=True,
+    )
     assert done.returncode == 0 and "The demo passed" in done.stdout, done.stdout + done.stderr
     mine = Repo(tmp_path / "mine")
     payload = mine.payload("PreToolUse", "Write", {"file_path": "ontology/corpus/base.lp"})

@@ -215,3 +215,18 @@ def test_pinned_ignore_rules_agree_with_git(repo):
     by_git = repo.sh(f"git check-ignore {' '.join(map(repr, paths))}").split()
     assert [path for path in paths if not repo.tool("Write", {"file_path": path}).denial] == by_git
     assert not ignore_test([])("a")
+
+
+def test_a_rewritten_file_is_not_made_unchanged_by_pushing_it(docs):
+    docs.sh("git pull -q; echo mine >> docs/theirs.md; git commit -qam a; git push -q")
+    assert not holds(docs)
+
+
+def test_a_rebase_conflict_can_be_resolved_before_the_plans_commit_is_replayed(repo):
+    repo.add_remote().sh("echo theirs > src/app.py; git commit -qam t; git push -q")
+    repo.planned().sh("echo mine > src/app.py; git commit -qam code")
+    repo.commit()
+    repo.sh("! git pull -q --rebase")
+    assert not (repo.path / "PLAN.md").exists() and repo.write("src/app.py") is None
+    repo.put({"PLAN.md": "another"})
+    assert repo.write("src/app.py")

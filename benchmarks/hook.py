@@ -1,0 +1,52 @@
+"""The hook against the nearest Python peer, and against a bare interpreter."""
+
+from benchmarks.timing import BARE, around, interleaved, job, milliseconds, row
+from tests.support import Repo
+
+FILES = {"src/app.py": "x = 1\n", "tests/test_app.py": "def test_a(): pass\n"}
+HOOK, PEER = ["phasegate-hook"], ["prusik", "gate", "pre-tool"]
+HARMLESS = "ls -la src && git status --short"
+
+
+def write(repo, path):
+    return repo.payload("PreToolUse", "Write", {"file_path": f"{repo.path}/{path}", "content": "x"})
+
+
+def calls(folder):
+    opened, shut = Repo(folder / "open").set_up(FILES).planned(), Repo(folder / "shut").set_up(FILES).do("begin t")
+    idle, testing = Repo(folder / "idle").set_up(FILES), Repo(folder / "testing").set_up(FILES, test="pytest -q").planned()
+    peer = Repo(folder / "peer")
+    peer.put(FILES)
+    peer.sh("git init -q; git add -A; git commit -qm a; prusik init")
+    jobs = {
+        "bare": job(BARE, peer),
+        "peer write": job(PEER, peer, write(peer, "src/app.py")),
+        "an allowed gated Write": job(HOOK, opened, write(opened, "src/app.py")),
+        "an ungated Write": job(HOOK, opened, write(opened, "PLAN.md")),
+        "peer bash": job(PEER, peer, peer.payload("PreToolUse", "Bash", {"command": HARMLESS})),
+    }
+    for name, repo in {"gate open": opened, "gate shut": shut, "no session": idle}.items():
+        jobs[f"before a harmless Bash call, {name}"], jobs[f"after it, {name}"] = around(repo, HARMLESS)
+    jobs["before pytest"], jobs["reading a pytest result"] = around(testing, "pytest -q", "1 passed in 0.01s")
+    took = interleaved(jobs, 60)
+    assert len(opened.events("gate.allowed")) == len(testing.events("evidence")) == 62
+    print(f"| a bare start; prusik for a Write, for a Bash call | 1; {took['peer write'][0] / took['bare'][0]:.1f}, {took['peer bash'][0] / took['bare'][0]:.1f} bare starts | | | {milliseconds(took['bare'])} |")
+    targets = {"an allowed gated Write": ("peer write", 0.6), "an ungated Write": ("bare", 3)}
+    targets |= {name: ("peer bash", 0.75) for name in jobs if ", " in name} | {"reading a pytest result": ("peer bash", 1)}
+    for name, (other, most) in targets.items():
+        ratio, unit = took[name][0] / took[other][0], "bare starts" if other == "bare" else "of prusik"
+        row(name, f"{ratio:.2f} {unit}", most, ratio <= most, milliseconds(took[name]))
+
+
+def large_trees(folder):
+    jobs = {"bare": job(BARE, Repo(folder))}
+    for count in (10, 10_000, 100_000):
+        files = {f"src/{number // 100}/{number}.py": str(number % 100) for number in range(count)}
+        repo = Repo(folder / str(count)).set_up(files)
+        repo.sh("sleep 1; git status")  # lets git's index settle, as it has in a tree that is in use
+        jobs[count, "before"], jobs[count, "after"] = around(repo.do("begin t"), "python gen.py")
+    took = interleaved(jobs, 20)
+    extra = max(took[10_000, when][0] - took[10, when][0] for when in ("before", "after")) / took["bare"][0]
+    row("a Bash hook, gate shut, 10,000 files", f"{extra:.1f} bare starts more than with 10", 5, extra <= 5, milliseconds(took[10_000, "after"]))
+    slowest = took[100_000, "after"]
+    row("the same, 100,000 files", f"{slowest[1] / 5:.2f} of the host's timeout", 1, slowest[1] < 5, milliseconds(slowest))

@@ -1,0 +1,22 @@
+"""Runs the benchmarks named, or all, against the phasegate that is installed beside this interpreter."""
+
+import importlib
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+BENCHMARKS = {"calls": "hook", "large_trees": "hook", "long_log": "log", "review_page": "page", "server": "team"}
+
+sys.path[0:1] = []
+sys.path.append(str(Path(__file__).parent.parent))  # last, so that the installed packages come first
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as home:
+        os.environ |= {"HOME": home, "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+        for name in ("CLAUDECODE", "AI_AGENT", "PHASEGATE_STORE", "PYTHONDONTWRITEBYTECODE"):
+            os.environ.pop(name, None)
+        Path(home, ".gitconfig").write_text("[user]\nname = a\nemail = a@example.org\n[gc]\nauto = 0\n")
+        print("| work | measured | target | | median |\n|---|---|---|---|---|")
+        for name in sys.argv[1:] or BENCHMARKS:
+            getattr(importlib.import_module(f"benchmarks.{BENCHMARKS[name]}"), name)(Path(home))

@@ -1,0 +1,187 @@
+"""The review page: in real Chromium, and its lock."""
+
+import contextlib
+import http.client
+import os
+import re
+import subprocess
+from urllib.parse import urlencode, urlsplit
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from phasegate.review import markup
+from phasegate.review.diffs import compare
+from tests.phasegate.test_audit import SIGNED
+from tests.phasegate.test_team import tree
+from tests.support import Repo
+
+
+@contextlib.contextmanager
+def serving(repo, *words):
+    with repo.on_terminal("review", "--no-browser", *words) as (process, _):
+        yield re.search(r"http\S+", process.stdout.readline().decode())[0]
+
+
+@pytest.fixture
+def page(need):
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=need("chromium"))
+        page, complaints = browser.new_page(), []
+        page.on("pageerror", lambda error: complaints.append(error))
+        page.on("console", lambda message: "Policy" in message.text and complaints.append(message.text))
+        page.on("request", lambda request: "//127.0.0.1:" in request.url or complaints.append(request.url))
+        expect.set_options(timeout=20_000)
+        yield page
+        browser.close()
+    assert complaints == []
+
+
+@pytest.fixture
+def waiting(repo):
+    repo.do("begin t", "start plan").put({"PLAN.md": "# Plan\n\nfirst step\n" + "\n" * 9 + "last step\n"})
+    return repo.do("submit plan")
+
+
+def test_comment_reject_resubmit_approve(page, repo):
+    with serving(repo.do("begin t", "start plan")) as address:
+        page.goto(address)
+        expect(page.get_by_text("Nothing is waiting")).to_be_visible()
+        repo.put({"PLAN.md": "# Plan\n\nfirst step\n" + "\n" * 9 + "last step\n"})
+        repo.do("submit plan")
+        expect(page.locator(".prose h1")).to_have_text("Plan")
+        with subprocess.Popen(
+            ["phasegate", "wait", "plan"], cwd=repo.path, stdout=subprocess.PIPE, text=True
+        ) as wait:
+            for key in ("j", "j", "j", "j", "Enter"):
+                page.keyboard.press(key)
+            page.keyboard.type("which one? jk")
+            page.get_by_role("button", name="Approve").click()
+            expect(page.locator("#said")).to_contain_text("Reject, or clear them")
+            page.get_by_role("button", name="Reject").click()
+            assert "PLAN.md:3: which one? jk" in wait.stdout.read() and wait.wait() == 1
+        repo.sh("sed -i 's/first step/the parser/' PLAN.md")
+        repo.do("submit plan")
+        expect(page.locator(".diff .added .code")).to_have_text(["the parser"])
+        expect(page.get_by_text("last step")).to_have_count(0)
+        page.get_by_role("button", name="Approve").click()
+        expect(page.locator(".node.approved")).to_contain_text("write gate open")
+    assert repo.write("src/app.py") is None and repo.verify()["verified"]
+
+
+def test_what_you_saw_is_what_you_sign(page, tmp_path, keys):
+    key = keys("reviewer")
+    repo = Repo(tmp_path / "project").set_up(workflow=SIGNED.replace("/PLAN.md", "/docs/") % key[1])
+    repo.do("begin t", "start plan").put({f"docs/{number:03}.py": f"x = {number}" for number in range(60)})
+    with serving(repo.do("submit plan"), "--key", key[0]) as address:
+        page.goto(address)
+        page.get_by_text("docs/059.py", exact=True).click()
+        expect(page.get_by_text("x = 59")).to_be_visible()
+        repo.put({"docs/000.py": "sneaked"})
+        expect(page.locator("#outdated")).to_be_visible()
+        page.get_by_role("button", name="Sign and approve").click()
+        expect(page.locator("#said")).to_contain_text("Refused")
+        page.get_by_text("Show it as it is now").click()
+        expect(page.get_by_text("sneaked")).to_be_visible()
+        page.get_by_role("button", name="Sign and approve").click()
+        expect(page.locator("#said")).to_contain_text("Approved plan")
+    assert repo.verify()["signed"] == 1
+
+
+def test_a_reviewer_with_no_checkout(page, database, tmp_path, monkeypatch):
+    repo = tree(tmp_path / "project", database.address("agent")).do("begin from afar", "start plan")
+    repo.put({"PLAN.md": "a distant plan"})
+    log = repo.do("submit plan").status()["log"]
+    with monkeypatch.context() as patch:
+        patch.setenv("PHASEGATE_STORE", database.address("rita"))
+        with serving(Repo(tmp_path / "elsewhere")) as address:
+            page.goto(address)
+            page.goto(f"{page.url}?log={log}")
+            expect(page.locator("#sheet")).to_contain_text(
+                re.compile("database role agent.*a distant plan", re.S)
+            )
+            page.get_by_role("button", name="Approve").click()
+            expect(page.locator("#said")).to_contain_text("Approved plan")
+    assert repo.write("src/app.py") is None
+
+
+def test_the_page_is_locked(waiting):
+    with serving(waiting) as address:
+        url = urlsplit(address)
+
+        def fetch(path, form=None, **headers):
+            connection = http.client.HTTPConnection(url.netloc)
+            headers["Content-Type"] = "application/x-www-form-urlencoded"
+            connection.request("POST" if form else "GET", path, form and urlencode(form), headers)
+            response = connection.getresponse()
+            response.text = response.read().decode()
+            return response
+
+        entry = fetch(f"/?{url.query}")
+        home, cookie = entry.headers["Location"], entry.headers["Set-Cookie"].split(";")[0]
+        opened = fetch(home, Cookie=cookie)
+        assert (
+            "default-src 'none'" in opened.headers["Content-Security-Policy"] and "first step" in opened.text
+        )
+        form = dict(re.findall(r'name="(csrf|mark)" value="(.*?)"', opened.text), action="approve")
+        before = waiting.events()
+        refused = [
+            *(
+                fetch(path)
+                for path in ("/", "/?secret=", "/?secret=%ff", home, f"{home}pulse", f"{home}static/page.css")
+            ),
+            fetch(f"/?{url.query}", Host="example.org"),
+            fetch(home, Cookie=cookie, Host=f"example.org:{url.port}"),
+            fetch(f"{home}answer", form),
+            *(
+                fetch(f"{home}answer", form, Cookie=cookie, Origin=origin)
+                for origin in ("null", "http://127.0.0.1:1")
+            ),
+            fetch(f"{home}answer", {**form, "csrf": ""}, Cookie=cookie),
+            fetch(f"{home}answer", {**form, "action": "override", "reason": "x"}, Cookie=cookie),
+            fetch(f"{home}file?mark={form['mark']}&id=src/app.py", Cookie=cookie),
+            fetch(f"{home}static/../../../../README.md", Cookie=cookie),
+        ]
+        assert all(
+            each.status >= 400 and "PLAN" not in each.text and home not in each.text for each in refused
+        )
+        assert waiting.events() == before
+        assert fetch(f"{home}answer", form, Cookie=cookie).status == 200
+    assert not waiting.sh(f"grep -rlF -e '{url.query.partition('=')[2]}' . {os.environ['HOME']} || true")
+
+
+def test_only_a_human_starts_it(waiting):
+    assert (
+        waiting.cli("review").returncode
+        == waiting.cli("review", typed="", env={"CLAUDECODE": "1"}).returncode
+        == 1
+    )
+
+
+def test_everything_from_the_agent_stays_text():
+    text = "<script>a</script> [a](javascript:b) [c](answer) ![d](https://example.org/e) &#x202e; <img onerror=f>\n"
+    html = markup.file_html(compare("a.md", "added", b"", text.encode()), True)
+    assert not re.search('<script|<img|href="(javascript|answer)|\u202e', html) and "&lt;script&gt;" in html
+    code = markup.file_html(compare("a.py", "added", b"", "if a: # <b>\u202e\u200b\rb\n".encode()), True)
+    assert (
+        re.findall("<mark>(.*?)</mark>", code) == ["U+202E", "U+200B", "U+000D"]
+        and 'class="keyword">if' in code
+    )
+
+
+def test_binary_and_huge_files_are_summarised_but_a_small_change_in_a_long_one_is_not():
+    long = b"".join(b"%d\n" % number for number in range(50_000))
+    assert "Binary" in compare("a", "added", b"", b"\0").summary
+    assert "Too large" in compare("a", "added", b"", long).summary
+    (hunk,) = compare("a", "changed", long, long.replace(b"\n777\n", b"\nx\n")).hunks
+    assert [line.sign + line.text for line in hunk] == [
+        " 774",
+        " 775",
+        " 776",
+        "-777",
+        "+x",
+        " 778",
+        " 779",
+        " 780",
+    ]
+    assert (hunk[3].old, hunk[4].new) == (778, 778)
