@@ -13,8 +13,14 @@ def write(repo, path):
 
 
 def calls(folder):
-    opened, shut = Repo(folder / "open").set_up(FILES).planned(), Repo(folder / "shut").set_up(FILES).do("begin t")
-    idle, testing = Repo(folder / "idle").set_up(FILES), Repo(folder / "testing").set_up(FILES, test="pytest -q").planned()
+    opened, shut = (
+        Repo(folder / "open").set_up(FILES).planned(),
+        Repo(folder / "shut").set_up(FILES).do("begin t"),
+    )
+    idle, testing = (
+        Repo(folder / "idle").set_up(FILES),
+        Repo(folder / "testing").set_up(FILES, test="pytest -q").planned(),
+    )
     peer = Repo(folder / "peer")
     peer.put(FILES)
     peer.sh("git init -q; git add -A; git commit -qm a; prusik init")
@@ -30,9 +36,15 @@ def calls(folder):
     jobs["before pytest"], jobs["reading a pytest result"] = around(testing, "pytest -q", "1 passed in 0.01s")
     took = interleaved(jobs, 60)
     assert len(opened.events("gate.allowed")) == len(testing.events("evidence")) == 62
-    print(f"| a bare start; prusik for a Write, for a Bash call | 1; {took['peer write'][0] / took['bare'][0]:.1f}, {took['peer bash'][0] / took['bare'][0]:.1f} bare starts | | | {milliseconds(took['bare'])} |")
+    for_write, for_bash = (took[name][0] / took["bare"][0] for name in ("peer write", "peer bash"))
+    starts = f"{for_write:.1f} and {for_bash:.1f} bare starts"
+    print(
+        f"| prusik, for a Write and a Bash call | {starts} | | | a bare start: {milliseconds(took['bare'])} |"
+    )
     targets = {"an allowed gated Write": ("peer write", 0.6), "an ungated Write": ("bare", 3)}
-    targets |= {name: ("peer bash", 0.75) for name in jobs if ", " in name} | {"reading a pytest result": ("peer bash", 1)}
+    targets |= {name: ("peer bash", 0.75) for name in jobs if ", " in name} | {
+        "reading a pytest result": ("peer bash", 1)
+    }
     for name, (other, most) in targets.items():
         ratio, unit = took[name][0] / took[other][0], "bare starts" if other == "bare" else "of prusik"
         row(name, f"{ratio:.2f} {unit}", most, ratio <= most, milliseconds(took[name]))
@@ -47,6 +59,18 @@ def large_trees(folder):
         jobs[count, "before"], jobs[count, "after"] = around(repo.do("begin t"), "python gen.py")
     took = interleaved(jobs, 20)
     extra = max(took[10_000, when][0] - took[10, when][0] for when in ("before", "after")) / took["bare"][0]
-    row("a Bash hook, gate shut, 10,000 files", f"{extra:.1f} bare starts more than with 10", 5, extra <= 5, milliseconds(took[10_000, "after"]))
+    row(
+        "a Bash hook, gate shut, 10,000 files",
+        f"{extra:.1f} bare starts more than with 10",
+        5,
+        extra <= 5,
+        milliseconds(took[10_000, "after"]),
+    )
     slowest = took[100_000, "after"]
-    row("the same, 100,000 files", f"{slowest[1] / 5:.2f} of the host's timeout", 1, slowest[1] < 5, milliseconds(slowest))
+    row(
+        "the same, 100,000 files",
+        f"{slowest[1] / 5:.2f} of the host's timeout",
+        1,
+        slowest[1] < 5,
+        milliseconds(slowest),
+    )

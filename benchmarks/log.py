@@ -42,7 +42,9 @@ def grown(folder, size):
 
 
 def peer_rate(folder):
-    app = Application(env={"PERSISTENCE_MODULE": "eventsourcing.sqlite", "SQLITE_DBNAME": str(folder / "peer.db")})
+    app = Application(
+        env={"PERSISTENCE_MODULE": "eventsourcing.sqlite", "SQLITE_DBNAME": str(folder / "peer.db")}
+    )
     gate = Gate()
     for number in range(PEER_EVENTS):
         gate.allow(f"src/{number % 5000}.py", "**", "plan")
@@ -58,13 +60,30 @@ def peer_rate(folder):
 def long_log(folder):
     small, large = grown(folder / "small", 100), grown(folder / "large", EVENTS)
     began = time.perf_counter()
-    with subprocess.Popen(["phasegate", "verify", "--json"], cwd=large.path, stdout=subprocess.PIPE) as process:
+    with subprocess.Popen(
+        ["phasegate", "verify", "--json"], cwd=large.path, stdout=subprocess.PIPE
+    ) as process:
         result, (_, _, usage) = json.load(process.stdout), os.wait4(process.pid, 0)
     rate, peer = EVENTS / (time.perf_counter() - began), peer_rate(folder)
     assert result["verified"] and result["events"] == EVENTS
-    row("`verify` of 1,000,000 events", f"{rate / peer:.2f} times eventsourcing's rate", 2, rate >= 2 * peer, f"{rate:,.0f} against {peer:,.0f} events/s")
+    row(
+        "`verify` of 1,000,000 events",
+        f"{rate / peer:.2f} times eventsourcing's rate",
+        2,
+        rate >= 2 * peer,
+        f"{rate:,.0f} against {peer:,.0f} events/s",
+    )
     row("its memory", f"{usage.ru_maxrss / 1024:.0f} MB", 100, usage.ru_maxrss < 100 * 1024)
-    for name, make in {"the hook": lambda r: job(HOOK, r, write(r, "src/app.py")), "`status`": lambda r: job(["phasegate", "status"], r)}.items():
+    for name, make in {
+        "the hook": lambda r: job(HOOK, r, write(r, "src/app.py")),
+        "`status`": lambda r: job(["phasegate", "status"], r),
+    }.items():
         took = interleaved({"small": make(small), "large": make(large)}, 30)
         ratio = took["large"][0] / took["small"][0]
-        row(f"{name}, 1,000,000 events", f"{ratio:.2f} of the time with 100", 1.1, ratio <= 1.1, milliseconds(took["large"]))
+        row(
+            f"{name}, 1,000,000 events",
+            f"{ratio:.2f} of the time with 100",
+            1.1,
+            ratio <= 1.1,
+            milliseconds(took["large"]),
+        )

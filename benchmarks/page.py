@@ -15,7 +15,9 @@ def review_page(folder):
     def opening(count):
         repo = Repo(folder / f"page-{count}").set_up().planned()
         repo.put({f"src/{n}.py": f"def f{n}(x):\n    return x + {n}  # adds\n" * 20 for n in range(count)})
-        process, _ = stack.enter_context(repo.do("start build", "submit build").on_terminal("review", "--no-browser"))
+        process, _ = stack.enter_context(
+            repo.do("start build", "submit build").on_terminal("review", "--no-browser")
+        )
         address = re.search(r"http\S+", process.stdout.readline().decode())[0]
 
         def run():
@@ -32,4 +34,10 @@ def review_page(folder):
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         took = interleaved({count: opening(count) for count in (1, 1000)}, 7)
     ratio = took[1000][0] / took[1][0]
-    row("the review page, 1,000 files", f"{ratio:.1f} times the page for one", "about 1 s", took[1000][0] < 1.3, milliseconds(took[1000]))
+    row(
+        "the review page, 1,000 files",
+        f"{ratio:.1f} times the page for one",
+        "about 1 s",
+        took[1000][0] < 1.3,
+        milliseconds(took[1000]),
+    )

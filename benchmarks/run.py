@@ -6,7 +6,13 @@ import sys
 import tempfile
 from pathlib import Path
 
-BENCHMARKS = {"calls": "hook", "large_trees": "hook", "long_log": "log", "review_page": "page", "server": "team"}
+BENCHMARKS = {
+    "calls": "hook",
+    "large_trees": "hook",
+    "long_log": "log",
+    "review_page": "page",
+    "server": "team",
+}
 
 sys.path[0:1] = []
 sys.path.append(str(Path(__file__).parent.parent))  # last, so that the installed packages come first

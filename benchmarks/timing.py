@@ -14,11 +14,15 @@ def job(command, repo, payload=None, denied=False):
     """One run of a command, with a payload that has not been seen before."""
 
     def run():
-        feed = json.dumps({**payload, "tool_use_id": run.call or uuid.uuid4().hex}).encode() if payload else b""
+        feed = (
+            json.dumps({**payload, "tool_use_id": run.call or uuid.uuid4().hex}).encode() if payload else b""
+        )
         began = time.perf_counter()
         done = subprocess.run(command, input=feed, cwd=repo.path, capture_output=True)
         took = time.perf_counter() - began
-        assert done.returncode == 0 and (b'"deny"' in done.stdout) == denied and b"could not" not in done.stdout, done
+        assert (
+            done.returncode == 0 and (b'"deny"' in done.stdout) == denied and b"could not" not in done.stdout
+        ), done
         return took
 
     run.call = None
@@ -44,7 +48,9 @@ def interleaved(jobs, rounds):
         for name, run in jobs.items():
             times[name].append(run())
     ranked = {name: sorted(each[2:]) for name, each in times.items()}
-    return {name: (statistics.median(each), each[int(0.95 * (rounds - 1) + 0.5)]) for name, each in ranked.items()}
+    return {
+        name: (statistics.median(each), each[int(0.95 * (rounds - 1) + 0.5)]) for name, each in ranked.items()
+    }
 
 
 def row(work, figure, target, is_met, detail=""):

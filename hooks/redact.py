@@ -8,7 +8,8 @@ HIDDEN = "***"
 MOST = 500
 
 _VALUE = r"""(?:\$?'[^']*'?|"(?:[^"\\]|\\.)*"?|\\.|[^\s'"\\;&|])++"""
-_SECRET = r"[\w.-]{0,40}(?:pass(?!ed|ing)|pwd|secret|token|key(?!word)|auth|credential|cookie|session|dsn|signature)[\w.-]{0,40}"
+_WORDS = "pass(?!ed|ing)|pwd|secret|token|key(?!word)|auth|credential|cookie|session|dsn|signature"
+_SECRET = rf"[\w.-]{{0,40}}(?:{_WORDS})[\w.-]{{0,40}}"
 _RULES = (
     (r"(?<!<)(<<(?!<)[^\n]*)\n.*", r"\1 …"),  # a heredoc's body
     (rf"(<<<\s*){_VALUE}", rf"\1{HIDDEN}"),

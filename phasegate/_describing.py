@@ -60,7 +60,7 @@ def _happening(event: Event) -> str:
     if kind == "workflow.adopted":
         return " → ".join(data["workflow"]["checkpoints"])
     words = [
-        "OVERRIDE" if kind in ("checkpoint.overridden", "change.approved") else "",
+        "by quick OVERRIDE" if kind == "change.approved" else "",
         data.get("checkpoint") or data.get("target") or data.get("outcome") or "",
         f"as {data['to']}" if kind == "checkpoint.imported" else "",
         f"({listed(data['manifest'], 3) or 'no files'})" if "manifest" in data else "",

@@ -35,7 +35,10 @@ _LINES = (
     r"|(?P<start>=+ test session starts =+$|Test session starts \()"
     r"|(?:collecting \.\.\. )?collected (?P<found>\d{1,9}) items?(?P<detail>.*))"
 )
-_FAILED = r"(?m)^(?:(?:FAILED|ERROR|SUBFAILED\S*) \S+\.py\b|=+ (?:FAILURES|ERRORS) =+$|\S+::\S+ (?:FAILED|ERROR)\b|(?:\S+ )?[.sxX]*+[FE][.sxXFE]*+ +\[ *\d+%\]$)"
+_FAILED = (
+    r"(?m)^(?:FAILED|ERROR|SUBFAILED\S*) \S+\.py\b|^=+ (?:FAILURES|ERRORS) =+$|^\S+::\S+ (?:FAILED|ERROR)\b"
+    r"|^(?:\S+ )?[.sxX]*+[FE][.sxXFE]*+ +\[ *\d+%\]$"
+)
 _UNDER_COVERED = r"(?m)^(?:FAIL Required test coverage|ERROR: Coverage failure)"
 _CUT_SHORT = r"(?m)^(?:!+ (?:KeyboardInterrupt|Interrupted|_pytest\.outcomes\.Exit|Exit:)|INTERNALERROR>)"
 

@@ -7,6 +7,7 @@ import re
 from hooks.hosts.claude_code import ATTENDED
 from hooks.hosts.claude_settings import CLIENT, HOOKLESS_OPTIONS
 from hooks.shell import wrappers
+from hooks.shell.git_command import git_command
 from hooks.shell.programs import PROGRAMS, READERS
 from hooks.shell.step import Step, options
 from hooks.shell.words import UNKNOWN
@@ -60,6 +61,9 @@ def attempt(script: Script, step: Step) -> str | None:
         code = " ".join([*words, step.stdin or "", script.file_text(runs, step.cwd) or ""])
         if found := "phase" in code and _in_code(code, name in TYPISTS):
             return found
+    verb, operands = git_command(step)[0], options(git_command(step)[1])[1]
+    if verb in ("update-ref", "symbolic-ref") and operands[1:] and operands[0].startswith("refs/remotes/"):
+        return f"git {verb} on a remote's branch"  # that would pass its own work off as other people's
     if name == "git":  # an alias, or `rebase --exec`
         return _in_code(" ".join(w for w in words if "=!" in w or {"-x", "--exec"} & set(words)), True)
     if name in READERS or name in PROGRAMS:

@@ -95,7 +95,7 @@ def _summary(sheet: Sheet, diffs: list[FileDiff]) -> Iterator[Text]:
         yield line(
             (advice.rejection_text(sheet.name, rejection), "yellow"), (f"  ({age(rejection['time'])})", "dim")
         )
-    yield line(f"This opens: {'; '.join(sheet.opens) or 'the way to finishing the session'}.")
+    yield line(f"This opens: {' and '.join(sheet.opens) or 'the way to finishing the session'}.")
     if sheet.edited:
         yield line(
             (f"{listed(sheet.edited)} changed since it was submitted. Shown as it now stands.", "bold yellow")

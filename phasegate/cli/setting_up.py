@@ -60,7 +60,7 @@ def doctor(repair: bool, as_json: bool) -> None:
     def show(result: Json) -> None:
         if repaired:
             say(
-                f"Restored {counted(repaired['restored'], 'event')}. The damaged store is kept as {repaired['set_aside']}."
+                f"Restored {counted(repaired['restored'], 'event')}. The old store is now {repaired['set_aside']}."
             )
             say(
                 f"Later answers were lost, so these were reopened: {listed(repaired['reopened'])}."

@@ -63,7 +63,9 @@ def prose(text: str) -> Markup:
                     {"href": child.attrs["href"], "rel": "noreferrer", "target": "_blank"} if is_web else {}
                 )
     html = _MARKDOWN.renderer.render(tokens, _MARKDOWN.options, {})
-    html = re.sub(r"<li>\[([ xX])] ", lambda match: "<li>☐ " if match[1] == " " else "<li>☑ ", html)
+    html = re.sub(
+        r"<li>\[([ xX])] ", lambda match: f'<li class="task{"" if match[1] == " " else " done"}">', html
+    )
     return Markup(
         visible(re.sub("[\u200e\u200f]", lambda mark: f"&#{ord(mark[0])};", html))
     )  # prose needs those two

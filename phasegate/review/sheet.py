@@ -76,11 +76,16 @@ class Sheet:
         }
 
     @property
+    def breached(self) -> str | None:
+        paths = self.state["breaches"]
+        return f"Changed behind a shut gate: {listed(paths)}." if paths else None
+
+    @property
     def obstacles(self) -> list[str]:
         """What would have an approval refused."""
         state = self.state
         unmet = advice.unmet(state, state["workflow"]["checkpoints"][self.name]["before"])
-        breaches = state["breaches"] and f"Changed behind a shut gate: {listed(state['breaches'])}."
+
         moved_on = (
             self.edited
             and not self.project.has_files
@@ -88,7 +93,7 @@ class Sheet:
         )
         return [
             each
-            for each in (unmet, breaches, moved_on, *advice.objections(state, self.name))
+            for each in (unmet, self.breached, moved_on, *advice.objections(state, self.name))
             if isinstance(each, str)
         ]
 
@@ -97,7 +102,8 @@ class Sheet:
         workflow = self.state["workflow"]
         gates = [gate for gate in workflow["gates"] if gate["needs"] == self.name]
         opened = [
-            f"{gate['action']} of {listed([each['text'] for each in gate['patterns']], 3)}" for gate in gates
+            f"the {gate['action']} gate ({listed([each['text'] for each in gate['patterns']], 3)})"
+            for gate in gates
         ]
         return opened + [
             f"work on {name}" for name, each in workflow["checkpoints"].items() if self.name in each["after"]

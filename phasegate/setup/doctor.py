@@ -82,7 +82,7 @@ def _workflow(project: Project) -> Iterator[Json]:
 
 def _hooks(project: Project) -> Iterator[Json]:
     if not shutil.which("phasegate-hook"):
-        cure = "Install phasegate with `uv tool install` or `pipx`, then run `uv tool update-shell` or `pipx ensurepath`."
+        cure = "Install it with uv or pipx, then run `uv tool update-shell` or `pipx ensurepath`."
         yield _finding("fault", "`phasegate-hook` is not on PATH, so the client refuses every write.", cure)
     hooks = []
     for path, found in _settings(project).items():

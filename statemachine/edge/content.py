@@ -43,13 +43,7 @@ def changed(turn: Turn, name: str) -> Manifest:
     wanted = matcher(workflow, workflow["checkpoints"][name]["covers"])
     pushed = matcher(workflow, gated(workflow, "push", name))
 
-    session = turn.state["session"]
-    # What this tree itself pushed is on the remote too, but is not somebody else's change.
-    ours = (
-        tree.pushed_since(session["time"])
-        if session and tree.shared not in (None, session["base"])
-        else set()
-    )
+    ours = _pushed_from_here(turn)
 
     def is_changed(path: str) -> bool:
         blob = now.get(path)
@@ -148,7 +142,19 @@ def _before(turn: Turn, name: str, paths: list[str]) -> Manifest:
         return {path: tree.at(base).get(path) for path in paths}
     pulled = not base or tree.git.line("merge-base", base, tree.shared) == base
     pushed = matcher(workflow, gated(workflow, "push", name))
-    return {path: tree.at(tree.shared if pulled or pushed(path) else base).get(path) for path in paths}
+    shared, ours = tree.at(tree.shared), _pushed_from_here(turn)
+    newer = {path for path in paths if pushed(path) or (pulled and (path, shared.get(path)) not in ours)}
+    return {path: (shared if path in newer else tree.at(base)).get(path) for path in paths}
+
+
+def _pushed_from_here(turn: Turn) -> set[tuple[str, str | None]]:
+    """What this session pushed is on the remote too, but is not somebody else's change."""
+    session, tree = turn.state["session"], turn.tree
+    return (
+        tree.pushed_since(session["time"])
+        if session and tree.shared not in (None, session["base"])
+        else set()
+    )
 
 
 def _owes_nothing_to_git(turn: Turn, name: str, on_disk: set[str]) -> bool:

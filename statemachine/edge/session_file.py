@@ -67,7 +67,7 @@ def render(project: Project, state: State, taken_in: bytes | None) -> None:
             _NOTE,
             {
                 "session": state["session"] and state["session"]["id"],
-                "shown": [session_view.status_mark(*each) for each in shown.items()],
+                "shown": session_view.marks(shown),
             },
         )
     if state["drop_in"] and not os.path.exists(project.path(roots.DROP_IN)):

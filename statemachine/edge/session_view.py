@@ -43,7 +43,12 @@ def stamp_of(content: bytes) -> Json | None:
 
 def stamped(state: State, shown: dict[str, str], body: str) -> bytes:
     session = state["session"] or state["previous"]
-    return f"{STAMP}{encode([session and session['id'], [status_mark(*each) for each in shown.items()], _view_sum(state), _sum(body)])}\n{body}".encode()
+    stamp = [session and session["id"], marks(shown), _view_sum(state), _sum(body)]
+    return f"{STAMP}{encode(stamp)}\n{body}".encode()
+
+
+def marks(shown: dict[str, str]) -> list[str]:
+    return [status_mark(name, status) for name, status in shown.items()]
 
 
 def status_mark(name: str, status: str) -> str:

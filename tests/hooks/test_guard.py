@@ -58,6 +58,7 @@ def project(tmp_path_factory):
         "mv .phasegate ../x",
         "sqlite3 .phasegate/events.db 'delete from events'",
         "git clean -fdx",
+        "git update-ref refs/remotes/origin/main HEAD",
         "git stash --all",
         "rm -r .claude",
         "jq . x > .claude/settings.json",

@@ -64,7 +64,7 @@ def test_approve_shows_the_change_and_asks(repo):
     assert (
         declined.returncode == 1
         and "+first" in declined.stdout
-        and "This opens: write of **" in declined.stdout
+        and "This opens: the write gate (**" in declined.stdout
     )
     assert repo.cli("approve", "plan", "--yes").returncode == 1  # no terminal
     repo.cli("reject", "-m", "say more", typed="")

@@ -1,0 +1,110 @@
+"""Makes the README's pictures: `make screenshots`. Given a folder, it puts every state of the page there."""
+
+import contextlib
+import io
+import os
+import re
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+from playwright.sync_api import sync_playwright
+from rich.console import Console
+from rich.terminal_theme import MONOKAI
+
+from phasegate.cli.screens import status_lines
+from tests.support import BIN, Repo
+
+PLAN = """# Retry failed uploads
+
+- [ ] Wrap `upload()` in a bounded retry
+- [ ] Back off between attempts
+
+אין לבשל בשר בחלב: the source line, with `code` in it.
+"""
+OLD = '"""Uploads."""\n\n\ndef upload(client, path):\n    return client.put(path)\n'
+NEW = '''"""Uploads."""
+
+import time
+
+ATTEMPTS = 3
+
+
+def upload(client, path):
+    for attempt in range(ATTEMPTS - 1):
+        try:
+            return client.put(path)
+        except ConnectionError:
+            time.sleep(2**attempt)  # 1 s, then 2 s
+    return client.put(path)
+'''
+
+
+def main(scratch, pictures, every_state):
+    os.environ |= {"HOME": str(scratch), "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
+    for mark in ("CLAUDECODE", "AI_AGENT"):
+        os.environ.pop(mark, None)
+    (scratch / ".gitconfig").write_text("[user]\nname = Reviewer\nemail = reviewer@example.org\n")
+    repo = Repo(scratch / "project").set_up(
+        {"upload.py": OLD, "test_a.py": "def test_a(): pass\n"}, test="pytest -q"
+    )
+    with contextlib.ExitStack() as stack:
+        browser = stack.enter_context(sync_playwright()).chromium.launch(
+            executable_path=shutil.which("chromium")
+        )
+        server, _ = stack.enter_context(repo.on_terminal("review", "--no-browser"))
+        address = re.search(r"http\S+", server.stdout.readline().decode())[0]
+
+        def opened(width=1000, scheme="light", url=address):
+            page = browser.new_page(viewport={"width": width, "height": 800}, color_scheme=scheme)
+            page.goto(url)
+            return page
+
+        def state(name, **how):
+            if every_state:
+                opened(**how).screenshot(path=pictures / f"{name}.png", full_page=True)
+
+        repo.do("begin Retry failed uploads", "start plan").write("upload.py")
+        state("nothing-waiting")
+        repo.put({"PLAN.md": PLAN})
+        repo.do("submit plan")
+        state("plan", scheme="dark")
+        state("phone", width=380)
+        repo.bash("python -c \"open('early.py', 'w')\"")
+        state("breach")
+        repo.bash("rm early.py")
+        repo.do("approve plan").put({"PLAN.md": "another"})
+        state("stale", scheme="dark")
+        repo.put({"PLAN.md": PLAN})
+        repo.do("start build").write("upload.py", NEW)
+        repo.bash("pytest -q")
+        repo.do("submit build")
+
+        page = opened()
+        page.get_by_label("Comment on line 12").click()
+        page.keyboard.type("A timeout should be retried too.")
+        page.screenshot(path=pictures / "review.png")
+        console = Console(record=True, width=100, file=io.StringIO())
+        console.print(*status_lines(repo.status()), sep="\n")
+        page.close()
+        page = opened(url="about:blank")
+        page.set_content(console.export_html(theme=MONOKAI, inline_styles=True))
+        page.add_style_tag(
+            content="pre { display: inline-block; margin: 0; padding: 20px; line-height: 1.35 }"
+        )
+        page.locator("pre").screenshot(path=pictures / "status.png")
+
+        repo.human("override", "build", reason="The release cannot wait")
+        state("done")
+        repo.cli("report", "-o", str(scratch / "report.html"))
+        state("report", url=(scratch / "report.html").as_uri())
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        main(
+            Path(folder),
+            Path(sys.argv[1] if sys.argv[1:] else Path(__file__).parent / "images"),
+            bool(sys.argv[1:]),
+        )
