@@ -26,7 +26,7 @@ class Gate(Aggregate):
 
 
 def grown(folder, size):
-    """Allowed writes to 5,000 different files, with a reopening and a new approval after each 10,000."""
+    """Allowed writes to 5,000 different files, with a new session and its approval after each 10,000."""
     repo = Repo(folder).set_up(FILES).planned()
     project = Project(str(repo.path))
 
@@ -36,7 +36,7 @@ def grown(folder, size):
             checks.log(turn, ({**answer, "paths": [f"src/{number % 5000}.py"]}, facts), SYSTEM)
 
     while project.state()["head"]["seq"] < size:
-        repo.do("reopen plan", "submit plan", "approve plan")
+        repo.do("abandon").planned()
         project.transact(fill)
     return repo
 

@@ -12,17 +12,18 @@ from events.event import MAX_LINE, START, digest, encode
 _SEAL = '{"type":"seal",'
 
 
-def seal(count: int, head: str) -> str:
+def seal(count: int, last: str | None) -> str:
+    head = START["hash"] if last is None else digest(last)
     return encode({"type": "seal", "count": count, "head": head})
 
 
-def sealed(lines: Iterable[str]) -> Iterator[str]:
-    """The lines, followed by their seal."""
+def sealed(lines: Iterable[str]) -> Iterator[bytes]:
+    """The file for these lines."""
     count, line = 0, None
     for line in lines:
         count += 1
-        yield line
-    yield seal(count, START["hash"] if line is None else digest(line))
+        yield f"{line}\n".encode()
+    yield f"{seal(count, line)}\n".encode()
 
 
 def unsealed(file: IO[bytes]) -> Iterator[str]:
@@ -34,7 +35,7 @@ def unsealed(file: IO[bytes]) -> Iterator[str]:
             raise InvalidEventError(f"the line is longer than the limit of {MAX_LINE // 2**20} MiB")
         line = line.removesuffix("\n")
         if line.startswith(_SEAL):
-            if line != seal(count, START["hash"] if last is None else digest(last)):
+            if line != seal(count, last):
                 raise InvalidEventError("the seal does not match: a line was changed, added or removed")
             while rest := text.read(2**16):
                 if rest.strip():

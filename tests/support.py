@@ -53,7 +53,7 @@ def resealed(events):
             last = max(at for at, line in enumerate(lines) if '"manifest"' in line)
             event = {**event, "data": {**event["data"], "submission": digest(lines[last])}}
         lines.append(encode({**event, **place}))
-    return "".join(f"{line}\n" for line in record.sealed(lines))
+    return b"".join(record.sealed(lines)).decode()
 
 
 class Reply:

@@ -113,7 +113,7 @@ def export(as_json: bool) -> None:
     """Print the log as JSON Lines, closed by a seal."""
     project = find_project(retired_too=True)
     lines = project.store.read(0, project.store.load()[0]["seq"])
-    sys.stdout.buffer.writelines(f"{line}\n".encode() for line in record.sealed(lines))
+    sys.stdout.buffer.writelines(record.sealed(lines))
 
 
 @click.command()

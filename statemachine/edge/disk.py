@@ -9,6 +9,7 @@ from events.event import encode
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterable
     from typing import Any
 
 SCRATCH_SUFFIX = ".phasegate-tmp"
@@ -22,13 +23,13 @@ def read(path: str, most: int = -1) -> bytes | None:
         return None
 
 
-def write(path: str, content: bytes, durable: bool = False, mode: int = 0o666) -> None:
+def write(path: str, content: bytes | Iterable[bytes], durable: bool = False) -> None:
     path = os.path.realpath(path)
     os.makedirs(os.path.dirname(path), exist_ok=True)
     scratch = f"{path}.{os.urandom(4).hex()}{SCRATCH_SUFFIX}"
     try:
-        with open(scratch, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-            file.write(content)
+        with open(scratch, "xb") as file:
+            file.writelines([content] if isinstance(content, bytes) else content)
             if durable:
                 file.flush()
                 os.fsync(file.fileno())

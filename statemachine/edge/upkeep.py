@@ -54,8 +54,8 @@ def publish(turn: Turn, recorded: dict[str, list[int]]) -> None:
         team.repin(project, project.remote.log, address)
     for name, (first, last) in state["records"].items():
         if recorded.get(name) != [first, last]:
-            text = "".join(f"{line}\n" for line in record.sealed(project.store.read(first - 1, last)))
-            disk.write(project.path(f"{RECORDS}/{name}.jsonl"), text.encode(), durable=True)
+            lines = record.sealed(project.store.read(first - 1, last))
+            disk.write(project.path(f"{RECORDS}/{name}.jsonl"), lines, durable=True)
     session_file.render(project, state, turn.session_file)
 
 
