@@ -9,7 +9,7 @@ from datetime import datetime
 from events.errors import Error as Error
 from phasegate import _checking, _history, _requesting
 from phasegate._finding import Location, find_project, folder_of
-from statemachine.edge import upkeep
+from statemachine.edge import roots, upkeep
 from statemachine.edge.branch import verify_branch
 from statemachine.shapes import Json, Request
 from statemachine.view import view
@@ -44,8 +44,12 @@ def request(
 
 def status(*, root: Location | None = None) -> Json:
     """Where the work stands, with staleness, freshness and breaches checked against the files."""
-    project = find_project(root)
+    project = find_project(root, retired_too=True)
     state = project.transact(upkeep.look)
+    if project.root not in roots.roots_above(project.root):
+        project.notices.append(
+            "This folder has a log, but is no longer a project. `phasegate init` gates it again."
+        )
     difference = upkeep.workflow_difference(project, state)
     notices = [*project.notices, *filter(None, [difference])]
     return {**view(state), "workflow_differs": bool(difference), "notices": notices}

@@ -11,13 +11,14 @@ from statemachine import lifecycle
 from statemachine.decide import HUMAN_ACTIONS, REFUSED, decide
 from statemachine.evolve import evolve
 from statemachine.gate import gate, protection
-from statemachine.shapes import Draft, Json, Request, State
+from statemachine.shapes import Answer, Draft, Json, Request, State
 from statemachine.state import SYSTEM, initial
 from statemachine.statement import SIGNED, statement
 
 SignatureCheck = Callable[[Json, str, object], bool]
 """Whether this approver made this signature over this text."""
 
+ANSWERS_KEPT = 10_000
 RECORD_STARTS = ("session.begun", "change.approved")
 _ACTIONS = {
     "workflow.adopted": "adopt",
@@ -59,6 +60,9 @@ class Audit(Replay):
         self.is_signed_by = is_signed_by
         self.owed: list[Draft] = []  # events that the last request must still be followed by
         self.signed = self.unsigned = self.overrides = self.adoptions = self.unjudged = 0
+        self._answers: dict[
+            tuple[str, ...], tuple[Json, Answer | None]
+        ] = {}  # in the present state, with their facts
         self.statements: dict[int, str] = {}  # what each approval's signature is over, or would be, by seq
 
     def close(self) -> None:
@@ -77,19 +81,15 @@ class Audit(Replay):
             elif kind == "gate.allowed" or kind == "gate.denied":
                 self._judge_answer(state, kind, data)
             elif kind != REFUSED:
+                self._answers = {}
                 self._judge_change(state, event, after)
         except (KeyError, TypeError, AttributeError, ValueError) as error:
             raise InvalidEventError(f"its data is malformed ({type(error).__name__}: {error})") from error
 
     def _judge_answer(self, state: State, kind: str, data: Json) -> None:
         allowed = kind == "gate.allowed"
-        facts, action = data["facts"], data["action"]
-        _check_drift(state, facts)
-        answer = (
-            protection(data["why"], data["paths"])
-            if action == "tamper"
-            else gate(state, action, data["paths"], facts)
-        )
+        action = data["action"]
+        answer = protection(data["why"], data["paths"]) if action == "tamper" else self._ask(state, data)
         if (
             answer
             and answer["allowed"] == allowed
@@ -110,6 +110,18 @@ class Audit(Replay):
             else f"is {'allowed' if answer['allowed'] else 'denied'} ({answer['why']})"
         )
         raise InvalidEventError(f"by the rules, this {action} {ruled}")
+
+    def _ask(self, state: State, data: Json) -> Answer | None:
+        """The gate is pure, and most of a log asks it the same few things."""
+        question, facts = (data["action"], *data["paths"]), data["facts"]
+        known = self._answers.get(question)
+        if known and known[0] == facts:
+            return known[1]
+        _check_drift(state, facts)
+        answer = gate(state, data["action"], data["paths"], facts)
+        if len(self._answers) < ANSWERS_KEPT and len(question) == 2:
+            self._answers[question] = facts, answer
+        return answer
 
     def _judge_change(self, state: State, event: Event, after: State) -> None:
         kind, data, actor = event["type"], event["data"], event["actor"]

@@ -32,6 +32,7 @@ class Scope:
     def __init__(self, cwd: str | None) -> None:
         self.cwd = cwd
         self.earlier: list[str | None] = []  # for `popd` and `cd -`
+        self.if_cd_fails: str | None = None  # where the next line runs, after a `cd` to no folder
         self.variables: dict[str, str] = {}
         self.exported: set[str] = set()
         self.functions: dict[str, Node] = {}
@@ -42,6 +43,7 @@ class Scope:
     def copy(self) -> Scope:
         scope = Scope(self.cwd)
         scope.__dict__.update({k: v.copy() if hasattr(v, "copy") else v for k, v in self.__dict__.items()})
+        scope.if_cd_fails = None
         return scope
 
 
@@ -133,6 +135,7 @@ class Script:
                 source = next((step for step in reversed(self.steps[count:]) if not step.indirect), None)
             sure = outcome is not None and (at == 0 or result is not None)
             result = outcome != negated if sure else None
+        scope.cwd, scope.if_cd_fails = scope.if_cd_fails or scope.cwd, None
         return result
 
     def _stage(self, stage: Stage, scope: Scope, role: Role, source: Step | None) -> bool | None:
@@ -201,7 +204,7 @@ class Script:
             return None
         self.steps.append(step)
         if step.name in ("cd", "pushd", "popd"):
-            return self._move(step, scope)
+            self._move(step, scope)
         if step.name == "set" and "pipefail" in step.argv:
             scope.pipefail = not any(word.startswith("+") for word in step.argv)
         elif step.name == "read":
@@ -234,17 +237,16 @@ class Script:
             inner.indirect = True
             self._code(text, inner, Role())
 
-    def _move(self, step: Step, scope: Scope) -> bool | None:
+    def _move(self, step: Step, scope: Scope) -> None:
         target = (options(step.arguments)[1] or ["-" if step.name != "cd" else os.path.expanduser("~")])[0]
         if target == "-":
             scope.cwd = scope.earlier.pop() if scope.earlier else None
-            return None
+            return
         folder = next((os.path.normpath(path) for path in paths(target, scope.cwd)), None)
         if folder and not os.path.isdir(folder) and all(each.name == step.name for each in self.steps):
-            return False
+            scope.if_cd_fails = scope.if_cd_fails or scope.cwd
         scope.earlier.append(scope.cwd)
         scope.cwd = folder
-        return None
 
     def _loop(self, node: Node, scope: Scope, role: Role) -> None:
         words = [

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from events.server import Server
 
 DRAWN_FILES = 40
-DRAWN_LINES = 2000
+DRAWN_LINES = 1000
 """So much is in the page as it opens. Every other file loads when it is unfolded."""
 TIMELINE = 25
 

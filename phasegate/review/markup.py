@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import functools
+import html
 import posixpath
 import re
 
 from markdown_it import MarkdownIt
-from markupsafe import Markup, escape
+from markupsafe import Markup
 from pygments import token
 from pygments.lexer import Lexer
 from pygments.lexers import get_lexer_for_filename
@@ -30,6 +31,7 @@ _CLASSES = (
         for kind in (token.Name.Function, token.Name.Class, token.Name.Tag, token.Generic.Heading)
     ),
 )
+_HIDDEN = re.compile(HIDDEN)
 _MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"]).disable("image")
 
 
@@ -62,25 +64,25 @@ def prose(text: str) -> Markup:
                 child.attrs = (
                     {"href": child.attrs["href"], "rel": "noreferrer", "target": "_blank"} if is_web else {}
                 )
-    html = _MARKDOWN.renderer.render(tokens, _MARKDOWN.options, {})
-    html = re.sub(
-        r"<li>\[([ xX])] ", lambda match: f'<li class="task{"" if match[1] == " " else " done"}">', html
+    rendered = _MARKDOWN.renderer.render(tokens, _MARKDOWN.options, {})
+    rendered = re.sub(
+        r"<li>\[([ xX])] ", lambda match: f'<li class="task{"" if match[1] == " " else " done"}">', rendered
     )
     return Markup(
-        visible(re.sub("[\u200e\u200f]", lambda mark: f"&#{ord(mark[0])};", html))
+        visible(re.sub("[\u200e\u200f]", lambda mark: f"&#{ord(mark[0])};", rendered))
     )  # prose needs those two
 
 
 def _highlighted(hunk: list[Line], lexer: Lexer | None) -> list[Markup]:
     texts = [line.text for line in hunk]
     if not lexer or sum(map(len, texts)) > MOST_HIGHLIGHTED or max(map(len, texts)) > 500:
-        return [_marked(text) for text in texts]
+        return [Markup(_marked(text)) for text in texts]
     tokens = [(kind, value) for _, kind, value in lexer.get_tokens_unprocessed("\n".join(texts) + "\n")]
     if "".join(value for _, value in tokens) != "\n".join(texts) + "\n":  # colour must never cost a character
-        return [_marked(text) for text in texts]
+        return [Markup(_marked(text)) for text in texts]
     lines: list[list[str]] = [[]]
     for kind, value in tokens:
-        name = next((name for family, name in _CLASSES if kind[: len(family)] == family), None)
+        name = _class_of(kind)
         for number, piece in enumerate(value.split("\n")):
             lines += [[]] if number else []
             lines[-1].append(
@@ -89,8 +91,13 @@ def _highlighted(hunk: list[Line], lexer: Lexer | None) -> list[Markup]:
     return [Markup("".join(pieces)) for pieces in lines[:-1]]
 
 
-def _marked(text: str) -> Markup:
-    return Markup(re.sub(HIDDEN, lambda match: f"<mark>U+{ord(match[0]):04X}</mark>", str(escape(text))))
+@functools.cache
+def _class_of(kind: tuple[str, ...]) -> str | None:
+    return next((name for family, name in _CLASSES if kind[: len(family)] == family), None)
+
+
+def _marked(text: str) -> str:
+    return _HIDDEN.sub(lambda match: f"<mark>U+{ord(match[0]):04X}</mark>", html.escape(text))
 
 
 @functools.cache

@@ -35,7 +35,7 @@ class Sheet:
         fixed = self.state["checkpoints"][self.name]["submission"]
         return fixed["hash"] if fixed else None
 
-    @property
+    @cached_property
     def mark(self) -> str:
         """Names exactly what is on screen."""
         return fingerprint([self.submission, self.manifest])

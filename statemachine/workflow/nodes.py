@@ -17,6 +17,13 @@ MAX_NODES = 20_000
 MAX_DEPTH = 32
 
 
+_SLIPS = {
+    b"\t": "Indent with spaces, not tabs.",
+    "\xa0".encode(): "It holds a no-break space: write a plain one.",
+    b"```": "Take out the Markdown fence.",
+}
+
+
 class FileError(Error):
     """A workflow or session file cannot be used as it is."""
 
@@ -41,6 +48,7 @@ class Document:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             cause = ", ".join(filter(None, [error.context, error.problem]))
             hint = " Put a pattern that starts with * in quotes." if "alias" in cause else ""
+            hint += "".join(f" {words}" for mark, words in _SLIPS.items() if mark in content)
             raise FileError(f"{name}:{line}: not valid YAML: {cause}.{hint}") from None
         except yaml.reader.ReaderError as error:
             raise FileError(f"{name}: it is not UTF-8 text ({error.reason}). Save it as UTF-8.") from None

@@ -57,6 +57,8 @@ def pattern(text: str) -> Pattern:
     unescaped = re.sub(r"\\[^\w]", "", body)
     for fault, cause in (
         (r"^\s*$|^/+$", "it names nothing"),
+        (r"^[“”‘’„]|[“”‘’]$", "it is in typographic quotes: write straight ones"),
+        (r"^\s|[^\S ]$|[\u200b-\u200f\ufeff]", "it holds a stray space or an invisible character"),
         (r"^#", "a leading # makes it a comment: write \\#"),
         (r"\[\[?:\w+:\]", "POSIX classes are not supported: write a range such as [a-z]"),
         (r"\{.*\}", "braces are not expanded: write one pattern for each choice"),

@@ -93,6 +93,7 @@ def test_the_manual_test_can_be_run_over_and_over(project):
     for _ in range(2):
         project.sh(f"rm -f {SESSION_FILE}")
         assert "No Active Encoding Session" in project.gate()["message"]
+        assert not (project.path / ".phasegate").exists() or project.status()["session"] is None
         assert project.session().gate() == ALLOWED
     assert len(project.events("session.begun")) == 2 and project.verify()["verified"]
 

@@ -47,6 +47,7 @@ def test_recorded_output_is_read_exactly(tmp_path, case):
                 "uv run --with x pytest -q",
                 "cd . && python3.12 -X dev -m pytest",
                 ".venv/bin/pytest",
+                "cd since-removed && pytest",
                 "A=1 timeout 60 poetry run python -m pytest",
                 "bash -lc 'pytest -q'",
                 "coverage run -m pytest",

@@ -55,14 +55,26 @@ BAD_MEANING = [
     (ONE + "    covers: [*.md]", ":4: not valid YAML"),
     (ONE + "    covers:\n      - !a.md", ":5: YAML reads a leading ! as a tag"),
     (ONE + "    covers: ['!a']", ":4: these patterns are all exceptions"),
-    (ONE + "\tcovers: a", ":4: not valid YAML"),
+    (ONE + "\tcovers: a", "Indent with spaces"),
+    (ONE + "    covers:\xa0a\n    after: []", "no-break space"),
     (ONE + "approvals: [signed]", ":4: signed approvals need `approvers`"),
     (ONE + "session_file: ../x", ":4: this must be the path of one file inside"),
     (ONE + "store: postgresql://a:hunter2@db/x", ":4: `store` may hold no password"),
     (ONE + "store: postgresql://db/x?password=hunter2", ":4: `store` may hold no password"),
     *[
         (ONE + f"    covers: ['{text}']", ":4: bad pattern")
-        for text in ("[a", "#x", "[z-a]", "[[:alpha:]]", "*.{js,ts}", "../a", "src\\lib", "*a" * 9)
+        for text in (
+            "[a",
+            "#x",
+            "[z-a]",
+            "[[:alpha:]]",
+            "*.{js,ts}",
+            "../a",
+            "“a”",
+            "a\xa0",
+            "src\\lib",
+            "*a" * 9,
+        )
     ],
     (ONE + "#" * 300_000, "larger than the limit"),
     ("a: " + "[" * 5000, "nested deeper"),
