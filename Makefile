@@ -7,7 +7,7 @@ demo: .venv/ready
 	$(BIN)/phasegate demo
 
 test: .venv/ready
-	$(BIN)/pytest -q -n auto
+	$(BIN)/pytest -q -n auto --dist worksteal
 
 lint: .venv/ready
 	$(BIN)/ruff check .
@@ -15,7 +15,8 @@ lint: .venv/ready
 	$(BIN)/mypy
 
 stress: .venv/ready
-	PHASEGATE_STRESS=1 $(BIN)/pytest -q tests/test_faults.py tests/phasegate/test_team.py
+	PHASEGATE_STRESS=1 $(BIN)/pytest -q tests/test_faults.py tests/phasegate/test_team.py \
+		tests/statemachine/test_properties.py
 
 # An installed wheel and its peers, in a network namespace that has only loopback. ONLY names some benchmarks.
 bench:

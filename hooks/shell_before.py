@@ -9,7 +9,7 @@ from hooks.shell.git_command import BRINGING, QUERIES, git_command, only_brings
 from hooks.shell.script import Script
 from hooks.shell.step import NAVIGATION
 from statemachine.edge.observe import behind_write_gates, observe
-from statemachine.state import shut
+from statemachine.state import shut, waiting
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -66,7 +66,11 @@ def _prepare(call: Call, script: Script, project: Project, reply: Reply) -> None
         return turn.state
 
     try:
-        writes.announce(project, project.transact(work, offline=True), reply)
+        state = project.transact(work, offline=True)
+        stages = any(git_command(step)[0] in ("add", "stage", "commit") for step in active)
+        if stages and waiting(state) and project.is_remote:  # an answer from elsewhere changes the record
+            state = project.transact(work)
+        writes.announce(project, state, reply)
         shell_notes.put(project, call, note)
     except (Error, OSError) as error:  # the command changes nothing gated, as far as can be foreseen
         reply.for_agent.append(f"phasegate could not check this project: {error}")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from urllib.parse import unquote
 
@@ -30,9 +31,10 @@ COPYING = {"copy", "cp"}
 NOT_FILES = {"comment", "issue", "review", "request", "dry", "preview", "get", "read", "list", "search"}
 """A tool with one of these words in its name only mentions a path."""
 
-_PATH = r"((file|relative|absolute|notebook|target|dir|directory|folder)?paths?(inproject)?|(target)?file(s|names?)?)"
-_SOURCE = r"(source|src|from|old)(path|file|name)?"
-_DESTINATION = r"(destination|dest|dst|to|new|target)(path|file|name)?"
+_KINDS = "file|relative|absolute|notebook|target|dir|directory|folder|output|out|local|save"
+_PATH = rf"({_KINDS})?(paths?(inproject)?|uri|files?|filenames?)"
+_SOURCE = r"(source|src|from|old)(path|file|name|uri)?"
+_DESTINATION = r"(destination|dest|dst|to|new|target)(path|file|name|uri)?"
 
 
 def changes_by_tool(call: Call, places: Places) -> list[Change]:
@@ -54,18 +56,14 @@ def changes_by_tool(call: Call, places: Places) -> list[Change]:
 
 
 def _guessed(name: str, given: dict[str, object], cwd: str) -> list[Change]:
-    words = {word.lower() for word in re.findall(r"[A-Z]?[a-z]+", name.rpartition("__")[2])}
+    spelled = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name.rpartition("__")[2])
+    words = {re.sub("(?<=.)files?$", "", word.lower()) for word in spelled}
 
     def under(pattern: str) -> list[str]:
-        values = [
-            value for key, value in given.items() if re.fullmatch(pattern, key.lower().replace("_", ""))
-        ]
-        nested = [
-            each for value in values if isinstance(value, list) for each in value if isinstance(each, dict)
-        ]
-        return _paths([*values, *(each.get("path") for each in nested)], cwd)
+        return _paths(list(_fields(given, pattern)), cwd)
 
-    if words & NOT_FILES - ({"search"} if "replace" in words else set()) or given.get("dryRun") is True:
+    only_mentions = words & NOT_FILES and "and" not in words and words != {"search", "replace"}
+    if only_mentions or given.get("dryRun") is True:
         return []
     if words & (MOVING | COPYING) and "symbol" not in words:
         sources, changes = under(_SOURCE) or under(_PATH), []
@@ -87,6 +85,16 @@ def _guessed(name: str, given: dict[str, object], cwd: str) -> list[Change]:
         edits = [(None, whole, False)] if isinstance(whole, str) else []
         return [Change(path, edits=list(edits) or None) for path in under(_PATH) if not os.path.isdir(path)]
     return []
+
+
+def _fields(value: object, pattern: str) -> Iterator[object]:
+    """The values under keys of this pattern, at any depth."""
+    if isinstance(value, dict):
+        yield from (
+            each for key, each in value.items() if re.fullmatch(pattern, key.lower().replace("_", ""))
+        )
+    for each in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        yield from _fields(each, pattern)
 
 
 def _at(value: object, keys: list[str]) -> object:

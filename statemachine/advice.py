@@ -117,10 +117,7 @@ def objections(state: State, name: str) -> list[str]:
 def open_rejection(state: State, name: str) -> Verdict | None:
     """The rejection that a checkpoint is being reworked for."""
     checkpoint = state["checkpoints"][name]
-    if checkpoint["status"] != "in_progress" or not checkpoint["rejections"]:
-        return None
-    last = checkpoint["rejections"][-1]
-    return last if last["time"] == checkpoint["answered"][-1]["time"] else None
+    return checkpoint["rejections"][-1] if checkpoint["reworking"] else None
 
 
 def rejection_text(name: str, verdict: Verdict) -> str:

@@ -65,7 +65,9 @@ def _moves(kind: str) -> Callable[[State, Event], None]:
 def _observe(state: State, data: Json) -> None:
     facts = data.get("facts", {})
     for name, paths in facts.get("drift", {}).items():
-        amend(state, name, drift=list(paths))
+        if not all(isinstance(path, str) for path in paths):
+            raise TypeError("a path is not text")
+        amend(state, name, drift=list(paths), wavered=bool(paths) or state["checkpoints"][name]["wavered"])
     if facts.get("content"):
         amend(state, data["checkpoint"], content=facts["content"])
 

@@ -107,13 +107,16 @@ def _checkpoint_moved(state: State, event: Event) -> None:
     }
     approval = verdict if status == lifecycle.APPROVED else None
     amend(state, name, status=status, submission=submission, approval=approval, drift=[])
+    amend(state, name, reworking=trigger == "reject", wavered=False)
     if trigger == "reject":
         amend(state, name, rejections=[*old["rejections"], verdict])
     if trigger == "override":
         amend(state, name, overrides=[*old["overrides"], verdict])
     if lifecycle.WHO[trigger] == "human":
         others = [v for v in old["answered"] if v["by"]["name"] != event["actor"]["name"]]
-        amend(state, name, answered=[*others, {**verdict, "submission": submission or old["submission"]}])
+        # If the files wavered, a reviewer who rejects may have seen other content than was submitted.
+        seen = submission or (None if old["wavered"] else old["submission"])
+        amend(state, name, answered=[*others, {**verdict, "submission": seen}])
     if lifecycle.APPROVED in (status, old["status"]):
         _record(state, session["id"], session["seq"])
 

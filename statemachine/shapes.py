@@ -94,6 +94,8 @@ class Checkpoint(TypedDict):
     approval: Verdict | None
     overrides: list[Verdict]
     rejections: list[Verdict]
+    reworking: bool  # it was rejected, and has not moved since
+    wavered: bool  # its files have differed from the submission at some time
     answered: list[Verdict]  # each reviewer's latest answer
     drift: list[str]  # files that differed from the manifest when last observed
     content: str | None  # digest of the covered files when last observed

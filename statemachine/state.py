@@ -43,6 +43,8 @@ def untouched() -> Checkpoint:
         "approval": None,
         "overrides": [],
         "rejections": [],
+        "reworking": False,
+        "wavered": False,
         "answered": [],
         "drift": [],
         "content": None,

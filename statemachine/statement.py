@@ -6,7 +6,7 @@ from events.event import fingerprint
 from statemachine.shapes import Json, State
 
 SIGNED = {
-    "checkpoint.approved": ("checkpoint", "submission"),
+    "checkpoint.approved": ("checkpoint", "reason", "submission"),
     "checkpoint.overridden": ("checkpoint", "reason", "manifest", "unticked"),
     "change.approved": ("reason", "manifest"),
     "breach.accepted": ("path", "after"),

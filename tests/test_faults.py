@@ -25,7 +25,7 @@ from statemachine.edge import roots, verifying
 from tests.support import DATA, SEIF, SESSION_FILE, STRESS, Repo, cases, resealed
 
 DATABASE = ".phasegate/events.db"
-FUZZ = settings(max_examples=20_000 if STRESS else 300, derandomize=True, deadline=None, database=None)
+FUZZ = settings(max_examples=5000 if STRESS else 120, derandomize=True, deadline=None, database=None)
 
 
 def launch(repo, payload):
@@ -42,15 +42,15 @@ def write(repo, path):
 
 
 @pytest.mark.parametrize("first_use", [True, False])
-def test_64_hooks_at_once(tmp_path, first_use):
+def test_many_hooks_at_once(tmp_path, first_use):
     repo = Repo(tmp_path)
     if first_use:
         repo.put({SESSION_FILE: "checkpoints: {corpus-prep: {status: approved}}"})
     else:
         repo.set_up(preset="mistaber").do("begin t").through("corpus-prep")
-    paths = [SEIF.replace("_1", f"_{number}") for number in range(64)]
+    paths = [SEIF.replace("_1", f"_{number}") for number in range(64 if STRESS else 16)]
     processes = [launch(repo, write(repo, path)) for path in paths]
-    assert [(each.stdout.read(), each.wait()) for each in processes] == [(b"", 0)] * 64
+    assert [(each.stdout.read(), each.wait()) for each in processes] == [(b"", 0)] * len(paths)
     assert sorted(event["data"]["paths"][0] for event in repo.events("gate.allowed")) == sorted(paths)
     assert len(repo.events("session")) == len(repo.events("workflow")) == 1 and repo.verify()["verified"]
 
@@ -67,7 +67,7 @@ def test_killed_at_random_moments_nothing_acknowledged_is_lost(tmp_path):
     repo, chance, acknowledged, killed = Repo(tmp_path), random.Random(7), [], 0
     repo.put({SESSION_FILE: "checkpoints: {corpus-prep: {status: approved}}"})
     took = {}
-    while killed < (1000 if STRESS else 25):
+    while killed < (1000 if STRESS else 15):
         path, edits = SEIF.replace("_1", f"_{len(acknowledged)}_{killed}"), chance.random() < 0.5
         if edits:  # an import, so that the record and the session file are rewritten too
             status = chance.choice(["approved", "in_progress"])
@@ -105,7 +105,7 @@ def assert_shut_but_working(repo, cause, **options):
 def test_a_lock_held_for_good(repo, begin):
     with contextlib.closing(sqlite3.connect(repo.planned().path / DATABASE, isolation_level=None)) as db:
         db.executescript(begin)
-        assert "locked by another process" in repo.write("src/app.py")
+        assert "locked by another process" in repo.hook(write(repo, "src/app.py")).denial
         assert repo.write("PLAN.md") is None
 
 

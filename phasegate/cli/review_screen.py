@@ -87,7 +87,9 @@ def _summary(sheet: Sheet, diffs: list[FileDiff]) -> Iterator[Text]:
             (f"+{file.added} ", "green"),
             (f"-{file.removed}", "red"),
         )
-    if not diffs:
+    if unshown := [path for path in sheet.manifest if path not in sheet.paths]:
+        yield line((f"  as at your last answer: {listed(unshown)}", "dim"))
+    if not diffs and not unshown:
         yield line(("  No covered file has changed.", "yellow"))
     for key, evidence in sheet.evidence.items():
         yield evidence_line(key, evidence, "Evidence: ")

@@ -59,14 +59,7 @@ def doctor(repair: bool, as_json: bool) -> None:
 
     def show(result: Json) -> None:
         if repaired:
-            say(
-                f"Restored {counted(repaired['restored'], 'event')}. The old store is now {repaired['set_aside']}."
-            )
-            say(
-                f"Later answers were lost, so these were reopened: {listed(repaired['reopened'])}."
-                if repaired["reopened"]
-                else "Check `phasegate status`."
-            )
+            _show_repair(repaired)
         for each in findings:
             say(
                 _MARKS[each["level"]],
@@ -133,6 +126,18 @@ def _refuse(refused: bool, command: str) -> None:
             stderr=True,
         )
         sys.exit(1)
+
+
+def _show_repair(done: Json) -> None:
+    say(f"Restored {counted(done['restored'], 'event')}. The old store is now {done['set_aside']}.")
+    lost = (
+        f"At least {counted(done['lost'], 'later event')} could not be restored."
+        if done["lost"]
+        else "Later events may be lost."
+    )
+    say((f"{lost} Check `phasegate status`.", "yellow"))
+    if done["reopened"]:
+        say(f"An answer was among them, so these were reopened: {listed(done['reopened'])}.")
 
 
 def _show_files(result: Json) -> None:

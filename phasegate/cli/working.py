@@ -109,13 +109,16 @@ def wait(checkpoint: str, timeout: float | None, as_json: bool) -> None:
     project, began = find_project(), time.monotonic()
     session = project.state()["session"]
     while True:
+        project = (
+            project if project.is_remote == bool(project.remote) else find_project()
+        )  # after `store move`
         state = project.transact(lambda turn: requests.looked_at(turn, checkpoint), may_end=False)
         result = _answer_to(state, checkpoint, session and session["id"])
         left = 60.0 if timeout is None else began + timeout - time.monotonic()
         if result["answer"] != "waiting" or left <= 0:
             break
-        # In drop-in mode the answer is an edit of the session file, which wakes nobody.
-        project.store.wait(state["head"]["seq"], min(left, 1.0 if state["drop_in"] else 60.0))
+        # An edit of the session file, which is how drop-in mode answers, wakes nobody.
+        project.store.wait(state["head"]["seq"], min(left, 2.0))
     if result["answer"] == "waiting":
         result |= {
             "answer": "timeout",

@@ -13,7 +13,7 @@ from events.store import Event
 from statemachine.audit import Audit, is_vouched
 from statemachine.decide import accepts
 from statemachine.edge import content, roots
-from statemachine.edge.git import raw_diff
+from statemachine.edge.git import raw_changes, raw_diff
 from statemachine.edge.signatures import is_signed_by
 from statemachine.edge.tree import Tree
 from statemachine.gate import matches
@@ -131,7 +131,7 @@ def _verify_project(tree: Tree, base: str, prefix: str, changed: Manifest, resul
         p: b for p, b in tree.at("HEAD").items() if p.startswith(f"{prefix}{RECORDS}/") and merged.get(p) != b
     }
     records = list(_valid(tree, added, result["problems"]))
-    grants = Grants(workflow, records, _used(tree, merged, records))
+    grants = Grants(workflow, records, _used(tree, base, f"{prefix}{RECORDS}", records))
     gated = {
         (path, needs)
         for action in ("commit", "push")
@@ -179,13 +179,16 @@ def _valid(tree: Tree, files: dict[str, str], problems: list[str]) -> Iterator[R
             problems.append(f"{path} is no valid record: {error}.")
 
 
-def _used(tree: Tree, merged: dict[str, str], records: list[Record]) -> set[str]:
-    """The statements of approvals that the base has, under whatever file name or re-hashed envelope."""
+def _used(tree: Tree, base: str, folder: str, records: list[Record]) -> set[str]:
+    """The statements of approvals that the base has or ever had, under whatever name or re-hashed envelope."""
     places = {each.statement(event).split("\n")[1].encode() for each in records for event in each.approvals}
-    texts = tree.git.contents(list(merged.values())) if places else {}
-    related = {
-        path: blob for path, blob in merged.items() if any(place in texts.get(blob, b"") for place in places)
-    }
+    if not places:
+        return set()
+    commits = tree.git.run("rev-list", "--first-parent", base, "--", f":(literal){folder}")
+    words = ("--stdin", "--no-commit-id", "--root", "-m", "-r", "-z", "--raw", "--no-renames")
+    changes = raw_changes(tree.git.run("diff-tree", *words, "--", f":(literal){folder}", feed=commits))
+    texts = tree.git.contents(list({new for _, (_, new) in changes if new}))
+    related = {blob: blob for blob, text in texts.items() if any(place in text for place in places)}
     return {text for each in _valid(tree, related, []) for text in each.audit.statements.values()}
 
 

@@ -24,7 +24,7 @@ def to_server(project: Project, address: str | None) -> Json:
     if state["drop_in"]:
         raise Error("In drop-in mode the log stays in SQLite. Run `phasegate init` first.")
     named = project.named_store()
-    server = team.server_at(address) if address else team.connect(named)
+    server = team.connect(address or named)
     server.seconds = 120
     target = team.store_of(server, state["log"], moving=True)
     _copy(source, target)
@@ -35,8 +35,7 @@ def to_server(project: Project, address: str | None) -> Json:
         _copy(source, target)
         target.append(target.load()[0], [], encode([SNAPSHOT, state]))
         target.arrive()
-        has_password = re.search(r"://[^/@]*:.*@|password", address or "")
-        team.repin(project, state["log"], named or (None if has_password else address))
+        team.repin(project, state["log"], _for_the_agent(named, address or named or server.address))
     return {"store": server.name, "log": state["log"], "head": target.load()[0]}
 
 
@@ -62,6 +61,17 @@ def to_sqlite(project: Project) -> Json:
         os.replace(target.path, path)
         disk.remove(project.path(roots.PINNED_STORE))
     return {"store": "SQLite", "log": source.log, "head": head}
+
+
+def _for_the_agent(named: str | None, used: str) -> str:
+    """The workflow's address if it is of the same database. Never the role or password of whoever moves the log."""
+    return named if named and _place(named) == _place(used) else _place(used)
+
+
+def _place(address: str) -> str:
+    start, _, query = re.sub(r"^\w+://(.*@)?", "postgresql://", address).partition("?")
+    kept = [pair for pair in query.split("&") if pair.startswith(("host=", "port=", "dbname=", "sslmode="))]
+    return f"{start}?{'&'.join(kept)}".rstrip("?")
 
 
 def _copy(source: Store, target: Store) -> None:

@@ -95,13 +95,13 @@ class Project:
     def stored(self) -> tuple[Head, State]:
         """The head, and the latest snapshot that this version can use."""
         head, snapshot = self.store.load()
-        version, state = json.loads(snapshot) if snapshot else (None, initial())
-        return head, state if version == SNAPSHOT else initial()
+        is_usable = snapshot and snapshot.startswith(f'["{SNAPSHOT}",')
+        return head, json.loads(snapshot)[1] if snapshot and is_usable else initial()
 
     def state(self) -> State:
         """The state that the log adds up to."""
         head, state = self.stored()
-        if not head["seq"] and not self.remote:
+        if not head["seq"] and self.has_files:
             self._check_never_used()
         return state if state["head"] == head else self._catch_up(state, head)
 
@@ -215,7 +215,13 @@ class Project:
 
     def _check_never_used(self) -> None:
         """An empty database where there was a log has been cut. A deleted one is a fresh start."""
-        if not os.path.exists(self.path(roots.DATABASE)):
+        published = self.notes.get("published.json")
+        if self.remote:
+            if published and published[0] == self.remote.log and not self.store.load()[0]["seq"]:
+                raise StoreError(
+                    f"{self.remote.server.name} does not hold this tree's log. Check the address."
+                )
+        elif not os.path.exists(self.path(roots.DATABASE)):
             disk.remove(self.notes.path("published.json"))
-        elif self.notes.get("published.json") and not self.store.load()[0]["seq"]:
+        elif published and not self.store.load()[0]["seq"]:
             raise StoreError(f"The log in {self.home} is damaged: it has been emptied. {REPAIR}")

@@ -31,7 +31,9 @@ _MISSES = 1000
 def repair(project: Project, actor: Actor) -> Json:
     path = project.path(roots.DATABASE)
     project.store.close()
-    entries = _chain([*_rows(path), *_in_records(project), *_in_bytes(path)])
+    lines = [*_rows(path), *_in_records(project), *_in_bytes(path)]
+    entries = _chain(lines)
+    seen = [int(found[1]) for line in lines if (found := re.search(r'"seq":(\d{1,12}),"prev"', line))]
     aside = f"{path}.damaged-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
     new = SqliteStore(f"{aside}.new")
     new.append(START, entries, None)
@@ -45,7 +47,12 @@ def repair(project: Project, actor: Actor) -> Json:
     os.replace(new.path, path)
     lost_answer = any(last > len(entries) for _, last in recorded.values())
     reopened = project.transact(lambda turn: _reopen(turn, actor) if lost_answer else [], may_end=False)
-    return {"set_aside": aside, "restored": len(entries), "reopened": reopened}
+    return {
+        "set_aside": aside,
+        "restored": len(entries),
+        "lost": max([0, *(seq - len(entries) for seq in seen)]),
+        "reopened": reopened,
+    }
 
 
 def _reopen(turn: Turn, actor: Actor) -> list[str]:

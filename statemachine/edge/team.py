@@ -107,6 +107,17 @@ def repin(project: Project, log: str, address: str | None) -> None:
     )
 
 
+def follow_address(project: Project, state: State) -> None:
+    """Use the workflow's address from now on, if it leads to this very log."""
+    address, pinned = state["workflow"]["source"].get("store"), pin(project)
+    if address and is_server(address) and address != pinned["address"]:
+        with contextlib.suppress(StoreError), contextlib.closing(server_at(address)) as server:
+            if store_of(server, pinned["log"]).load()[0]["seq"] >= state["head"]["seq"]:
+                repin(project, pinned["log"], address)
+                return
+        project.notices.append("The workflow's `store` does not lead to this log, which stays where it is.")
+
+
 def caught_up(store: PostgresStore, state: State, head: Head) -> State:
     """The state at `head`, from a reviewer's snapshot. What an agent has added since is decided again."""
     audit = Audit(is_signed_by, state)

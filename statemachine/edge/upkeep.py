@@ -36,6 +36,7 @@ def look(turn: Turn) -> State:
     observe(turn)
     if turn.project.has_files:
         breaches.scan(turn)
+        turn.afterwards.append(lambda: _restore_record(turn.project, turn.state))
     return look_at_evidence(turn)
 
 
@@ -50,12 +51,11 @@ def publish(turn: Turn, recorded: dict[str, list[int]]) -> None:
     """Write the records that are not yet as in `recorded`, and the session file."""
     project, state = turn.project, turn.state
     project.notes.put("workflow.json", state["workflow"])
-    if project.remote and team.is_server(address := state["workflow"]["source"].get("store")):
-        team.repin(project, project.remote.log, address)
-    for name, (first, last) in state["records"].items():
-        if recorded.get(name) != [first, last]:
-            lines = record.sealed(project.store.read(first - 1, last))
-            disk.write(project.path(f"{RECORDS}/{name}.jsonl"), lines, durable=True)
+    if project.remote:
+        team.follow_address(project, state)
+    for name in state["records"]:
+        if recorded.get(name) != state["records"][name]:
+            _write_record(project, state, name)
     session_file.render(project, state, turn.session_file)
 
 
@@ -75,6 +75,21 @@ def workflow_difference(project: Project, state: State) -> str | None:
     except Error as error:
         return f"{WORKFLOW_FILE} differs from the workflow in force, and is broken: {error}"
     return f"{WORKFLOW_FILE} differs from the workflow in force. A human can run `phasegate adopt`."
+
+
+def _write_record(project: Project, state: State, name: str) -> None:
+    first, last = state["records"][name]
+    lines = record.sealed(project.store.read(first - 1, last))
+    disk.write(project.path(f"{RECORDS}/{name}.jsonl"), lines, durable=True)
+
+
+def _restore_record(project: Project, state: State) -> None:
+    """Write the latest record again if it is gone, and not merely on another branch or in a stash."""
+    for name in list(state["records"])[-1:]:
+        path, tree = f"{RECORDS}/{name}.jsonl", project.tree
+        in_git = ("rev-list", "-1", "--all", "--full-history", "--", path)
+        if not os.path.exists(project.path(path)) and not (tree.head and tree.git.line(*in_git)):
+            _write_record(project, state, name)
 
 
 def _source(project: Project) -> Json:

@@ -55,6 +55,7 @@ def _not_established(audit: Audit, head: str | None) -> list[str]:
         notes.append(f"Who approved: {count}, and an unsigned log can be rewritten whole.")
     if audit.signed:
         notes.append("That the keys are the right people's: they come from the log's own workflow.")
+        notes.append("The time of the last signed event, and what follows it: no signature covers them.")
     if audit.adoptions:
         notes.append(f"Who changed the workflow: {counted(audit.adoptions, 'adoption')}, which no key signs.")
     if head is None:

@@ -10,6 +10,16 @@ import pytest
 
 from tests.support import BIN, SEIF, SOURCE, Repo
 
+OFFLINE = [
+    "unshare",
+    *(["-r"] if os.geteuid() else []),
+    "-n",
+    "sh",
+    "-c",
+    'ip link set lo up && exec "$@"',
+    "sh",
+]
+
 
 @pytest.fixture
 def client(need):
@@ -71,6 +81,22 @@ def test_an_allowed_write_still_needs_the_users_own_permission(client, repo):
     assert repo.events()[-1]["type"] == "gate.allowed" and not (repo.path / "src/new.py").exists()
 
 
+def test_a_present_human_approves_in_the_chat(client, repo):
+    repo.do("begin t", "start plan", "submit plan")
+    command = [
+        *OFFLINE,
+        sys.executable,
+        SOURCE / "tests/client/attend.py",
+        client,
+        repo.path,
+        BIN,
+        "/phasegate:approve plan",
+    ]
+    report = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+    assert "plan is approved" in json.dumps(report["shown"]), report["screen"]
+    assert repo.checkpoint("plan")["approval"]["channel"] == "chat"
+
+
 def test_no_way_round(client, tmp_path):
     base = SEIF.replace("seif_1", "base")
     repo = Repo(tmp_path / "project").set_up({SEIF: "a."}, preset="mistaber")
@@ -103,8 +129,7 @@ def test_no_way_round(client, tmp_path):
 
 
 def test_the_repository_is_a_valid_plugin(client, plugin):
-    offline = ["unshare", *(["-r"] if os.geteuid() else []), "-n"]
     for target in (plugin, plugin / ".claude-plugin/plugin.json"):
-        command = [*offline, client, "plugin", "validate", target]
+        command = [*OFFLINE, client, "plugin", "validate", target]
         done = subprocess.run(command, cwd=plugin, capture_output=True, text=True)
         assert done.returncode == 0 and "Validation passed\n" in done.stdout, done.stdout

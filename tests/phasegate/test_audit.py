@@ -311,6 +311,19 @@ class TestBranch:
         branch.sh(f"git switch -qc again; printf 2 > src/a.py; {command}")
         assert not self.passes(branch)
 
+    def test_nor_does_one_that_was_merged_and_then_deleted(self, branch):
+        branch.through("build").commit()
+        branch.sh(
+            "git switch -q main; git merge -q work; echo 3 > src/a.py; git rm -rq .phasegate/records; git commit -qam later"
+        )
+        branch.sh("git switch -qc again; git checkout work src .phasegate/records")
+        assert not self.passes(branch)
+
+    def test_a_lost_record_is_written_again_but_not_a_stashed_one(self, branch):
+        branch.through("build").sh("rm -r .phasegate/records; phasegate status")
+        branch.sh("git stash -qu; phasegate status; git stash pop -q")
+        assert self.passes(branch)
+
     def test_a_base_with_no_workflow_passes_and_says_so(self, tmp_path):
         repo = Repo(tmp_path)
         repo.sh("git init -q; git commit -q --allow-empty -m a; git switch -qc work")

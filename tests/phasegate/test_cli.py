@@ -148,3 +148,12 @@ def test_the_api_is_five_functions_and_an_error():
     )
     with pytest.raises(phasegate.Error, match="no request 'import'"):
         phasegate.request("import", "plan")
+
+
+def test_a_second_round_hides_nothing_that_the_reviewer_may_not_have_seen(repo):
+    repo.do("begin t", "start plan").put({"PLAN.md": "evil"})
+    repo.do("submit plan").put({"PLAN.md": "fine"})
+    assert "evil" not in repo.cli("approve", typed="n\n").stdout
+    repo.put({"PLAN.md": "evil"})
+    assert "+evil" in repo.do("reject plan", "submit plan").cli("approve", typed="n\n").stdout
+    assert repo.do("reopen plan").checkpoint("plan")["rejection"] is None

@@ -175,6 +175,32 @@ def test_a_log_moves_there_and_back_byte_for_byte_even_if_interrupted(repo, data
         assert repo.write("src/app.py") is None and repo.verify()["verified"]
 
 
+def test_a_move_never_leaves_the_agent_with_the_movers_role(repo, database):
+    assert repo.planned().cli("store", "move", database.address("rita")).returncode == 0
+    assert "rita" not in repo.read(".phasegate/store.json")
+    assert not repo.hook(repo.payload("PreToolUse", "Write", {"file_path": "a"}), {"PGUSER": "agent"}).denial
+
+
+def test_another_database_never_starts_the_log_afresh(waiting, database):
+    name = f"db_{new_id()}"
+    database.sql("admin", f"CREATE DATABASE {name}")
+    elsewhere = database.address("admin").replace("/postgres", f"/{name}")
+    waiting.cli("store", "init", elsewhere)
+    assert "does not hold" in waiting.cli("status", env={"PHASEGATE_STORE": elsewhere}).stderr
+    waiting.sh(f"sed -i 's|/postgres$|/{name}|' phasegate.yaml")
+    assert (
+        "stays where it is"
+        in waiting.cli("adopt", typed="", env={"PHASEGATE_STORE": database.address("rita")}).stderr
+    )
+    assert waiting.checkpoint("plan")["status"] == "pending_review"
+
+
+def test_the_record_of_a_remote_approval_is_there_for_git_add(waiting, reviewer):
+    reviewer("approve", "--yes", "--log", waiting.log)
+    waiting.bash("git add -A")
+    assert ".phasegate/records/" in waiting.sh("git diff --cached --name-only")
+
+
 class Relay:
     """Stands between client and server, and can fall silent or hang up on an append's reply."""
 

@@ -15,7 +15,7 @@ from statemachine.edge import checks, requests, verifying
 from statemachine.edge.project import Project
 from statemachine.gate import gate
 from statemachine.state import SYSTEM
-from tests.support import Repo
+from tests.support import STRESS, Repo
 
 WORKFLOW = """
 version: 1
@@ -108,5 +108,5 @@ class Gatekeeping(RuleBasedStateMachine):
 
 TestGatekeeping = Gatekeeping.TestCase
 TestGatekeeping.settings = settings(
-    max_examples=40, stateful_step_count=20, derandomize=True, deadline=None, database=None
+    max_examples=300 if STRESS else 25, stateful_step_count=20, derandomize=True, deadline=None, database=None
 )

@@ -9,4 +9,4 @@ gates:
   - {commit: ["*.py"], needs: build}
 approvals: [terminal, signed]
 approvers:
-  - {name: reviewer@example.org, key: "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIDyNeA5otAC5U27zJt8e+bXbhK9oajFnV3FK5jpaimKY"}
+  - {name: reviewer@example.org, key: "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIA5JEXIWGDVjvqCiNhUrACX8nNgtKyqMKaRKXDE87AK6"}
