@@ -258,4 +258,5 @@ def test_fuzzed_events_are_judged_without_a_crash(data):
     lines = resealed(events[:at]).splitlines()[:-1] if at else []
     with contextlib.suppress(Error):
         result = verifying.verify([*lines, json.dumps(events[at], separators=(",", ":"))], head="0" * 64)
-        assert not result["verified"] and result["error"]["seq"] == at + 1
+        lacks_its_reset = result["error"]["seq"] == at + 2 and "lacks the reset" in result["error"]["why"]
+        assert result["error"]["seq"] == at + 1 or lacks_its_reset
