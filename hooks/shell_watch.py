@@ -36,7 +36,7 @@ def look_before(turn: Turn, script: Script, moves_tree: bool) -> Json:
             if moves_tree:  # so that nothing already there passes for something that git brought
                 breaches.scan(turn, thorough=False)
     except OutOfTimeError:
-        return {**note, "only_git": False, "out_of_time": True}
+        return {**note, "only_git": False}
     return note
 
 

@@ -10,7 +10,7 @@ from hooks.call import AFTER, BEFORE, Call, Outcome, Reply
 from hooks.hosts.claude_code import AGENT, PayloadError, file_change
 from statemachine.text import visible
 
-GATE, HANDLER = "phase-gate", "validation-handler"
+HANDLER = "validation-handler"
 
 
 def parse(script: str | None, text: str, payload: object) -> Call:
