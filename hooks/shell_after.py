@@ -6,7 +6,7 @@ from events.errors import Error
 from hooks import shell_notes, writes
 from statemachine import advice
 from statemachine.edge.observe import behind_write_gates, observe
-from statemachine.state import shut
+from statemachine.state import asks_for_evidence, shut
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -49,8 +49,7 @@ def _in_project(call: Call, project: Project, reply: Reply) -> None:
             said.append(f"phasegate: BREACH. {advice.put_back(turn.state)}")
         elif now != known:
             said.append(f"phasegate: put back. Open breaches: {len(now)}.")
-        specs = any(each["evidence"] for each in turn.state["workflow"]["checkpoints"].values())
-        if specs and (note is None or note.get("may_run")):
+        if asks_for_evidence(turn.state) and (note is None or note.get("may_run")):
             from hooks.recording import record_call  # noqa: PLC0415 - loads the parser
 
             said += record_call(turn, call, note or {})

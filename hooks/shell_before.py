@@ -9,7 +9,7 @@ from hooks.shell.git_command import BRINGING, QUERIES, git_command, only_brings
 from hooks.shell.script import Script
 from hooks.shell.step import NAVIGATION
 from statemachine.edge.observe import behind_write_gates, observe
-from statemachine.state import shut, waiting
+from statemachine.state import asks_for_evidence, shut, waiting
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -56,10 +56,12 @@ def _prepare(call: Call, script: Script, project: Project, reply: Reply) -> None
     def work(turn: Turn) -> State:
         observe(turn, behind_write_gates(turn))
         in_session = bool(turn.state["session"])
-        specs = any(each["evidence"] for each in turn.state["workflow"]["checkpoints"].values())
         moves_tree = any(git_command(step)[0] in BRINGING for step in active)
         note["may_run"] = bool(active)
-        if active and ((in_session and specs) or (shut(turn.state) and (moves_tree or not in_session))):
+        if active and (
+            (in_session and asks_for_evidence(turn.state))
+            or (shut(turn.state) and (moves_tree or not in_session))
+        ):
             from hooks.shell_watch import look_before  # noqa: PLC0415 - loads `subprocess`
 
             note.update(look_before(turn, script, moves_tree))

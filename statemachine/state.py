@@ -88,6 +88,10 @@ def shut(state: State) -> list[str]:
     return [name for name in write_needs(state) if not holds(state, name)]
 
 
+def asks_for_evidence(state: State) -> bool:
+    return any(each["evidence"] for each in state["workflow"]["checkpoints"].values())
+
+
 def waiting(state: State) -> list[str]:
     return [name for name, each in state["checkpoints"].items() if each["status"] == "pending_review"]
 

@@ -9,11 +9,9 @@ from hooks.shell import programs
 from hooks.shell.git_command import git_command
 from hooks.shell.step import Step, given, has, options
 from hooks.shell.words import UNKNOWN, unescaped
-from statemachine.edge.git import Git, raw_diff
+from statemachine.edge.git import RAW, Git, raw_diff
 from statemachine.edge.roots import DATABASE, PINNED_STORE
 from statemachine.patterns import SETTINGS_FILES
-
-_RAW = ("-z", "--raw", "--no-renames", "--relative")
 
 
 def changes(step: Step) -> list[Change]:
@@ -56,7 +54,7 @@ def _overwritten(
         source, operands = operands[0], operands[1:]
     if not operands or has(found, "-b -B --orphan --ours --theirs"):
         return []
-    asked = ("diff-index", *_RAW, "--end-of-options", source) if source else ("diff-files", *_RAW)
+    asked = ("diff-index", *RAW, "--end-of-options", source) if source else ("diff-files", *RAW)
     pairs = raw_diff(git.run(*asked, "--", *operands, may_fail=True))
     changed = {path: old for path, (old, _) in pairs.items() if old or verb != "checkout"}
     return [

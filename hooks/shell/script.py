@@ -13,11 +13,11 @@ from statemachine.edge import disk, roots
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
+    from collections.abc import Iterable
 
     from tree_sitter import Node
 
-    Stage = tuple[Node, list[Node]]  # a command, and the redirects after it
+    from hooks.shell.syntax import Stage
 
 MAX_DEPTH = 40
 MAX_STEPS = 10_000
@@ -121,7 +121,7 @@ class Script:
 
     def _chain(self, node: Node, scope: Scope, role: Role) -> bool | None:
         """Pipelines joined by && and ||."""
-        links, result = _regrouped(node), None
+        links, result = syntax.regrouped(node), None
         last_or = max((at for at, link in enumerate(links) if link[0] == "||"), default=-1)
         for at, (joint, negated, stages) in enumerate(links):
             if result is not None and result != (joint == "&&"):
@@ -291,34 +291,6 @@ class Script:
         self._sequence(node.children, scope.copy(), Role(seen=False))
         alone = len(self.steps) == count + 1 and node.type == "command_substitution"
         return (_output(self.steps[-1]) or UNKNOWN) if alone else UNKNOWN
-
-
-def _regrouped(node: Node) -> list[tuple[str, bool, list[Stage]]]:
-    """A chain's pipelines, each with the operator before it. The parser's own grouping cannot be relied on."""
-    links: list[tuple[str, bool, list[Stage]]] = [("&&", False, [])]
-    for part in _flattened(node):
-        joint, negated, stages = links[-1]
-        if part.type in ("&&", "||"):
-            links.append((part.type, False, []))
-        elif part.type == "!":
-            links[-1] = joint, not negated, stages
-        elif part.type == "file_redirect":
-            stages[-1][1].append(part)
-        elif part.is_named:
-            stages.append((part, []))
-    return links
-
-
-def _flattened(node: Node) -> Iterator[Node]:
-    waiting = [node]
-    while waiting:
-        node = waiting.pop()
-        if node.type == "redirected_statement" and not node.child_by_field_name("body"):
-            yield node  # as a command with no words, for the redirects to go with
-        if node.type in ("list", "pipeline", "negated_command", "redirected_statement"):
-            waiting += reversed(node.children)
-        else:
-            yield node
 
 
 def _output(step: Step) -> str | None:

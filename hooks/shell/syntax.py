@@ -11,7 +11,11 @@ from events.errors import Error
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterator
+
     from tree_sitter import Node
+
+    Stage = tuple[Node, list[Node]]  # a command, and the redirects after it
 
 MAX_COMMAND = 2**20
 MAX_CODE = 128 * 1024
@@ -67,6 +71,34 @@ def parse(text: str, heredocs: list[tuple[str, bool]]) -> Node:
 
 def text_of(node: Node) -> str:
     return (node.text or b"").decode(errors="replace")
+
+
+def regrouped(node: Node) -> list[tuple[str, bool, list[Stage]]]:
+    """A chain's pipelines, each with the operator before it. The parser's own grouping cannot be relied on."""
+    links: list[tuple[str, bool, list[Stage]]] = [("&&", False, [])]
+    for part in _flattened(node):
+        joint, negated, stages = links[-1]
+        if part.type in ("&&", "||"):
+            links.append((part.type, False, []))
+        elif part.type == "!":
+            links[-1] = joint, not negated, stages
+        elif part.type == "file_redirect":
+            stages[-1][1].append(part)
+        elif part.is_named:
+            stages.append((part, []))
+    return links
+
+
+def _flattened(node: Node) -> Iterator[Node]:
+    waiting = [node]
+    while waiting:
+        node = waiting.pop()
+        if node.type == "redirected_statement" and not node.child_by_field_name("body"):
+            yield node  # as a command with no words, for the redirects to go with
+        if node.type in ("list", "pipeline", "negated_command", "redirected_statement"):
+            waiting += reversed(node.children)
+        else:
+            yield node
 
 
 def _simplified(text: str, heredocs: list[tuple[str, bool]]) -> str:

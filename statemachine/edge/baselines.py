@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from events.event import digest
 from statemachine.edge import blobs, disk, ignores
-from statemachine.edge.git import GitError, raw_diff, split
+from statemachine.edge.git import RAW, GitError, raw_diff, split
 from statemachine.patterns import gated
 
 TYPE_CHECKING = False
@@ -130,7 +130,7 @@ class History:
                 break
             if deed.startswith(_AUTHORING) and not deed.startswith("commit (merge)"):
                 parent = earlier.partition(" ")[0] or self.tree.empty
-                diff = git.run("diff-tree", "-r", "-z", "--no-renames", "--relative", parent, commit)
+                diff = git.run("diff-tree", *RAW, parent, commit)
                 made.append({path: new for path, (_, new) in raw_diff(diff).items()})
         return made
 

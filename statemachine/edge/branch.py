@@ -13,7 +13,7 @@ from events.store import Event
 from statemachine.audit import Audit, is_vouched
 from statemachine.decide import accepts
 from statemachine.edge import content, roots
-from statemachine.edge.git import raw_changes, raw_diff
+from statemachine.edge.git import RAW, raw_changes, raw_diff
 from statemachine.edge.signatures import is_signed_by
 from statemachine.edge.tree import Tree
 from statemachine.gate import matches
@@ -110,7 +110,7 @@ def verify_branch(folder: str, base: str) -> Json:
         result["not_established"].append(
             f"Anything: {base} has no workflow ({WORKFLOW_FILE}), so nothing is gated."
         )
-    changed = raw_diff(tree.git.run("diff-tree", "-r", "-z", "--raw", "--no-renames", fork, "HEAD"))
+    changed = raw_diff(tree.git.run("diff-tree", *RAW, fork, "HEAD"))
     for path in workflows:
         prefix = path.removesuffix(WORKFLOW_FILE)
         below = {
@@ -125,7 +125,7 @@ def verify_branch(folder: str, base: str) -> Json:
 
 def _verify_project(tree: Tree, base: str, prefix: str, changed: Manifest, result: Json) -> None:
     blob = tree.at(base)[prefix + WORKFLOW_FILE]
-    workflow = translate(parse(tree.git.contents([blob])[blob], f"the base's {prefix}{WORKFLOW_FILE}"))
+    workflow = translate(parse(tree.git.content(blob), f"the base's {prefix}{WORKFLOW_FILE}"))
     merged = {p: b for p, b in tree.at(base).items() if p.startswith(f"{prefix}{RECORDS}/")}
     added = {
         p: b for p, b in tree.at("HEAD").items() if p.startswith(f"{prefix}{RECORDS}/") and merged.get(p) != b
@@ -158,7 +158,7 @@ def _lists(
     if submission["manifest"].get(path, "") == blob:
         return True
     expected = workflow["checkpoints"][needs]["ignore_ticks"] and submission["unticked"].get(path)
-    return bool(blob and expected and content.unticked(tree.git.contents([blob]).get(blob, b"")) == expected)
+    return bool(blob and expected and content.unticked(tree.git.content(blob)) == expected)
 
 
 def _has_evidence(wanted: Json, asked: Json, submission: Submission) -> bool:
@@ -174,7 +174,7 @@ def _has_evidence(wanted: Json, asked: Json, submission: Submission) -> bool:
 def _valid(tree: Tree, files: dict[str, str], problems: list[str]) -> Iterator[Record]:
     for path, blob in files.items():
         try:
-            yield Record(tree.git.contents([blob]).get(blob, b""))
+            yield Record(tree.git.content(blob))
         except InvalidEventError as error:
             problems.append(f"{path} is no valid record: {error}.")
 
@@ -185,7 +185,7 @@ def _used(tree: Tree, base: str, folder: str, records: list[Record]) -> set[str]
     if not places:
         return set()
     commits = tree.git.run("rev-list", "--first-parent", base, "--", f":(literal){folder}")
-    words = ("--stdin", "--no-commit-id", "--root", "-m", "-r", "-z", "--raw", "--no-renames")
+    words = ("--stdin", "--no-commit-id", "--root", "-m", *RAW)
     changes = raw_changes(tree.git.run("diff-tree", *words, "--", f":(literal){folder}", feed=commits))
     texts = tree.git.contents(list({new for _, (_, new) in changes if new}))
     related = {blob: blob for blob, text in texts.items() if any(place in text for place in places)}

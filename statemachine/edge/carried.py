@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Sequence
 
 from statemachine.edge import breaches, content
-from statemachine.edge.git import Git, raw_changes, raw_diff
+from statemachine.edge.git import RAW, Git, raw_changes, raw_diff
 from statemachine.edge.observe import behind_write_gates, observe
 from statemachine.edge.tree import DEFAULT_BRANCHES
 from statemachine.edge.turn import Turn
@@ -19,7 +19,6 @@ from statemachine.shapes import Answer, Facts, Manifest
 
 UNKNOWN = "unknown"
 """Stands for content that the same command has yet to write."""
-_RAW = ("-r", "-z", "--raw", "--no-renames", "--relative")
 
 
 def staged(turn: Turn, staging: Sequence[tuple[str, list[str]]] = (), amend: bool = False) -> Manifest:
@@ -46,7 +45,7 @@ def staged(turn: Turn, staging: Sequence[tuple[str, list[str]]] = (), amend: boo
             shutil.copy2(index, env["GIT_INDEX_FILE"])
         for folder, words in staging:
             Git(folder, env).run("-c", "core.hooksPath=" + os.devnull, *words, may_fail=True)
-        diff = Git(tree.root, env).run("diff-index", "--cached", *_RAW, parent, "--")
+        diff = Git(tree.root, env).run("diff-index", "--cached", *RAW, parent, "--")
     merging = tree.git.resolve("MERGE_HEAD")
     return _new(diff, tree.at(merging and tree.shared_with(merging)))
 
@@ -54,9 +53,7 @@ def staged(turn: Turn, staging: Sequence[tuple[str, list[str]]] = (), amend: boo
 def between(turn: Turn, old: str | None, new: str) -> Manifest:
     """What `new` changes in `old`, but for what it has from the remote's default branch."""
     tree = turn.tree
-    return _new(
-        tree.git.run("diff-tree", *_RAW, old or tree.empty, new, "--"), tree.at(tree.shared_with(new))
-    )
+    return _new(tree.git.run("diff-tree", *RAW, old or tree.empty, new, "--"), tree.at(tree.shared_with(new)))
 
 
 def merged(turn: Turn, revision: str, into: str) -> Manifest:
@@ -82,7 +79,7 @@ def picked(turn: Turn, revisions: list[str], reverting: bool) -> Manifest:
         parent = git.resolve(f"{commit}^") or turn.tree.empty
         ends = (commit, parent) if reverting else (parent, commit)
         found |= _new(
-            git.run("diff-tree", *_RAW, *ends, "--"), {} if reverting else turn.tree.at(turn.tree.upstream)
+            git.run("diff-tree", *RAW, *ends, "--"), {} if reverting else turn.tree.at(turn.tree.upstream)
         )
     return found
 
@@ -112,7 +109,7 @@ def _spent(turn: Turn, files: Manifest) -> list[str]:
         commits = tree.git.run(
             "rev-list", "--first-parent", tree.shared or "", *([f"^{since}"] if since else []), may_fail=True
         )
-        raw = tree.git.run("diff-tree", "--stdin", "--no-commit-id", "-m", *_RAW, feed=commits)
+        raw = tree.git.run("diff-tree", "--stdin", "--no-commit-id", "-m", *RAW, feed=commits)
         return {(path, new) for path, (_, new) in raw_changes(raw)}
 
     for path, blob in files.items():
@@ -137,7 +134,7 @@ def _as_approved(turn: Turn, files: Manifest) -> Manifest:
             blob = files.get(path)
             if fixed and blob and blob != UNKNOWN:
                 on_disk = tree.digests([path])[path] == blob
-                text = tree.content(path) if on_disk else tree.git.contents([blob]).get(blob, b"")
+                text = tree.content(path) if on_disk else tree.git.content(blob)
                 files[path] = fixed["manifest"][path] if content.unticked(text) == expected else blob
     return files
 

@@ -36,10 +36,10 @@ def covered(turn: Turn, name: str) -> Manifest:
     return turn.tree.changes(None, workflow, workflow["checkpoints"][name]["covers"])
 
 
-def changed(turn: Turn, name: str) -> Manifest:
-    """The covered files that this session changed."""
+def _changed(turn: Turn, name: str, now: Manifest) -> Manifest:
+    """Of the covered files, which are `now`, those that this session changed."""
     workflow, tree = turn.state["workflow"], turn.tree
-    now, base, shared = covered(turn, name), tree.at(_base(turn)), tree.at(tree.shared)
+    base, shared = tree.at(_base(turn)), tree.at(tree.shared)
     wanted = matcher(workflow, workflow["checkpoints"][name]["covers"])
     pushed = matcher(workflow, gated(workflow, "push", name))
 
@@ -58,7 +58,7 @@ def changed(turn: Turn, name: str) -> Manifest:
 
 def submission(turn: Turn, name: str) -> Facts:
     """What a way into `pending_review` or `approved` fixes."""
-    manifest = changed(turn, name)
+    manifest = _changed(turn, name, covered(turn, name))
     ticking = [path for path in manifest if manifest[path] and has_ticks(turn, name, path)]
     return {
         "manifest": manifest,
@@ -76,19 +76,19 @@ def drift(turn: Turn, name: str) -> list[str]:
     manifest, now = fixed["manifest"], covered(turn, name)
     listed = tree.digests(manifest.keys() - now.keys()) | now
     differing = {path for path in manifest if listed[path] != manifest[path]}
-    differing |= changed(turn, name).keys() - manifest.keys()
+    differing |= _changed(turn, name, now).keys() - manifest.keys()
     ticking = [path for path in differing if listed.get(path) and has_ticks(turn, name, path)]
     expected = dict(fixed["unticked"])
     for path, blob in _before(turn, name, [path for path in ticking if path not in manifest]).items():
         if blob:
-            expected[path] = unticked(tree.git.contents([blob]).get(blob, b""))
+            expected[path] = unticked(tree.git.content(blob))
     differing -= {path for path in ticking if expected.get(path) == unticked(tree.content(path))}
     if differing and tree.rebased_from:
         return sorted(path for path in differing if not _awaits_rebase(turn, fixed, path))[:MOST_DRIFT]
     if (
         not differing
         and mark is not None
-        and _owes_nothing_to_git(turn, name, set(mark))
+        and _owes_nothing_to_git(turn, name, now, set(mark))
         and mark == memo.mark(turn, name)
     ):
         memo.keep(turn, name, mark)
@@ -126,7 +126,7 @@ def _awaits_rebase(turn: Turn, fixed: Submission, path: str) -> bool:
     """Whether a file differs only because the commit that makes it as approved has yet to be replayed."""
     tree = turn.tree
     coming = tree.at(tree.rebased_from).get(path)
-    ticked = coming and path in fixed["unticked"] and unticked(tree.git.contents([coming]).get(coming, b""))
+    ticked = coming and path in fixed["unticked"] and unticked(tree.git.content(coming))
     as_approved = coming == fixed["manifest"].get(path, "") or ticked == fixed["unticked"].get(path, "")
     return as_approved and tree.digests([path])[path] == tree.at(tree.head).get(path)
 
@@ -157,10 +157,10 @@ def _pushed_from_here(turn: Turn) -> set[tuple[str, str | None]]:
     )
 
 
-def _owes_nothing_to_git(turn: Turn, name: str, on_disk: set[str]) -> bool:
+def _owes_nothing_to_git(turn: Turn, name: str, now: Manifest, on_disk: set[str]) -> bool:
     """Whether these bytes would match the manifest whatever became of branches, remotes and ignore rules."""
     workflow, fixed = turn.state["workflow"], turn.state["checkpoints"][name]["submission"]
-    now, base = covered(turn, name), turn.tree.at(_base(turn))
+    base = turn.tree.at(_base(turn))
     wanted = matcher(workflow, workflow["checkpoints"][name]["covers"])
     rest = {*now, *filter(wanted, base)} - set(fixed["manifest"] if fixed else ())
     return (

@@ -20,6 +20,8 @@ _DISTRUST = (
     "core.ignoreStat=false",
 )
 _NOT_INHERITED = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR")
+RAW = ("-r", "-z", "--raw", "--no-renames", "--relative")
+"""The options that make a diff's output what `raw_changes` reads."""
 
 
 class GitError(Error):
@@ -70,6 +72,10 @@ class Git:
     def resolve(self, revision: str) -> str | None:
         return self.line("rev-parse", "-q", "--verify", "--end-of-options", f"{revision}^{{commit}}")
 
+    def content(self, blob: str) -> bytes:
+        """Empty where git does not have the object."""
+        return self.contents([blob]).get(blob, b"")
+
     def contents(self, ids: list[str]) -> dict[str, bytes]:
         """The content of those of these objects that git has."""
         output, found, at = self.run("cat-file", "--batch", feed="\n".join([*ids, ""]).encode()), {}, 0
@@ -88,7 +94,7 @@ def split(output: bytes) -> list[str]:
 
 
 def raw_changes(output: bytes) -> Iterator[tuple[str, tuple[str | None, str | None]]]:
-    """Each path with its old and new blob, from `--raw -z --no-renames`. None stands for git's zeros."""
+    """Each path with its old and new blob, from a diff with `RAW`. None stands for git's zeros."""
     fields = split(output)
     for meta, path in zip(fields[::2], fields[1::2], strict=True):
         _, _, old, new, _ = meta.split()

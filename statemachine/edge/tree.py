@@ -11,7 +11,7 @@ from functools import cached_property
 from itertools import pairwise
 
 from statemachine.edge import disk, roots
-from statemachine.edge.git import Git, OutOfTimeError, raw_diff, split
+from statemachine.edge.git import RAW, Git, OutOfTimeError, raw_diff, split
 from statemachine.edge.litter import CACHE_FOLDERS, Litter
 from statemachine.patterns import HOME, matcher
 
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     Listing = tuple[dict[str, tuple[str | None, str | None]], list[str]]
 
 DEFAULT_BRANCHES = ("HEAD", "main", "master", "trunk", "develop")
-_DIFF = ("diff-index", "-z", "--raw", "--no-renames", "--relative", "--ignore-submodules=dirty")
+_DIFF = (*RAW, "--ignore-submodules=dirty")
 
 
 class Tree:
@@ -82,9 +82,7 @@ class Tree:
         for move, earlier in pairwise(moves):
             when, _, deed = move.partition("@{")[2].partition("} ")
             if deed == "update by push" and int(when) >= since:
-                diff = self.git.run(
-                    "diff-tree", "-r", *_DIFF[1:], earlier.split()[0], move.split()[0], may_fail=True
-                )
+                diff = self.git.run("diff-tree", *_DIFF, earlier.split()[0], move.split()[0], may_fail=True)
                 found |= {(path, new) for path, (_, new) in raw_diff(diff).items()}
         return found
 
@@ -252,7 +250,7 @@ class Tree:
             # No pathspec: with one, git takes seconds on a large tree.
             others = self.git.start("ls-files", "-z", "-o", rules, *caches)
             try:
-                diff = self.git.run(*_DIFF, "--end-of-options", commit or self.empty, "--")
+                diff = self.git.run("diff-index", *_DIFF, "--end-of-options", commit or self.empty, "--")
             finally:
                 names = split(self.git.finish(others))
             loose = [p for name in names for p in (self.walk(name[:-1]) if name.endswith("/") else [name])]
