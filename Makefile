@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench stress screenshots
+.PHONY: demo test lint bench stress mutate screenshots
 
 demo: .venv/ready
 	$(BIN)/phasegate demo
@@ -17,6 +17,9 @@ lint: .venv/ready
 stress: .venv/ready
 	PHASEGATE_STRESS=1 $(BIN)/pytest -q tests/test_faults.py tests/phasegate/test_team.py \
 		tests/statemachine/test_properties.py
+
+mutate: .venv/ready
+	$(BIN)/python -m tests.mutate
 
 # An installed wheel and its peers, in a network namespace that has only loopback. ONLY names some benchmarks.
 bench:
