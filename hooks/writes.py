@@ -56,9 +56,13 @@ def announce(project: Project, state: State, reply: Reply) -> None:
         if c["status"] == "pending_review" and c["submission"]
     }
     if waiting and (told := project.notes.get("announced.json") or {}) != waiting:
+        from statemachine.edge.excerpt import excerpt  # noqa: PLC0415 - loads `typing` and `subprocess`
+
         project.notes.put("announced.json", waiting)
         reply.for_human += [
-            advice.invitation(state, name) for name in waiting if told.get(name) != waiting[name]
+            advice.invitation(state, name, excerpt(project, state, name))
+            for name in waiting
+            if told.get(name) != waiting[name]
         ]
 
 

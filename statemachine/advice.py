@@ -52,12 +52,19 @@ def next_sentence(state: State, toward: str | None = None) -> str:
     return f"Next: {who} `{step['command']}` ({step['why']})."
 
 
-def invitation(state: State, name: str) -> str:
-    """What a human can type to answer a submission."""
+def invitation(state: State, name: str, excerpt: str | None = None) -> str:
+    """What a human can type to answer a submission, and a warning if it has nothing new.
+
+    An `excerpt` is that warning with the files' text.
+    """
+    from statemachine.earlier import recorded  # noqa: PLC0415 - needed once for each submission
+
     ways = f"run `phasegate approve {name}` or `phasegate review` in a terminal"
     if "chat" in state["workflow"]["approvals"]:
         ways = f"type /phasegate:approve {name} or /phasegate:reject {name} WHY here, or {ways}"
-    return f"phasegate: {name} is waiting for your review. To answer, {ways}."
+    warning = excerpt or recorded(state, name)
+    between = f"\n{warning}\n" if warning else " "
+    return f"phasegate: {name} is waiting for your review.{between}To answer, {ways}."
 
 
 def verdict_text(state: State, answer: Answer) -> str:

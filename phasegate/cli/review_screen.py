@@ -49,6 +49,8 @@ def show_queue(queue: Json, server: Server) -> None:
             (f"{shown.name} of {one_line(shown.target)}", "bold"),
             (f"  {age(each['time'])}", "dim"),
         )
+        if shown.earlier:
+            say((str(shown.earlier), "bold yellow"))
         console().print(Text("\n").join(line for path in shown.paths for line in _diff(shown.diff(path))))
         say(
             ("Next, a human: ", "bold"),
@@ -83,14 +85,14 @@ def _summary(sheet: Sheet, diffs: list[FileDiff]) -> Iterator[Text]:
         )
     for file in diffs:
         yield line(
-            f"  {file.kind:<8} {one_line(file.path)}  ",
+            f"  {'earlier' if sheet.is_earlier(file.path) else file.kind:<8} {one_line(file.path)}  ",
             (f"+{file.added} ", "green"),
             (f"-{file.removed}", "red"),
         )
     if unshown := [path for path in sheet.manifest if path not in sheet.paths]:
         yield line((f"  as at your last answer: {listed(unshown)}", "dim"))
-    if not diffs and not unshown:
-        yield line(("  No covered file has changed.", "yellow"))
+    if sheet.earlier:
+        yield line((str(sheet.earlier), "bold yellow"))
     for key, evidence in sheet.evidence.items():
         yield evidence_line(key, evidence, "Evidence: ")
     for rejection in sheet.rejections:

@@ -15,6 +15,7 @@ from phasegate.cli.working import reason_option
 from phasegate.review import sheet
 from statemachine.decide import accepts
 from statemachine.edge import approvals, requests
+from statemachine.edge.excerpt import excerpt
 from statemachine.edge.project import Project
 from statemachine.shapes import Request
 from statemachine.state import waiting
@@ -166,7 +167,10 @@ def _confirm_and_ask(
                 sys.exit(1)
             request["submission"] = shown.submission
         as_shown = shown.manifest
-    answer(_requesting.ask(project, request, key, as_shown), as_json)
+    result = _requesting.ask(project, request, key, as_shown)
+    if yes and result["ok"] and (warning := excerpt(project, project.state(), name)):
+        result["notices"].append(warning)
+    answer(result, as_json)
 
 
 COMMANDS = [approve, reject, review, override, accept, quick, adopt]

@@ -71,7 +71,9 @@ class Desk:
         actor, _ = approvals.identify(self.project.root, self.state["workflow"], "approve", self.key)
         sheet = prepare(self.project, self.name, actor["name"], full=self.view in ("full", "whole"))
         if self.view == "whole":
-            sheet.before = dict.fromkeys(sheet.before)
+            sheet.before = {
+                path: blob if sheet.is_earlier(path) else None for path, blob in sheet.before.items()
+            }
         return sheet
 
     def page(self, csrf: str, said: Json | None = None) -> str:

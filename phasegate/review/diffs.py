@@ -58,6 +58,24 @@ def compare(path: str, kind: str, old: bytes | None, new: bytes | None) -> FileD
     return FileDiff(path, kind, summary or unseen, hunks, "\n".join(after))
 
 
+def whole(path: str, kind: str, old: bytes | None, new: bytes | None) -> FileDiff:
+    """As `compare`, but with every line that has not changed too."""
+    file = compare(path, kind, old, new)
+    if file.text is None or not new:
+        return file
+    before, after = _lines(old or b""), _lines(new)
+    if len(after) > MOST_CHANGED_LINES:
+        return FileDiff(path, kind, f"Too large to show whole, {len(after):,} lines.", file.hunks)
+    lines = []
+    for tag, i1, i2, j1, j2 in _operations(before, after):
+        if tag == "equal":
+            lines += [Line(" ", i1 + at + 1, j1 + at + 1, after[j1 + at]) for at in range(i2 - i1)]
+        else:
+            lines += [Line("-", at + 1, None, before[at]) for at in range(i1, i2)]
+            lines += [Line("+", None, at + 1, after[at]) for at in range(j1, j2)]
+    return FileDiff(path, kind, None, [lines], file.text)
+
+
 Operation = tuple[str, int, int, int, int]
 
 

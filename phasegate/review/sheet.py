@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from events.event import fingerprint
-from phasegate.review.diffs import FileDiff, compare
+from phasegate.review.diffs import FileDiff, compare, whole
 from statemachine import advice, evidence
+from statemachine.earlier import Earlier
 from statemachine.edge import blobs, content, upkeep
 from statemachine.edge.project import Project
 from statemachine.edge.turn import Turn
@@ -25,6 +26,7 @@ class Sheet:
     after: Manifest
     is_partial: bool  # only what changed since this reviewer last looked is shown
     has_looked: bool
+    earlier: Earlier | None  # if nothing is new, what is shown whole in place of a change
 
     @property
     def target(self) -> str:
@@ -66,7 +68,11 @@ class Sheet:
 
     @cached_property
     def paths(self) -> list[str]:
-        return sorted(p for p in self.after if self.after[p] != self.before[p] or not self.is_partial)
+        return sorted(
+            p
+            for p in self.after
+            if self.after[p] != self.before[p] or self.is_earlier(p) or not self.is_partial
+        )
 
     @property
     def evidence(self) -> Json:
@@ -109,12 +115,17 @@ class Sheet:
             f"work on {name}" for name, each in workflow["checkpoints"].items() if self.name in each["after"]
         ]
 
+    def is_earlier(self, path: str) -> bool:
+        return bool(self.earlier and path in self.earlier.files)
+
     def kind(self, path: str) -> str:
+        if self.is_earlier(path):
+            return "from earlier work"
         return "deleted" if not self.after[path] else "changed" if self.before[path] else "added"
 
     def diff(self, path: str) -> FileDiff:
         old, new = self.before[path], self.after[path]
-        return compare(
+        return (whole if self.is_earlier(path) else compare)(
             path, self.kind(path), *(self._contents.get(blob) if blob else b"" for blob in (old, new))
         )
 
@@ -141,7 +152,7 @@ def prepare(
         if fixed and not (project.has_files and (checkpoint["drift"] or as_it_stands)):
             # A base that is claimed to be the file itself would hide the file.
             manifest = fixed["manifest"]
-            base = {path: blob for path, blob in fixed["before"].items() if blob != manifest.get(path)}
+            base = {path: blob for path, blob in fixed["before"].items() if blob != manifest.get(path, "")}
         else:
             facts = content.submission(turn, name)
             manifest, base = facts["manifest"], facts["before"]
@@ -153,6 +164,11 @@ def prepare(
         if seen and not full:  # a file that has left the manifest is back to what it was
             after = {path: seen["before"].get(path) for path in seen["manifest"]} | manifest
             before = before | seen["manifest"]
-        return Sheet(project, turn.state, name, manifest, before, after, bool(seen) and not full, bool(seen))
+        if earlier := content.earlier_work(turn, name, manifest, base):
+            after = after | earlier.files
+            before = before | {path: base[path] for path in earlier.retouched} | earlier.unchanged
+        return Sheet(
+            project, turn.state, name, manifest, before, after, bool(seen) and not full, bool(seen), earlier
+        )
 
     return project.transact(work)

@@ -6,7 +6,8 @@ import hashlib
 import re
 
 from events.event import fingerprint
-from statemachine.edge import memo
+from statemachine import earlier
+from statemachine.edge import blobs, memo
 from statemachine.patterns import gated, matcher
 from statemachine.state import approved_manifest, lineage
 
@@ -60,11 +61,29 @@ def submission(turn: Turn, name: str) -> Facts:
     """What a way into `pending_review` or `approved` fixes."""
     manifest = _changed(turn, name, covered(turn, name))
     ticking = [path for path in manifest if manifest[path] and has_ticks(turn, name, path)]
+    before = _before(turn, name, list(manifest))
+    found = earlier_work(turn, name, manifest, before)
     return {
         "manifest": manifest,
-        "before": _before(turn, name, list(manifest)),
+        "before": before | found.entries() if found else before,
         "unticked": {path: unticked(turn.tree.content(path)) for path in ticking},
     }
+
+
+def earlier_work(turn: Turn, name: str, manifest: Manifest, before: Manifest) -> earlier.Earlier | None:
+    """What stands under a checkpoint's own `covers`, if this manifest has nothing new there."""
+    project, workflow = turn.project, turn.state["workflow"]
+    covers, own = workflow["checkpoints"][name]["covers"][:1], earlier.own_files(workflow, name)
+    written: Manifest = {path: blob for path, blob in manifest.items() if blob and own(path)}
+    if (manifest and not any(covers)) or not _only_retouched(turn, written, before):
+        return None
+    if not project.has_files:
+        return earlier.as_listed(workflow, name, manifest, before)
+    now = turn.tree.changes(None, workflow, covers)
+    unchanged = {path: blob for path, blob in now.items() if path not in manifest}
+    found = earlier.Earlier(workflow, name, manifest, unchanged, len(unchanged))
+    blobs.keep_files(project, found.unchanged)  # git lacks one that was ticked since the submission
+    return found
 
 
 def drift(turn: Turn, name: str) -> list[str]:
@@ -129,6 +148,18 @@ def _awaits_rebase(turn: Turn, fixed: Submission, path: str) -> bool:
     ticked = coming and path in fixed["unticked"] and unticked(tree.git.content(coming))
     as_approved = coming == fixed["manifest"].get(path, "") or ticked == fixed["unticked"].get(path, "")
     return as_approved and tree.digests([path])[path] == tree.at(tree.head).get(path)
+
+
+def _only_retouched(turn: Turn, files: Manifest, before: Manifest) -> bool:
+    """Whether all of these are documents that differ from what they were in no more than ticks and spacing."""
+    pairs = [(before.get(path) or "", blob or "") for path, blob in files.items()]
+    if not all(path.lower().endswith(_MARKDOWN) for path in files) or any(a in ("", b) for a, b in pairs):
+        return False
+    if turn.project.has_files:
+        blobs.keep_files(turn.project, files)
+    texts = blobs.fetch(turn.project, [blob for pair in pairs for blob in pair])
+    words = {blob: re.sub(_TICK, rb"\1 ]", text).split() for blob, text in texts.items()}
+    return all(old in words and words[old] == words.get(new) for old, new in pairs)
 
 
 def _base(turn: Turn) -> str | None:
