@@ -36,6 +36,7 @@ def confirm(sheet: Sheet, action: str, stderr: bool) -> bool:
     elif diffs:
         screen.print(diff)
     screen.print(Text("\n").join(_summary(sheet, diffs)))
+    sheet.remember(file.path for file in diffs if file.is_complete)
     question = f"{action.capitalize()} {sheet.name}{' as it now stands' if sheet.edited else ''}?"
     return click.confirm(question, err=stderr)
 
@@ -89,8 +90,13 @@ def _summary(sheet: Sheet, diffs: list[FileDiff]) -> Iterator[Text]:
             (f"+{file.added} ", "green"),
             (f"-{file.removed}", "red"),
         )
-    if unshown := [path for path in sheet.manifest if path not in sheet.paths]:
-        yield line((f"  as at your last answer: {listed(unshown)}", "dim"))
+    if left_out := sheet.left_out:
+        yield line(
+            (
+                f"  {counted(len(left_out), 'file')} left out, as already shown to you: {listed(left_out)}",
+                "dim",
+            )
+        )
     if sheet.earlier:
         yield line((str(sheet.earlier), "bold yellow"))
     for key, evidence in sheet.evidence.items():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections import deque
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
@@ -11,6 +12,7 @@ from events.event import digest, fingerprint, parse
 from phasegate import _requesting
 from phasegate.pages.templating import TEMPLATES
 from phasegate.review import markup
+from phasegate.review.diffs import FileDiff
 from phasegate.review.sheet import Sheet, prepare
 from statemachine.edge import approvals, team, upkeep
 from statemachine.edge.observe import observe
@@ -71,8 +73,8 @@ class Desk:
         actor, _ = approvals.identify(self.project.root, self.state["workflow"], "approve", self.key)
         sheet = prepare(self.project, self.name, actor["name"], full=self.view in ("full", "whole"))
         if self.view == "whole":
-            sheet.before = {
-                path: blob if sheet.is_earlier(path) else None for path, blob in sheet.before.items()
+            sheet.base = sheet.before = {
+                path: blob if sheet.is_earlier(path) else None for path, blob in sheet.base.items()
             }
         return sheet
 
@@ -109,7 +111,7 @@ class Desk:
         if not sheet or not paths:
             return None
         sheet.fetch_only(paths)
-        return markup.file_html(sheet.diff(paths[0]), not sheet.is_partial)
+        return _html(sheet, sheet.diff(paths[0]))
 
     def answer(self, form: Mapping[str, str]) -> Json:
         sheet, action = self.sheet(), form.get("action", "")
@@ -136,6 +138,7 @@ class Desk:
             "reason": reason or (f"see {counted(len(comments), 'comment')}" if comments else None),
             "comments": comments,
         }
+        sheet.remember(_shown(form, sheet))
         return _requesting.ask(sheet.project, request, self.key, sheet.manifest)
 
 
@@ -151,13 +154,23 @@ def _stages(state: State) -> list[list[str]]:
     return [[name for name in depth if depth[name] == level] for level in sorted(set(depth.values()))]
 
 
+def _html(sheet: Sheet, file: FileDiff) -> str:
+    return markup.file_html(file, not sheet.builds_on_seen(file.path), sheet.receipt(file.path))
+
+
+def _shown(form: Mapping[str, str], sheet: Sheet) -> list[str]:
+    """The files whose receipts came back, from the usual view or from that of the whole change."""
+    views = (sheet, dataclasses.replace(sheet, before=sheet.base))
+    return [path for path in sheet.after if any(f"shown:{each.receipt(path)}" in form for each in views)]
+
+
 def _drawn(sheet: Sheet) -> Json:
     drawn, room = {}, DRAWN_LINES
     sheet.fetch_only(paths := sheet.paths[:DRAWN_FILES])
     for file in map(sheet.diff, paths):
         if (size := sum(map(len, file.hunks))) <= room:
             room -= size
-            html = markup.file_html(file, not sheet.is_partial)
+            html = _html(sheet, file)
             drawn[file.path] = {"html": html, "added": file.added, "removed": file.removed}
     return drawn
 

@@ -27,6 +27,7 @@ class FileDiff:
     summary: str | None = None  # in place of lines that cannot be shown, or beside them
     hunks: list[list[Line]] = field(default_factory=list)
     text: str | None = None  # all that it now holds
+    is_complete: bool = False  # nothing of the change is left to the summary
 
     @property
     def added(self) -> int:
@@ -55,7 +56,7 @@ def compare(path: str, kind: str, old: bytes | None, new: bytes | None) -> FileD
     hunks = _hunks(before, after, operations)
     summary = "Its earlier content cannot be had, so all of it is shown." if old is None else None
     unseen = ("Only line ends differ." if old != new else "Empty.") if not hunks else None
-    return FileDiff(path, kind, summary or unseen, hunks, "\n".join(after))
+    return FileDiff(path, kind, summary or unseen, hunks, "\n".join(after), old is not None)
 
 
 def whole(path: str, kind: str, old: bytes | None, new: bytes | None) -> FileDiff:
@@ -73,7 +74,7 @@ def whole(path: str, kind: str, old: bytes | None, new: bytes | None) -> FileDif
         else:
             lines += [Line("-", at + 1, None, before[at]) for at in range(i1, i2)]
             lines += [Line("+", None, at + 1, after[at]) for at in range(j1, j2)]
-    return FileDiff(path, kind, None, [lines], file.text)
+    return FileDiff(path, kind, None, [lines], file.text, file.is_complete)
 
 
 Operation = tuple[str, int, int, int, int]

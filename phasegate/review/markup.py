@@ -35,7 +35,8 @@ _HIDDEN = re.compile(HIDDEN)
 _MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"]).disable("image")
 
 
-def file_html(file: FileDiff, with_prose: bool) -> Markup:
+def file_html(file: FileDiff, with_prose: bool, receipt: str | None = None) -> Markup:
+    """The `receipt` comes back with the answer, to say that this file was in the page."""
     suffix = posixpath.splitext(file.path)[1].lower()
     is_markdown = suffix in (".md", ".markdown")
     lexer = None if is_markdown else _lexer(f"a{suffix}" if suffix else posixpath.basename(file.path))
@@ -43,6 +44,7 @@ def file_html(file: FileDiff, with_prose: bool) -> Markup:
     return Markup(
         TEMPLATES.get_template("file.html").render(
             file=file,
+            receipt=receipt if file.is_complete else None,
             is_prose=is_markdown or suffix == ".txt",
             prose=prose(text) if text and len(text) <= MOST_RENDERED else None,
             hunks=[list(zip(hunk, _highlighted(hunk, lexer), strict=True)) for hunk in file.hunks],

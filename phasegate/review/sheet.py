@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
 from events.event import fingerprint
 from phasegate.review.diffs import FileDiff, compare, whole
+from phasegate.review.seen import Seen
 from statemachine import advice, evidence
 from statemachine.earlier import Earlier
 from statemachine.edge import blobs, content, upkeep
@@ -22,11 +24,12 @@ class Sheet:
     state: State
     name: str
     manifest: Manifest  # what an approval would fix
-    before: Manifest  # what it is compared with
+    base: Manifest  # what the whole change starts from
+    before: Manifest  # what is displayed starts from: the base, or what this reviewer was shown
     after: Manifest
-    is_partial: bool  # only what changed since this reviewer last looked is shown
     has_looked: bool
     earlier: Earlier | None  # if nothing is new, what is shown whole in place of a change
+    seen: Seen
 
     @property
     def target(self) -> str:
@@ -68,11 +71,28 @@ class Sheet:
 
     @cached_property
     def paths(self) -> list[str]:
-        return sorted(
-            p
-            for p in self.after
-            if self.after[p] != self.before[p] or self.is_earlier(p) or not self.is_partial
-        )
+        return sorted(p for p in self.after if self.after[p] != self.before[p] or not self.builds_on_seen(p))
+
+    @property
+    def left_out(self) -> list[str]:
+        """The files that this reviewer has been shown just as they are."""
+        return sorted(self.manifest.keys() - self.paths)
+
+    @property
+    def is_partial(self) -> bool:
+        return self.before != self.base
+
+    def builds_on_seen(self, path: str) -> bool:
+        """Whether this file is compared with a version that the reviewer was shown."""
+        return self.before[path] != self.base[path]
+
+    def receipt(self, path: str) -> str:
+        """Names one file's change as it is displayed."""
+        return fingerprint([path, self.base[path], self.before[path], self.after[path]])[:16]
+
+    def remember(self, paths: Iterable[str]) -> None:
+        """The reviewer has had these files' changes in front of them, with no line missing."""
+        self.seen.add({path: (self.base[path], self.after[path]) for path in paths})
 
     @property
     def evidence(self) -> Json:
@@ -157,18 +177,20 @@ def prepare(
             facts = content.submission(turn, name)
             manifest, base = facts["manifest"], facts["before"]
             blobs.keep_files(project, manifest)
-        seen = next(
-            (each["submission"] for each in checkpoint["answered"] if each["by"]["name"] == reviewer), None
+        seen, earlier = (
+            Seen(project, turn.state, name, reviewer),
+            content.earlier_work(turn, name, manifest, base),
         )
-        after, before = manifest, {path: base.get(path) for path in manifest}
-        if seen and not full:  # a file that has left the manifest is back to what it was
-            after = {path: seen["before"].get(path) for path in seen["manifest"]} | manifest
-            before = before | seen["manifest"]
-        if earlier := content.earlier_work(turn, name, manifest, base):
-            after = after | earlier.files
-            before = before | {path: base[path] for path in earlier.retouched} | earlier.unchanged
-        return Sheet(
-            project, turn.state, name, manifest, before, after, bool(seen) and not full, bool(seen), earlier
-        )
+        after, base = dict(manifest), {path: base.get(path) for path in manifest}
+        if earlier:
+            after, base = after | earlier.unchanged, base | earlier.unchanged
+        known: Manifest = {}
+        for path, (old, new) in seen.answered.items():
+            if base.get(path, old) == old and old != new and not (earlier and path in earlier.files):
+                known[path] = new
+                if path not in after and not full:  # it has left the manifest, so it is back to what it was
+                    after[path] = base[path] = old
+        before = base if full else base | known
+        return Sheet(project, turn.state, name, manifest, base, before, after, bool(known), earlier, seen)
 
     return project.transact(work)

@@ -157,3 +157,44 @@ def test_a_second_round_hides_nothing_that_the_reviewer_may_not_have_seen(repo):
     repo.put({"PLAN.md": "evil"})
     assert "+evil" in repo.do("reject plan", "submit plan").cli("approve", typed="n\n").stdout
     assert repo.do("reopen plan").checkpoint("plan")["rejection"] is None
+
+
+def again(repo, files):
+    """Rejects without a look, and gives what `approve` shows of the next round."""
+    repo.do("reject build").put(files)
+    return repo.do("submit build").cli("approve", typed="n\n").stdout
+
+
+def test_later_rounds_leave_out_only_what_this_reviewer_was_shown(repo):
+    repo.planned().do("start build").put({"a": "alpha\n", "b": "beta\n" + "\n" * 9, "c": b"\0"})
+    second = again(repo.do("submit build"), {"b": "beta\n" + "\n" * 9 + "more\n"})
+    assert "+alpha" in second and "+beta" in second and "left out" not in second
+    assert repo.cli("approve", typed="n\n").stdout.split("build of")[0] == second.split("build of")[0]
+    repo.do("reject build", "submit build")
+    fourth = again(repo, {"b": "beta\n" + "\n" * 9 + "most\n"})
+    assert "1 file left out, as already shown to you: a" in fourth and "Binary file" in fourth
+    assert "+most" in fourth and "beta" not in fourth and "alpha" not in fourth
+    fifth = again(repo.do("reject build", "submit build"), {"src/app.py": "x = 2\n"})
+    assert "2 files left out" in fifth and "+x = 2" in fifth
+    assert "-x = 2" in again(repo, {"src/app.py": "x = 1\n"})
+    repo.sh("git config user.email other@example.org")
+    assert "+alpha" in again(repo, {})
+
+
+@pytest.mark.parametrize("left", ["", "[1]", '{"answered": {"a": [null, "../../a"]}, "since": {"a": 1}}'])
+def test_a_damaged_cache_only_shows_more(repo, left):
+    repo.planned().do("start build").put({"a": "alpha\n"})
+    repo.do("submit build").cli("approve", typed="n\n")
+    (note,) = repo.path.glob(".phasegate/cache/seen-*")
+    note.write_text(left)
+    assert "+alpha" in again(repo, {})
+
+
+def test_what_was_shown_against_another_base_is_shown_again(repo):
+    theirs = repo.add_remote()
+    repo.planned().do("start build").put({"src/app.py": "x = 2\n"})
+    repo.do("submit build").cli("approve", typed="n\n")
+    theirs.put({"src/app.py": "x = 1\ntheir guard\n"})
+    theirs.sh("git commit -qam guard; git push -q")
+    repo.sh("git checkout -q src/app.py; git pull -q")
+    assert "-their guard" in again(repo, {"src/app.py": "x = 2\n"})

@@ -105,6 +105,40 @@ def test_a_reviewer_with_no_checkout(page, database, tmp_path, monkeypatch):
     assert repo.write("src/app.py") is None
 
 
+def test_a_file_left_folded_is_shown_in_the_next_round(page, database, tmp_path, monkeypatch):
+    repo = tree(tmp_path / "project", database.address("agent")).planned().do("start build")
+    repo.put({f"{number}.txt": f"text {number}" for number in range(10, 53)})
+    log = repo.do("submit build").status()["log"]
+    with monkeypatch.context() as patch:
+        patch.setenv("PHASEGATE_STORE", database.address("rita"))
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+        with serving(Repo(tmp_path / "elsewhere")) as address:
+            patch.undo()
+            page.goto(address)
+            page.goto(f"{page.url}?log={log}")
+            page.get_by_text("51.txt", exact=True).click()
+            expect(page.get_by_text("text 51")).to_be_visible()
+            page.get_by_label("Reason").fill("no")
+            page.get_by_role("button", name="Reject").click()
+            expect(page.locator("#said")).to_contain_text("Rejected build")
+            repo.do("submit build")
+            expect(page.locator(".diff .code")).to_have_text(["text 50", "text 52"])
+            expect(page.locator(".tools")).to_contain_text("41 files left out")
+    assert list(tmp_path.glob("cache/phasegate/*")) and not list(tmp_path.glob("elsewhere/*"))
+
+
+def test_last_weeks_plan_is_on_the_page_with_no_checkout(page, database, tmp_path, monkeypatch):
+    repo = tree(tmp_path / "project", database.address("agent")).do("begin t", "start plan", "submit plan")
+    monkeypatch.setenv("PHASEGATE_STORE", database.address("rita"))
+    with serving(Repo(tmp_path / "elsewhere")) as address:
+        page.goto(address)
+        page.goto(f"{page.url}?log={repo.status()['log']}")
+        expect(page.locator("#earlier")).to_contain_text("PLAN.md is from earlier work")
+        expect(page.locator(".diff .same .code")).to_have_text(["old"])
+        page.get_by_role("button", name="Approve").click()
+        expect(page.locator("#said")).to_contain_text("Approved plan")
+
+
 def test_the_page_is_locked(waiting):
     with serving(waiting) as address:
         url = urlsplit(address)
