@@ -20,7 +20,7 @@ from statemachine.edge.project import Project
 from statemachine.edge.turn import Turn
 from statemachine.shapes import Json, Request, State
 from statemachine.state import waiting
-from statemachine.text import counted
+from statemachine.text import counted, one_line
 from statemachine.view import view
 
 if TYPE_CHECKING:
@@ -78,8 +78,11 @@ class Desk:
             }
         return sheet
 
-    def page(self, csrf: str, said: Json | None = None) -> str:
+    def page(self, csrf: str, said: Json | None = None, only: str | None = None) -> str:
+        """The reply to an answer may offer `only` the mark that was answered: the next click is on its way."""
         sheet = self.sheet()
+        if sheet and only not in (None, sheet.mark):
+            sheet = None
         self.state = state = (
             sheet.state if sheet else self.project.transact(upkeep.look) if self.project else None
         )
@@ -139,7 +142,12 @@ class Desk:
             "comments": comments,
         }
         sheet.remember(_shown(form, sheet))
-        return _requesting.ask(sheet.project, request, self.key, sheet.manifest)
+        said = _requesting.ask(sheet.project, request, self.key, sheet.manifest)
+        if not said["ok"]:
+            return said
+        what = f"{sheet.name} of {one_line(sheet.target)}"
+        done = f"Approved {what}." if action == "approve" else f"Rejected {what}. The agent is shown why."
+        return {"ok": True, "message": done}
 
 
 def _observed(turn: Turn) -> State:

@@ -19,6 +19,7 @@ from phasegate.review.desk import Desk
 from phasegate.review.lock import HEADERS, Lock
 from statemachine.edge import roots, team
 from statemachine.edge.project import STORE_VARIABLE
+from statemachine.shapes import Json
 from statemachine.text import visible
 
 MOST_REQUEST = 2**20
@@ -47,6 +48,7 @@ def application(root: str | None, key: str | None, lock: Lock) -> Flask:
     app = Flask(__name__, static_folder=STATIC, static_url_path=f"{lock.prefix}static")
     app.config["MAX_CONTENT_LENGTH"] = MOST_REQUEST
     app.before_request(lock.check)
+    answering, answered = threading.Lock(), dict[str, str]()
 
     @app.after_request
     def secure(response: Response) -> Response:
@@ -76,11 +78,18 @@ def application(root: str | None, key: str | None, lock: Lock) -> Flask:
 
     @app.post(f"{lock.prefix}answer")
     def answer() -> tuple[str, int]:
+        mark = request.form.get("mark", "")
+        with answering, _desk(root, key, request.args) as desk:
+            if mark in answered:  # of two clicks, a browser shows the reply to the second
+                said: Json = {
+                    "ok": False,
+                    "message": f"Already answered: {answered[mark]}",
+                    "is_repeat": True,
+                }
+            elif (said := desk.answer(request.form))["ok"]:
+                answered[mark] = said["message"]
         with _desk(root, key, request.args) as desk:
-            said = desk.answer(request.form)
-        with _desk(root, key, {}) as desk:
-            first_line = said["message"].partition("\n")[0] if said["ok"] else said["message"]
-            return desk.page(lock.csrf, {"ok": said["ok"], "message": first_line}), 200 if said["ok"] else 409
+            return desk.page(lock.csrf, said, only=mark), 200 if said["ok"] else 409
 
     return app
 
