@@ -196,5 +196,5 @@ def test_what_was_shown_against_another_base_is_shown_again(repo):
     repo.do("submit build").cli("approve", typed="n\n")
     theirs.put({"src/app.py": "x = 1\ntheir guard\n"})
     theirs.sh("git commit -qam guard; git push -q")
-    repo.sh("git checkout -q src/app.py; git pull -q")
-    assert "-their guard" in again(repo, {"src/app.py": "x = 2\n"})
+    repo.do("reject build").sh("git checkout -q src/app.py; git pull -q; echo 'x = 2' > src/app.py")
+    assert "-their guard" in repo.do("submit build").cli("approve", typed="n\n").stdout
