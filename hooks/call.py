@@ -6,6 +6,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from events.errors import Error
     from events.store import Actor
     from hooks.change import Change
 
@@ -35,6 +36,7 @@ class Call:
         self.delivery: str | None = None  # the same when one payload is delivered twice
         self.changes: list[Change] = []
         self.tool: tuple[str, dict[str, Any]] | None = None  # one that the host does not build in
+        self.unknown: Error | None = None  # why it cannot be judged, though it could change files
         self.command: str | None = None  # for the shell
         self.outcome: Outcome | None = None
         self.typed: tuple[str, str] | None = None  # one of our slash commands, and its arguments

@@ -9,6 +9,8 @@ from statemachine.edge.litter import CACHE_FOLDERS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from statemachine.edge.tree import Tree
+
     Edit = tuple[str | None, str, bool]
     """Old text (None for the whole file), new text, and whether every occurrence is replaced."""
 
@@ -42,6 +44,15 @@ class Change:
         beside = os.path.normpath(os.path.join(resolved_folders[folder], name))
         through = os.path.realpath(beside) if self.follows and os.path.islink(beside) else beside
         return {os.path.normpath(self.path), beside, through}
+
+    def leaves(self, tree: Tree, path: str, blob: str | None) -> bool:
+        """Whether the file, known in the tree as `path`, will be this blob or, for None, gone."""
+        if self.deletes or blob is None:
+            return self.deletes and blob is None
+        if self.git_object:
+            return tree.git.line("rev-parse", "-q", "--verify", "--end-of-options", self.git_object) == blob
+        content = self.content()
+        return content is not None and tree.blob_id(content, path) == blob
 
     def content(self) -> bytes | None:
         """What the file will hold, or None if that is not known."""

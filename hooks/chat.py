@@ -70,7 +70,7 @@ def _answer(actor: Actor, action: str, arguments: str, turn: Turn) -> tuple[str,
         return event["data"]["message"].replace("with `-m WHY`", "after the checkpoint's name"), True
     rejected = advice.open_rejection(turn.state, name)
     said = advice.rejection_text(name, rejected) if rejected else f"{name} is approved."
-    return f"{said}\n{advice.next_sentence(turn.state)}", False
+    return f"{said}\n{advice.next_sentence(upkeep.look_at_evidence(turn))}", False
 
 
 def _briefing(state: State, difference: str | None) -> str:

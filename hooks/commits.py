@@ -6,6 +6,7 @@ import os
 from functools import partial
 
 from events.errors import Error
+from events.event import digest
 from hooks import writes
 from hooks.call import Call, Reply
 from hooks.places import Places
@@ -13,11 +14,12 @@ from hooks.shell import carrying
 from hooks.shell.git_command import git_command
 from hooks.shell.script import Script
 from hooks.shell.step import Step
-from statemachine.edge import carried, checks, roots
+from statemachine import advice
+from statemachine.edge import carried, checks, roots, unfinished
 from statemachine.edge.project import Project
 from statemachine.edge.turn import Turn
 from statemachine.patterns import gated
-from statemachine.shapes import Answer, State
+from statemachine.shapes import Answer, Manifest, State
 
 
 def judge_commits(call: Call, script: Script, places: Places, reply: Reply) -> None:
@@ -30,23 +32,48 @@ def judge_commits(call: Call, script: Script, places: Places, reply: Reply) -> N
                 _judge(call, project, action, steps[: at + 1], reply)
 
 
+def record_left_out(turn: Turn) -> list[str]:
+    """After a commit: what to say if it holds approved work, but not the record of that approval."""
+    records = unfinished.records_left_behind(turn, carried.pushed(turn, "HEAD"), turn.tree.head)
+    return [f"phasegate: {advice.lacking_records(records, is_checked_out=True)}"] if records else []
+
+
 def _judge(call: Call, project: Project, action: str, steps: list[Step], reply: Reply) -> None:
     try:
-        state, answers = project.transact(partial(_answers, call, action, steps), offline=True)
+        state, answers, lacking = project.transact(partial(_answers, call, action, steps), offline=True)
     except (Error, OSError):
         if gated(project.known_workflow(), action):
             raise
         return
     for answer in answers:
         writes.tell(state, answer, reply)
+    if lacking:
+        reply.deny(lacking)
 
 
-def _answers(call: Call, action: str, steps: list[Step], turn: Turn) -> tuple[State, list[Answer]]:
-    answers: list[Answer] = []
-    for files in carrying.carries(turn, steps[:-1], steps[-1]) if turn.tree.top else ():
-        if ruling := carried.judge(turn, action, files):
-            checks.log(
-                turn, ruling, call.actor, call.delivery and f"{call.delivery} {len(steps)} {len(answers)}"
-            )
-            answers.append(ruling[0])
-    return turn.state, answers
+def _answers(
+    call: Call, action: str, steps: list[Step], turn: Turn
+) -> tuple[State, list[Answer], str | None]:
+    """The gate's answers, or else why a push that it would allow must wait."""
+    loads = carrying.carries(turn, steps[:-1], steps[-1]) if turn.tree.top else []
+    rulings = [ruling for files, _ in loads if (ruling := carried.judge(turn, action, files))]
+    answers, delivery = [answer for answer, _ in rulings], call.delivery and f"{call.delivery} {len(steps)}"
+    is_allowed = all(answer["allowed"] for answer in answers)
+    if action == "push" and is_allowed and (lacking := _lacking_records(turn, loads)):
+        commits_too = any(carrying.action_of(step) == "commit" for step in steps)
+        if commits_too or not carrying.goes_to_default_branch(turn, steps[-1]):
+            message = f"BLOCKED: {lacking}"
+            data = {"request": "push", "checkpoint": None, "why": "no_record", "message": message}
+            turn.add("request.refused", data, call.actor, delivery and digest(f"{delivery} {message}")[:32])
+            return turn.state, [], message
+        turn.notices.append(f"phasegate: {lacking}")  # no check of a branch follows, and the record still can
+    for number, ruling in enumerate(rulings):
+        checks.log(turn, ruling, call.actor, delivery and f"{delivery} {number}")
+    return turn.state if is_allowed else unfinished.with_what_is_left(turn), answers, None
+
+
+def _lacking_records(turn: Turn, loads: list[tuple[Manifest, str | None]]) -> str | None:
+    for files, commit in loads:
+        if records := unfinished.records_left_behind(turn, files, commit):
+            return advice.lacking_records(records, is_checked_out=commit == turn.tree.head)
+    return None

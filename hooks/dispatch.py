@@ -9,6 +9,11 @@ from hooks.places import Places
 
 def handle(call: Call) -> Reply:
     reply, places = Reply(), Places(call)
+    if call.unknown:
+        from hooks.tools import is_listed  # noqa: PLC0415
+
+        if places.around() and not is_listed(call, places):
+            raise call.unknown
     if call.command is not None and call.moment == BEFORE:
         from hooks.shell_before import before_shell  # noqa: PLC0415
 

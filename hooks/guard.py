@@ -8,7 +8,8 @@ from events.errors import Error
 from hooks.hosts import claude_settings
 from statemachine.edge import checks, disk
 from statemachine.gate import protection
-from statemachine.patterns import HOME, OWN_FOLDERS, WORKFLOW_FILE, under
+from statemachine.patterns import HOME, OWN_FOLDERS, RECORDS, WORKFLOW_FILE, under
+from statemachine.state import just_abandoned
 from statemachine.text import listed
 
 TYPE_CHECKING = False
@@ -21,7 +22,11 @@ if TYPE_CHECKING:
 
 def files(call: Call, changed: dict[Project | None, dict[str, Change]], places: Places, reply: Reply) -> None:
     for project, changes in changed.items():
-        if ours := [path for path in changes if project and _is_ours(path)]:
+        if ours := [
+            path
+            for path in changes
+            if project and _is_ours(path) and not _is_spent(project, path, changes[path])
+        ]:
             reason = (
                 f"BLOCKED: only a human may change {listed(ours)}, as it belongs to phasegate. You may read it."
                 " If the workflow should change, ask them to edit it and run `phasegate adopt`."
@@ -54,6 +59,15 @@ def _is_ours(path: str) -> bool:
     path = path.lower()
     segments = path.split("/")
     return WORKFLOW_FILE in segments or HOME in segments or any(under(path, folder) for folder in OWN_FOLDERS)
+
+
+def _is_spent(project: Project, path: str, change: Change) -> bool:
+    """Whether this only takes an abandoned session's record back to what is committed. The log has all of it."""
+    if not (path.startswith(f"{RECORDS}/") and (change.deletes or change.git_object)):
+        return False
+    tree = project.tree
+    is_abandoned = path == f"{RECORDS}/{just_abandoned(project.state())}.jsonl"
+    return is_abandoned and change.leaves(tree, path, tree.at(tree.head).get(path))
 
 
 def _settings(call: Call, project: Project, name: str, change: Change, reply: Reply) -> None:

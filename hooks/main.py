@@ -40,7 +40,11 @@ class Exchange:
         if self.event is not None or (not self.script and claude_code.INPUT_KEY in text):
             raise claude_code.PayloadError("it is not a whole JSON object that names its event")
         self.understood = bool(self.script) or isinstance(payload, dict)
-        reply = dispatch.handle(original.parse(self.script, text, payload))
+        call = original.parse(self.script, text, payload)
+        if call.unknown:  # another client, which would take no notice of the original reply
+            self.event = ""
+        reply = dispatch.handle(call)
+        self.event = None
         if not self.understood and not reply.headline:
             raise claude_code.PayloadError("it is not JSON")
         return reply

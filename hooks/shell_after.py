@@ -7,6 +7,7 @@ from hooks import shell_notes, writes
 from statemachine import advice
 from statemachine.edge.observe import behind_write_gates, observe
 from statemachine.state import asks_for_evidence, shut
+from statemachine.text import listed
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
     from statemachine.edge.project import Project
     from statemachine.edge.turn import Turn
     from statemachine.shapes import State
+
+_TOLD = "breaches-told.json"
 
 
 def after_shell(call: Call, places: Places, reply: Reply) -> None:
@@ -38,23 +41,36 @@ def _in_project(call: Call, project: Project, reply: Reply) -> None:
     note = shell_notes.get(project, call)
 
     def work(turn: Turn) -> tuple[State, list[str]]:
-        known, said = turn.state["breaches"], []
+        said = []
         observe(turn, behind_write_gates(turn), watched=note is not None)
-        if shut(turn.state) or known:
+        if shut(turn.state) or turn.state["breaches"]:
             from hooks.shell_watch import look_after  # noqa: PLC0415 - loads `subprocess`
 
             look_after(turn, call, note or {})
-        now = turn.state["breaches"]
-        if any(now[path] != known.get(path) for path in now):
-            said.append(f"phasegate: BREACH. {advice.put_back(turn.state)}")
-        elif now != known:
-            said.append(f"phasegate: put back. Open breaches: {len(now)}.")
         if asks_for_evidence(turn.state) and (note is None or note.get("may_run")):
             from hooks.recording import record_call  # noqa: PLC0415 - loads the parser
 
             said += record_call(turn, call, note or {})
+        if note and note.get("commits"):
+            from hooks.commits import record_left_out  # noqa: PLC0415 - as above
+
+            said += record_left_out(turn)
         return turn.state, said
 
     state, said = project.transact(work, offline=True)
-    reply.for_agent += said
+    reply.for_agent += [*_news_of_breaches(project, state), *said]
     writes.announce(project, state, reply)
+
+
+def _news_of_breaches(project: Project, state: State) -> list[str]:
+    """Once for each change, whichever process found it."""
+    now = {path: [each["after"], state["copies"].get(path)] for path, each in state["breaches"].items()}
+    told = project.notes.get(_TOLD) or {}
+    if now == told:
+        return []
+    project.notes.put(_TOLD, now)
+    if any(now[path] != told.get(path) for path in now):
+        return [f"phasegate: BREACH. {advice.put_back(state)}"]
+    kept = [copy["kept"] for path, (_, copy) in told.items() if path not in now and copy and copy["kept"]]
+    copied = f" Copies of the changes are in {listed(kept)}." if kept else ""
+    return [f"phasegate: put back or accepted. Open breaches: {len(now)}.{copied}"]

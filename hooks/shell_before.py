@@ -5,11 +5,14 @@ from __future__ import annotations
 from events.errors import Error
 from hooks import guard, shell_notes, writes
 from hooks.shell import human_only, programs
-from hooks.shell.git_command import BRINGING, QUERIES, git_command, only_brings
+from hooks.shell.git_command import BRINGING, QUERIES, git_command, only_brings, stashes
+from hooks.shell.reach import is_inert, is_opaque
 from hooks.shell.script import Script
-from hooks.shell.step import NAVIGATION
+from statemachine import advice
+from statemachine.edge import roots
 from statemachine.edge.observe import behind_write_gates, observe
-from statemachine.state import asks_for_evidence, shut, waiting
+from statemachine.state import asks_for_evidence, is_undoable, shut, waiting
+from statemachine.text import listed
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -41,38 +44,46 @@ def before_shell(call: Call, places: Places, reply: Reply) -> None:
         _prepare(call, script, project, reply)
 
 
-def is_inert(step: Step) -> bool:
-    """Whether a step is known to change no file."""
-    return not step.outputs and (
-        step.name in (*NAVIGATION, *programs.READERS) or git_command(step)[0] in QUERIES
-    )
-
-
 def _prepare(call: Call, script: Script, project: Project, reply: Reply) -> None:
-    active = [step for step in script.direct if not is_inert(step) or step.name in ("source", ".")]
-    only_git = bool(active) and all(only_brings(step) and not step.outputs for step in active)
-    note: Json = {"cwd": call.cwd, "only_git": only_git}
+    active = [step for step in script.direct if not is_inert(step)]
+    note: Json = {
+        "cwd": call.cwd,
+        "only_git": bool(active) and all(only_brings(step) and not step.outputs for step in active),
+        "may_run": bool(active),
+        "is_opaque": any(map(is_opaque, active)),
+        "commits": any(git_command(step)[0] == "commit" for step in active),
+    }
 
-    def work(turn: Turn) -> State:
+    def work(turn: Turn) -> tuple[State, Json]:
         observe(turn, behind_write_gates(turn))
-        in_session = bool(turn.state["session"])
-        moves_tree = any(git_command(step)[0] in BRINGING for step in active)
-        note["may_run"] = bool(active)
-        if active and (
-            (in_session and asks_for_evidence(turn.state))
-            or (shut(turn.state) and (moves_tree or not in_session))
-        ):
+        state = turn.state
+        if active and (shut(state) or (state["session"] and asks_for_evidence(state))):
             from hooks.shell_watch import look_before  # noqa: PLC0415 - loads `subprocess`
 
-            note.update(look_before(turn, script, moves_tree))
-        return turn.state
+            moves_tree = any(git_command(step)[0] in BRINGING for step in active)
+            seen = look_before(turn, script, note["is_opaque"], moves_tree)
+            return turn.state, seen
+        return state, {}
 
     try:
-        state = project.transact(work, offline=True)
+        state, seen = project.transact(work, offline=True)
         stages = any(git_command(step)[0] in ("add", "stage", "commit") for step in active)
         if stages and waiting(state) and project.is_remote:  # an answer from elsewhere changes the record
-            state = project.transact(work)
+            state, seen = project.transact(work)
         writes.announce(project, state, reply)
-        shell_notes.put(project, call, note)
+        shell_notes.put(project, call, note | seen)
     except (Error, OSError) as error:  # the command changes nothing gated, as far as can be foreseen
         reply.for_agent.append(f"phasegate could not check this project: {error}")
+        return
+    if state["breaches"] and (stashing := [step for step in active if stashes(step)]):
+        _keep_in_place(call, stashing, project, state, reply)
+
+
+def _keep_in_place(call: Call, stashing: list[Step], project: Project, state: State, reply: Reply) -> None:
+    """To stash somebody else's change is to undo it."""
+    from hooks.shell.git_changes import shelved  # noqa: PLC0415 - as above
+
+    taken = {roots.relative(path, project.root) for step in stashing for path in shelved(step)}
+    if theirs := [path for path in state["breaches"] if path in taken and not is_undoable(state, path)]:
+        reason = f"BLOCKED: this would stash {listed(theirs)}.\n\n{advice.put_back(state)}"
+        guard.refuse(call, project, "protected", theirs, reason, reply)

@@ -19,15 +19,15 @@ KEPT_SECONDS = 6 * 3600
 
 
 def put(project: Project, call: Call, note: Json) -> None:
-    project.notes.put(_name(call), note)
+    project.local.put(_name(call), note)
     if os.urandom(1)[0] < 4:
-        for entry in os.scandir(project.notes.path("calls")):
+        for entry in os.scandir(project.local.path("calls")):
             if (disk.changed_at(entry.path) or 0) < time.time() - KEPT_SECONDS:
                 disk.remove(entry.path)
 
 
 def get(project: Project, call: Call) -> Json | None:
-    note: Json | None = project.notes.get(_name(call))
+    note: Json | None = project.local.get(_name(call))
     return note
 
 

@@ -37,17 +37,24 @@ _SOURCE = r"(source|src|from|old)(path|file|name|uri)?"
 _DESTINATION = r"(destination|dest|dst|to|new|target)(path|file|name|uri)?"
 
 
-def changes_by_tool(call: Call, places: Places) -> list[Change]:
-    assert call.tool
-    name, given = call.tool
-    named = [
-        field
+def is_listed(call: Call, places: Places) -> bool:
+    return bool(call.tool and _listings(call.tool[0], places))
+
+
+def _listings(name: str, places: Places) -> list[list[str]]:
+    """The path fields that each workflow gives for this tool."""
+    return [
+        fields
         for project in places.around()
         for pattern, fields in project.known_workflow()["source"].get("tools", {}).items()
         if fnmatchcase(name, pattern)
-        for field in fields
     ]
-    if named:
+
+
+def changes_by_tool(call: Call, places: Places) -> list[Change]:
+    assert call.tool
+    name, given = call.tool
+    if named := [field for fields in _listings(name, places) for field in fields]:
         paths = [path for field in named for path in _paths(_at(given, field.split(".")), call.cwd)]
         return [
             change for path in paths for change in (removals(path) if os.path.isdir(path) else [Change(path)])

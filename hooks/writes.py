@@ -70,7 +70,7 @@ def _in_project(call: Call, project: Project, files: dict[str, Change], reply: R
     def work(turn: Turn) -> tuple[State, Ruling | None]:
         if any(path.endswith((".gitignore", "info/exclude")) for path in files):
             checks.pin_ignore_rules(turn)
-        ruling = checks.write(turn, list(files), lambda path: _restores(turn, path, files[path]))
+        ruling = checks.write(turn, list(files), lambda path, blob: files[path].leaves(turn.tree, path, blob))
         if ruling and not call.is_question:
             checks.log(turn, ruling, call.actor, call.delivery)
         return turn.state, ruling
@@ -82,6 +82,12 @@ def _in_project(call: Call, project: Project, files: dict[str, Change], reply: R
             raise
         return  # ungated work goes on
     tell(state, ruling and ruling[0], reply)
+    if (
+        ruling
+        and ruling[0]["allowed"]
+        and (undone := ruling[1].get("restored", []) + ruling[1].get("discarded", []))
+    ):
+        reply.for_agent += filter(None, [advice.copies(state, undone)])
 
 
 def _in_no_project(call: Call, files: dict[str, Change], reply: Reply) -> None:
@@ -93,13 +99,3 @@ def _in_no_project(call: Call, files: dict[str, Change], reply: Reply) -> None:
     ]
     state = roots.sessionless_state()
     tell(state, gate(state, "write", paths, {}), reply)
-
-
-def _restores(turn: Turn, path: str, change: Change) -> bool:
-    before, tree = turn.state["breaches"][path]["before"], turn.tree
-    if change.deletes or before is None:
-        return change.deletes and before is None
-    if change.git_object:
-        return tree.git.line("rev-parse", "-q", "--verify", "--end-of-options", change.git_object) == before
-    content = change.content()
-    return content is not None and tree.blob_id(content, path) == before

@@ -8,7 +8,7 @@ from datetime import datetime
 
 from events.errors import Error as Error
 from phasegate import _checking, _history, _requesting
-from phasegate._finding import Location, find_project, folder_of
+from phasegate._finding import Location, find_project, folder_of, from_here
 from statemachine.edge import roots, upkeep
 from statemachine.edge.branch import verify_branch
 from statemachine.shapes import Json, Request
@@ -27,7 +27,7 @@ def request(
 ) -> Json:
     """Ask for what the command named `action` does. `subject` is the checkpoint, or the target of `begin`.
 
-    A refusal is a result whose `ok` is false. `accept` takes `paths`, or without them every open breach.
+    A refusal is a result whose `ok` is false. `accept` and `quick` take `paths`, or without them all there is.
     """
     if action not in _requesting.ACTIONS:
         raise Error(f"There is no request {action!r}. {did_you_mean(action, _requesting.ACTIONS)}")
@@ -52,7 +52,7 @@ def status(*, root: Location | None = None) -> Json:
         )
     difference = upkeep.workflow_difference(project, state)
     notices = [*project.notices, *filter(None, [difference])]
-    return {**view(state), "workflow_differs": bool(difference), "notices": notices}
+    return {**from_here(view(state), project), "workflow_differs": bool(difference), "notices": notices}
 
 
 def check(*paths: Location, staged: bool = False, root: Location | None = None) -> Json:

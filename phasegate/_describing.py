@@ -48,6 +48,10 @@ def _happening(event: Event) -> str:
         )
     if kind == "request.refused":
         return f"{data['request']}: {data['message']}"
+    if "leftovers" in data:
+        return f"left uncommitted: {listed(data['leftovers'], 3)}; copies are in {data['kept']}"
+    if "hidden" in data:
+        return f"stashed or committed behind a shut gate: {listed([path for path, _ in data['hidden']], 3)}"
     if kind == "tree.observed":
         drift = data.get("facts", {}).get("drift", {})
         said = [

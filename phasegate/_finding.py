@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from events.errors import Error
 from statemachine.edge import roots, team
 from statemachine.edge.project import STORE_VARIABLE, Project
+from statemachine.shapes import Json
 
 if TYPE_CHECKING:
     from events.server import Server
@@ -31,6 +32,15 @@ def find_project(root: Location | None = None, retired_too: bool = False) -> Pro
     if not found:
         raise Error(f"{folder} is in no phasegate project. Run `phasegate init` at the project's root.")
     return Project(found[0])
+
+
+def from_here(status: Json, project: Project) -> Json:
+    """The status, with a next command that works in this folder too."""
+    step, below = status["next"], roots.relative(folder_of(None), project.root)
+    if not below or not step["command"].startswith(("git ", "phasegate run ")):
+        return status
+    up = "/".join(".." for _ in below.split("/"))
+    return {**status, "next": {**step, "command": f"cd {up} && {step['command']}"}}
 
 
 def find_server() -> Server:

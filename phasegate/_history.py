@@ -18,12 +18,9 @@ from events.store import Event
 from phasegate._finding import Location, find_project
 from statemachine.audit import Replay
 from statemachine.edge import verifying
-from statemachine.edge.project import Project
+from statemachine.edge.verifying import Watch
 from statemachine.patterns import under
 from statemachine.shapes import Json, State
-
-Watch = Callable[[Iterator[str], Callable[[str], float]], Iterator[str]]
-"""Passes lines on, and is told what share of the whole each one is."""
 
 
 @contextlib.contextmanager
@@ -55,22 +52,18 @@ def replayed(source: Iterable[str], at: int | str | datetime | None) -> State:
 
 
 def verified(
-    file: Location | None, head: str | None, root: Location | None, watch: Watch | None = None
+    file: Location | None,
+    head: str | None,
+    root: Location | None,
+    watch: Watch | None = None,
+    each: Callable[[Event], None] | None = None,
 ) -> Json:
     if file is None:
-        return verified_project(find_project(root, retired_too=True), head, watch)
+        return verifying.verify_log(find_project(root, retired_too=True), head, watch, each)
     with _opened(file) as stream:
         source, size = record.unsealed(stream), os.fstat(stream.fileno()).st_size
-        return verifying.verify(
-            watch(source, lambda line: len(line) / size) if watch and size else source, head
-        )
-
-
-def verified_project(project: Project, head: str | None = None, watch: Watch | None = None) -> Json:
-    last, snapshot = project.stored()
-    source = project.store.read(0, last["seq"])
-    source = watch(source, lambda line: 1 / last["seq"]) if watch else source
-    return verifying.verify(source, head, snapshot if snapshot["head"]["seq"] >= last["seq"] else None)
+        source = watch(source, lambda line: len(line) / size) if watch and size else source
+        return verifying.verify(source, head, each=each)
 
 
 def moment(given: object, closing: bool = False) -> str:

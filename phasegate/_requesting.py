@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from events.errors import Error
 from events.store import Actor, Event
-from statemachine import advice
+from phasegate import _outcomes
+from phasegate._finding import from_here
 from statemachine.decide import REFUSED
 from statemachine.edge import approvals, requests, upkeep
 from statemachine.edge.project import Project
 from statemachine.edge.turn import Turn
-from statemachine.patterns import RECORDS, under
+from statemachine.patterns import under
 from statemachine.shapes import Json, Manifest, Request, State
-from statemachine.text import counted, listed, one_line
 from statemachine.view import view
 
 ACTIONS = {
@@ -24,42 +26,58 @@ UNIDENTIFIED: Actor = {"kind": "agent", "name": "", "channel": ""}
 
 
 def ask(project: Project, request: Request, key: str | None = None, as_shown: Manifest | None = None) -> Json:
+    """Whoever signs is asked between two transactions, so that a busy log never has them asked again."""
     action = request["action"]
-
-    def work(turn: Turn) -> tuple[State, list[Event]]:
-        actor, signer = approvals.identify(project.root, turn.state["workflow"], action, key)
-        asked: Request = {**request, "actor": actor}
-        if action == "adopt":
-            asked["workflow"] = upkeep.workflow_on_disk(project)["source"]
-            if asked["workflow"] == turn.state["workflow"]["source"] and actor["kind"] == "human":
-                return turn.state, []
-            if turn.state["drop_in"]:
-                raise Error("There is no workflow file to adopt. Run `phasegate init`.")
-        if action == "accept":
-            asked["paths"] = _breached(upkeep.look(turn), request.get("paths"))
-        previous = turn.state["previous"]
-        if action == "finish" and not turn.state["session"] and previous and previous["by_itself"]:
-            return turn.state, []
-        if action == "adopt" and asked["workflow"].get("store", "sqlite").startswith("postgres") != bool(
-            project.remote
-        ):
-            turn.notices.append(
-                "The log stays in its present store until a human runs `phasegate store move`."
-            )
-        events = requests.make(turn, asked, signer, as_shown)
-        return upkeep.look_at_evidence(turn), events
-
     # These requests are about the open session, so it must not end by itself under them.
-    state, events = project.transact(work, may_end=action not in ("finish", "reopen", "abandon", "submit"))
+    may_end = action not in ("finish", "reopen", "abandon", "submit")
+    earlier = project.transact(lambda turn: turn.state, may_end)
+    actor, signer = approvals.identify(project.root, earlier["workflow"], action, key)
+
+    def work(
+        signed: requests.Unsigned | None, turn: Turn
+    ) -> tuple[State, list[Event], requests.Unsigned | None]:
+        if signer and turn.state["workflow"] != earlier["workflow"]:
+            raise Error("Another workflow was adopted meanwhile. Repeat the command.")
+        asked = _completed(turn, {**request, "actor": actor})
+        events = requests.make(turn, asked, as_shown, signed=signed) if asked else []
+        return turn.state if turn.unsigned else upkeep.look_at_evidence(turn), events, turn.unsigned
+
+    state, events, unsigned = project.transact(partial(work, None), may_end)
+    while signer and unsigned:
+        unsigned.signature = signer.sign(unsigned.text)
+        state, more, unsigned = project.transact(partial(work, unsigned), may_end=False)
+        events += more
     refusal = events[-1]["data"] if events and events[-1]["type"] == REFUSED else None
+    said = _outcomes.told(project, {**request, "actor": actor}, earlier, state, events)
     return {
         "ok": not refusal,
         "why": refusal and refusal["why"],
-        "message": refusal["message"] if refusal else _done(request, state, events),
+        **said,
         "events": [{"seq": event["seq"], "type": event["type"]} for event in events],
-        "status": view(state),
+        "status": from_here(view(state), project),
         "notices": project.notices,
     }
+
+
+def _completed(turn: Turn, request: Request) -> Request | None:
+    """The request with what its maker leaves to us, or None if there is nothing to do."""
+    action, project, previous = request["action"], turn.project, turn.state["previous"]
+    if action == "adopt":
+        source = upkeep.workflow_on_disk(project)["source"]
+        if source == turn.state["workflow"]["source"] and request["actor"]["kind"] == "human":
+            return None
+        if turn.state["drop_in"]:
+            raise Error("There is no workflow file to adopt. Run `phasegate init`.")
+        if source.get("store", "sqlite").startswith("postgres") != bool(project.remote):
+            turn.notices.append(
+                "The log stays in its present store until a human runs `phasegate store move`."
+            )
+        return {**request, "workflow": source}
+    if action == "accept":
+        return {**request, "paths": _breached(upkeep.look(turn), request.get("paths"))}
+    if action == "finish" and not turn.state["session"] and previous and previous["by_itself"]:
+        return None
+    return request
 
 
 def _breached(state: State, named: list[str] | None) -> list[str]:
@@ -68,29 +86,3 @@ def _breached(state: State, named: list[str] | None) -> list[str]:
     return (
         list(state["breaches"]) if named is None else list(dict.fromkeys(p for paths in below for p in paths))
     )
-
-
-def _done(request: Request, state: State, events: list[Event]) -> str:
-    action, name = request["action"], request.get("checkpoint", "")
-    record = (
-        f"Its record is to be committed with the work: {RECORDS}/{next(reversed(state['records']), '')}.jsonl"
-    )
-    if action == "submit":
-        manifest = events[-1]["data"]["manifest"]
-        return f"Submitted {name}: {listed(manifest) or 'no covered file changed'}.\n{advice.invitation(state, name)}"
-    if action == "quick":
-        manifest = next(event for event in events if event["type"] == "change.approved")["data"]["manifest"]
-        return f"Approved {counted(len(manifest), 'file')} outside the checkpoints, as an override.\n{record}"
-    resets = [event["data"]["checkpoint"] for event in events if event["type"] == "checkpoint.reset"]
-    return {
-        "begin": f"Began {one_line(request.get('target', ''))}.",
-        "start": f"Started {name}.",
-        "approve": f"Approved {name}.\n{record}",
-        "override": f"Approved {name} by override, which stays flagged.\n{record}",
-        "reject": f"Rejected {name}. The agent is shown why.",
-        "reopen": f"Reopened {name}." + (f" Reset: {listed(resets)}." if resets else ""),
-        "finish": "Finished the session." if events else "The session had finished by itself.",
-        "abandon": "Abandoned the session. No file was changed.",
-        "adopt": "Adopted the workflow." if events else "This workflow is in force.",
-        "accept": f"Accepted {counted(len(events), 'changed file')}." if events else "No breach is open.",
-    }[action]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from statemachine import evidence
-from statemachine.state import lineage, obstacle
+from statemachine.state import is_left_over, is_undoable, lineage, obstacle
 from statemachine.text import listed, one_line, quoted
 
 TYPE_CHECKING = False
@@ -17,33 +17,52 @@ _MESSAGES = {
     "no_session": "BLOCKED: {file_path} is behind the checkpoint {checkpoint}, and no session is open.",
     "not_approved": "BLOCKED: {file_path} needs the checkpoint {checkpoint} approved, and it is {status}.",
 }
+WAIT = "phasegate wait {checkpoint} --timeout 90"
+"""The skill teaches the same. It is under the time after which hosts put a command in the background."""
+MOST_NAMED = 12
 
 
 def next_step(state: State, toward: str | None = None) -> Json:
     """The one command to run next, who runs it and why: for the session, or on the way to one checkpoint."""
     if state["breaches"]:
-        why = "put back what changed behind a shut gate, or have a human accept it"
+        why = "keep what changed behind a shut gate, unless it is to be put back"
         return _step("phasegate accept --all", why, who="human")
     if not state["session"]:
         return _step("phasegate begin TARGET", "open a session, named for the piece of work")
-    name = obstacle(state, lineage(state, toward) if toward else list(state["checkpoints"]))
+    name = (toward and obstacle(state, lineage(state, toward))) or obstacle(state, list(state["checkpoints"]))
     if not name:
-        return _step("phasegate finish", "commit the approved changes, then close the session")
+        return _ending(state, state["session"]["target"])
     checkpoint = state["checkpoints"][name]
     if checkpoint["status"] == "not_started":
         return _step(f"phasegate start {name}", f"start work on {name}")
     for key, spec in state["workflow"]["checkpoints"][name]["evidence"].items():
         runs, content = checkpoint["runs"].get(key, []), checkpoint["content"]
         if evidence.objection(key, spec, runs, content):
-            command = evidence.rerun(spec, evidence.standing(runs, content))
-            return _step(command, f"{name} needs a fresh pass of {key}")
+            run = evidence.standing(runs, content)
+            failing = run and run["verdict"] == "fail" and evidence.is_fresh(run, content)
+            why = f"once what fails in {key} is fixed" if failing else f"{name} needs a fresh pass of {key}"
+            return _step(evidence.rerun(spec, run), why)
     if checkpoint["drift"]:
         return _step(
             f"phasegate submit {name}", f"{listed(checkpoint['drift'])} changed since it was submitted"
         )
     if checkpoint["status"] == "in_progress":
         return _step(f"phasegate submit {name}", f"once {name} is ready for review")
-    return _step(f"phasegate approve {name}", f"{name} is waiting for review", who="human")
+    in_chat = state["workflow"]["approvals"] == ["chat"]
+    command = f"/phasegate:approve {name}" if in_chat else f"phasegate approve {name}"
+    return _step(command, f"{name} is waiting for review", who="human")
+
+
+def _ending(state: State, target: str) -> Json:
+    if not (files := state.get("to_commit")):
+        return _step("phasegate finish", "close the session, once its work is done and committed")
+    paths = [path for path in files if files[path]]
+    if len(paths) > MOST_NAMED:
+        paths = list({path.partition("/")[0]: 0 for path in paths})
+    words = [quoted(path if path[0] not in "-:" else f"./{path}") for path in paths]
+    adding = f"git add {' '.join(words)} && " if paths else ""
+    subject = " ".join(target.split())[:72]
+    return _step(f"{adding}git commit -m {quoted(subject)}", "commit the approved work with its record")
 
 
 def next_sentence(state: State, toward: str | None = None) -> str:
@@ -95,9 +114,23 @@ def denial(state: State, answer: Answer) -> str:
     if answer["needs"] and (rejected := open_rejection(state, answer["needs"])):
         lines.append(rejection_text(answer["needs"], rejected))
     lines.append(put_back(state) if state["breaches"] else next_sentence(state, answer["needs"]))
+    if state["leftovers"] and answer["action"] == "write":
+        own = listed(state["leftovers"]["files"])
+        lines.append(
+            f"Only the abandoned session's own files, as it left them, may go back to what is committed: {own}."
+        )
     if answer["why"] == "not_in_manifest":
         lines.append("For a change outside the checkpoints, a human can run `phasegate quick -m WHY`.")
     return "\n".join(lines)
+
+
+def lacking_records(paths: list[str], is_checked_out: bool) -> str:
+    files = " ".join(map(quoted, paths))
+    where = "From the project's root" if is_checked_out else "On the branch that is to be pushed"
+    return (
+        "the record of this work's approval is not committed, and without it `phasegate verify --base` fails."
+        f" {where}, run `git add {files} && git commit -m 'Add the approval record' {files}`, and push after that."
+    )
 
 
 def unmet(state: State, names: list[str]) -> str | None:
@@ -136,17 +169,42 @@ def rejection_text(name: str, verdict: Verdict) -> str:
 
 
 def put_back(state: State) -> str:
-    """The open breaches, each with the command that undoes it."""
-    lines = ["These gated files changed while their gate was shut. Put each back, from the project's root:"]
-    for breach in list(state["breaches"].values())[:20]:
-        path = quoted(f"./{breach['path']}" if breach["path"].startswith("-") else breach["path"])
-        before = breach["before"]
-        folder = breach["path"].rpartition("/")[0]
-        mkdir = f"mkdir -p ./{quoted(folder)} && " if folder and not breach["after"] else ""
-        lines.append(f"  {mkdir}cp .phasegate/blobs/{before} {path}" if before else f"  rm {path}")
-    if len(state["breaches"]) > 20:
-        lines.append(f"  and {len(state['breaches']) - 20} more, which `phasegate status --json` lists")
-    return "\n".join([*lines, "Or a human can keep them with `phasegate accept --all`."])
+    """The open breaches: the agent's own, each with the command that undoes it, and those to leave alone."""
+    own = [path for path in state["breaches"] if is_undoable(state, path)]
+    others = [path for path in state["breaches"] if not is_undoable(state, path)]
+    lines = []
+    if own:
+        lines.append(
+            "These gated files changed during your call, while their gate was shut. If that was your doing, put"
+            " each back, from the project's root:"
+        )
+        lines += [f"  {_undoing(state, path)}" for path in own[:20]]
+        if own[20:]:
+            lines.append(f"  and {len(own) - 20} more, which `phasegate status --json` lists")
+    if not others:
+        return "\n".join([*lines, "Or a human can keep them with `phasegate accept --all`."])
+    lines.append(
+        f"{listed(others, 20)} changed while the gate was shut. That may be someone else's work, or lost if undone:"
+        " leave it alone, and ask the human. They can keep it with `phasegate accept --all`, or undo it."
+    )
+    return "\n".join(lines)
+
+
+def copies(state: State, paths: list[str]) -> str | None:
+    """Where the files that are about to be put back are kept."""
+    leftovers = state["leftovers"]
+    places = [kept for path in paths if path in state["copies"] and (kept := state["copies"][path]["kept"])]
+    if leftovers and any(is_left_over(state, path) and leftovers["files"][path] for path in paths):
+        places.append(f"{leftovers['kept']}/")
+    return f"phasegate keeps a copy of what this undoes, in {listed(places)}" if places else None
+
+
+def _undoing(state: State, path: str) -> str:
+    breach, kept = state["breaches"][path], state["copies"][path]["kept"]
+    word, folder = quoted(f"./{path}" if path.startswith("-") else path), path.rpartition("/")[0]
+    mkdir = f"mkdir -p ./{quoted(folder)} && " if folder and not breach["after"] else ""
+    command = f"{mkdir}cp .phasegate/blobs/{breach['before']} {word}" if breach["before"] else f"rm {word}"
+    return f"{command}  # a copy is kept in {one_line(kept)}" if kept else command
 
 
 def _step(command: str, why: str, who: str = "anyone") -> Json:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Callable
 
 from events.errors import InvalidEventError
@@ -13,7 +14,7 @@ from statemachine.evolve import evolve
 from statemachine.gate import gate, protection
 from statemachine.shapes import Answer, Draft, Json, Request, State
 from statemachine.state import SYSTEM, initial
-from statemachine.statement import SIGNED, statement
+from statemachine.statement import ENDS_REACH, SIGNATURE_REACH, SIGNED, statement
 
 SignatureCheck = Callable[[Json, str, object], bool]
 """Whether this approver made this signature over this text."""
@@ -28,6 +29,7 @@ _ACTIONS = {
     **lifecycle.TRIGGERS,
 }
 _FACTS = ("manifest", "before", "unticked", "base", "shared", "drop_in")
+_UNDECIDED = ("baselines", "signature", "signed_after")
 
 
 class Replay:
@@ -65,13 +67,21 @@ class Audit(Replay):
         ] = {}  # in the present state, with their facts
         self.statements: dict[int, str] = {}  # what each approval's signature is over, or would be, by seq
 
+        self.sees_all = True  # whether it is given every event, or only those that change the state
+        self._reach: deque[str] = deque(
+            maxlen=SIGNATURE_REACH
+        )  # the heads that a signature may have been made at
+
     def close(self) -> None:
         if self.owed:
             raise InvalidEventError("a reopening lacks the reset of a later checkpoint")
 
     def judge(self, state: State, event: Event, after: State) -> None:
         kind, data = event["type"], event["data"]
+        self._reach.append(event["prev"])
         try:
+            if "signed_after" in data:
+                self._judge_reach(state, event)
             if self.owed or kind == "checkpoint.reset":
                 if self.owed[:1] != [(kind, data)] or event["actor"] != SYSTEM:
                     raise InvalidEventError(
@@ -83,8 +93,18 @@ class Audit(Replay):
             elif kind != REFUSED:
                 self._answers = {}
                 self._judge_change(state, event, after)
+                if kind in ENDS_REACH:
+                    self._reach.clear()
         except (KeyError, TypeError, AttributeError, ValueError) as error:
             raise InvalidEventError(f"its data is malformed ({type(error).__name__}: {error})") from error
+
+    def _judge_reach(self, state: State, event: Event) -> None:
+        if event["type"] not in SIGNED or "signature" not in event["data"] or "submission" in event["data"]:
+            raise InvalidEventError(
+                "it says when it was signed, which only a signed override or acceptance does"
+            )
+        if self.sees_all and state["log"] and event["data"]["signed_after"] not in self._reach:
+            raise InvalidEventError("its signature was made elsewhere, or before something else was decided")
 
     def _judge_answer(self, state: State, kind: str, data: Json) -> None:
         allowed = kind == "gate.allowed"
@@ -145,7 +165,7 @@ class Audit(Replay):
         (decided, expected), *self.owed = decide(state, request, facts)  # type: ignore[arg-type]
         if decided == REFUSED:
             raise InvalidEventError(f"the rules refuse this `{action}`: {expected['message']}")
-        stored = {key: value for key, value in data.items() if key not in ("baselines", "signature")}
+        stored = {key: value for key, value in data.items() if key not in _UNDECIDED}
         if differing := [key for key in stored | expected if stored.get(key) != expected.get(key)]:
             raise InvalidEventError(f"its `{differing[0]}` is not what the rules give")
         self.adoptions += action == "adopt" and state["log"] is not None

@@ -52,6 +52,9 @@ def _check_actor(state: State, request: Request) -> None:
             message = f"This workflow accepts {action} through {accepted}, not {actor['channel']}.{hint}"
             raise _RefusedError("channel", message)
         message = f"Only a human can {action}. Ask them to run `{command}` in a terminal of their own."
+        name = request.get("checkpoint")
+        if name and action == "approve" and advice.next_step(state, name)["command"] != command:
+            message = f"Only a human can approve. {advice.next_sentence(state, name)}"
         raise _RefusedError("human_only", message)
     if lifecycle.WHO.get(action) == "system" and not (
         action == "import" and state["drop_in"] and actor["channel"] == "file"
@@ -66,7 +69,7 @@ def _as_seen(state: State, request: Request, facts: Facts) -> State:
         each["drift"] = drift_of(state, name, facts.get("drift"))
         if name == request.get("checkpoint"):
             each["content"] = facts.get("content")
-    return {**state, "checkpoints": checkpoints}
+    return {**state, "checkpoints": checkpoints, "to_commit": facts.get("to_commit", {})}
 
 
 def _transition(state: State, request: Request, facts: Facts) -> list[Draft]:
@@ -152,7 +155,7 @@ def _finish(state: State, request: Request, facts: Facts) -> list[Draft]:
         raise _RefusedError(
             "uncommitted",
             f"Cannot finish: approved changes to {listed(facts['uncommitted'])} are uncommitted."
-            " Run `git add` and `git commit` for them.",
+            f" {advice.next_sentence(state)}",
         )
     seen = {"drift": facts["drift"], "uncommitted": []}
     return [

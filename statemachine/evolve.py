@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from events.errors import InvalidEventError, NewerLogError
 from statemachine import evidence
-from statemachine.state import RULES
+from statemachine.state import just_abandoned, rules_for
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from events.store import Event, Head
-    from statemachine.shapes import Json, Run, State
+    from statemachine.shapes import Copy, Json, Run, State
 
 STATELESS = ("gate.allowed", "gate.denied", "request.refused")
 """Events that move nothing but the head."""
@@ -21,13 +21,13 @@ TAINTED_KEPT = 500
 
 def evolve(state: State, event: Event, head: Head) -> State:
     """The state after `event`, whose own seq and hash are `head`."""
-    if event["rules"] != RULES:
-        if event["rules"] > RULES:
+    if event["rules"] != (rules := rules_for(event["type"], event["data"])):
+        if event["rules"] > rules:
             raise NewerLogError(
                 f"Event {event['seq']} was decided under rules {event['rules']}, from a newer version of"
                 " phasegate. Upgrade phasegate."
             )
-        raise InvalidEventError(f"there are no rules of version {event['rules']}")
+        raise InvalidEventError(f"there is no such event under rules {event['rules']}")
     if state["log"] not in (None, event["log"]):
         raise InvalidEventError("it belongs to another log")
     begins = state["log"] is None or event["type"] == "session.begun"
@@ -106,12 +106,15 @@ def _breach_detected(state: State, event: Event) -> None:
         **state["breaches"],
         path: {"path": path, "before": data["before"], "after": data["after"], "command": data["command"]},
     }
+    copy: Copy = {"kept": data.get("kept") and str(data["kept"]), "undoable": data.get("undoable") is True}
+    state["copies"] = {**state["copies"], path: copy}
 
 
 def _breach_closed(state: State, event: Event) -> None:
     path, blob = event["data"]["path"], event["data"]["after"]
     state["breaches"] = dict(state["breaches"])
     breach = state["breaches"].pop(path)
+    state["copies"] = {other: copy for other, copy in state["copies"].items() if other != path}
     state["baselines"] = {
         needs: {**baseline, "files": {**baseline["files"], path: blob}}
         for needs, baseline in state["baselines"].items()
@@ -125,10 +128,21 @@ def _breach_closed(state: State, event: Event) -> None:
     state["tainted"] = tainted[-TAINTED_KEPT:]
 
 
+def _tree_observed(state: State, event: Event) -> None:
+    data = event["data"]
+    if "hidden" in data:
+        hidden = [[str(path), blob] for path, blob in data["hidden"]]
+        state["tainted"] = [*state["tainted"], *hidden][-max(TAINTED_KEPT, len(hidden)) :]
+    if "leftovers" in data:
+        if not just_abandoned(state):
+            raise InvalidEventError("only an abandoned session leaves files over")
+        state["leftovers"] = {"files": dict(data["leftovers"]), "kept": str(data["kept"])}
+
+
 _OBSERVATIONS: dict[str, Callable[[State, Event], None]] = {
     "evidence.recorded": _evidence_recorded,
     "breach.detected": _breach_detected,
     "breach.cleared": _breach_closed,
     "breach.accepted": _breach_closed,
-    "tree.observed": lambda state, event: None,
+    "tree.observed": _tree_observed,
 }

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from statemachine.patterns import is_own, rule
-from statemachine.state import approved_manifest, holds
+from statemachine.state import approved_manifest, holds, is_left_over
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -63,6 +63,8 @@ def _write(state: State, path: str, needs: str, facts: Facts) -> tuple[bool, str
         return True, "approved"
     if path in state["breaches"] and path in facts.get("restored", ()):
         return True, "restored"
+    if path in facts.get("discarded", ()) and is_left_over(state, path):
+        return True, "discarded"
     if not state["session"]:
         return False, "no_session"
     return False, "stale" if state["checkpoints"][needs]["status"] == "approved" else "not_approved"

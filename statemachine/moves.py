@@ -55,6 +55,7 @@ def _session_begun(state: State, event: Event) -> None:
         "time": event["time"],
     }
     state["origin"] = state["origin"] or data["base"]
+    state["leftovers"] = None
 
 
 def _session_ended(state: State, event: Event) -> None:

@@ -118,6 +118,20 @@ class Breach(TypedDict):
     command: str | None
 
 
+class Copy(TypedDict):
+    """What became of a breach's content."""
+
+    kept: str | None  # where a copy of it is
+    undoable: bool  # it is the agent's change alone, and putting it back loses nothing
+
+
+class Leftovers(TypedDict):
+    """The uncommitted files of the session that was just abandoned."""
+
+    files: Manifest
+    kept: str  # the folder of their copies
+
+
 class Session(TypedDict):
     id: str
     target: str
@@ -138,10 +152,14 @@ class State(TypedDict):
     checkpoints: dict[str, Checkpoint]
     baselines: dict[str, Baseline]  # by the checkpoint that a write gate needs
     breaches: dict[str, Breach]
-    tainted: list[list[str | None]]  # path and blob of breaches that were put back
+    copies: dict[str, Copy]  # by the path of an open breach
+    leftovers: Leftovers | None
+    tainted: list[list[str | None]]  # path and blob of what was written behind a shut gate, then put away
     # By finished sessions and, under "", by `quick`: for each path, blobs with the shared commit of the time.
     granted: dict[str, dict[str, list[list[str | None]]]]
     records: dict[str, list[int]]  # the latest records: name to first and last seq
+    # Only in a state that is about to be shown, once every checkpoint is approved:
+    to_commit: NotRequired[dict[str, bool]]  # approved files and records, and whether each needs adding
 
 
 class Request(TypedDict):
@@ -153,6 +171,7 @@ class Request(TypedDict):
     comments: NotRequired[list[Json]]
     submission: NotRequired[str | None]  # the hash of the submission that the human looked at
     paths: NotRequired[list[str]]
+    blob: NotRequired[str | None]  # what the one path that is being accepted must still hold
     to: NotRequired[str]
     workflow: NotRequired[Json]
 
@@ -165,8 +184,10 @@ class Facts(TypedDict, total=False):
     unticked: dict[str, str]
     base: str | None
     uncommitted: list[str]
+    to_commit: dict[str, bool]
     drop_in: bool
     restored: list[str]
+    discarded: list[str]
     carried: Manifest
     shared: str | None
     spent: list[str]

@@ -9,12 +9,18 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
 
     from events.store import Actor
-    from statemachine.shapes import Checkpoint, Manifest, State
+    from statemachine.shapes import Checkpoint, Json, Manifest, State
 
-RULES = 1
-"""The version of the rules. Each event names the one that decided it."""
+RULES = 2
+"""The newest version of the rules."""
 
 SYSTEM: Actor = {"kind": "system", "name": "phasegate", "channel": "system"}
+
+
+def rules_for(kind: str, data: Json) -> int:
+    """The version that an event names: the oldest that decides it the same way, so that older verifiers still can."""
+    facts = data.get("facts") if kind == "gate.allowed" else None
+    return 2 if "signed_after" in data or (isinstance(facts, dict) and "discarded" in facts) else 1
 
 
 def initial() -> State:
@@ -30,6 +36,8 @@ def initial() -> State:
         "checkpoints": {},
         "baselines": {},
         "breaches": {},
+        "copies": {},
+        "leftovers": None,
         "tainted": [],
         "granted": {},
         "records": {},
@@ -104,3 +112,20 @@ def approved_manifest(state: State, name: str) -> Manifest:
     checkpoint = state["checkpoints"][name]
     approved = checkpoint["status"] == "approved" and checkpoint["submission"]
     return approved["manifest"] if approved else {}
+
+
+def is_left_over(state: State, path: str) -> bool:
+    """Whether this is a file of the session that was just abandoned."""
+    leftovers = state["leftovers"]
+    return leftovers is not None and path in leftovers["files"] and path not in state["breaches"]
+
+
+def is_undoable(state: State, path: str) -> bool:
+    """Whether the agent may put this breach back."""
+    return path in state["copies"] and state["copies"][path]["undoable"]
+
+
+def just_abandoned(state: State) -> str | None:
+    """The id of the last session, if it was abandoned and no other has begun."""
+    previous = None if state["session"] else state["previous"]
+    return str(previous["id"]) if previous and previous["outcome"] == "abandoned" else None

@@ -23,7 +23,10 @@ def view(state: State) -> Json:
         "previous": state["previous"],
         "checkpoints": {name: _checkpoint(state, name) for name in state["checkpoints"]},
         "gates": gates,
-        "breaches": list(state["breaches"].values()),
+        "breaches": [
+            {**each, "kept": None, "undoable": False, **state["copies"].get(path, {})}
+            for path, each in state["breaches"].items()
+        ],
         "next": advice.next_step(state),
         "head": state["head"],
     }

@@ -17,7 +17,7 @@ def isolated(tmp_path_factory):
             if name.startswith(
                 (
                     "CLAUDE",
-                    "AI_AGENT",
+                    *("AI_AGENT", "CODEX_", "GEMINI_", "COPILOT_", "OPENCODE", "CURSOR_"),
                     "GIT_DIR",
                     "GIT_INDEX",
                     "PHASEGATE_STORE",

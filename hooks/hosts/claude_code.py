@@ -31,6 +31,19 @@ MOMENTS = {
     "UserPromptExpansion": TYPED,
     "ConfigChange": SETTINGS,
 }
+_NO_TOOL_CALLS = (
+    *(
+        "UserPromptSubmit",
+        "Notification",
+        "Stop",
+        "SubagentStart",
+        "SubagentStop",
+        "SessionEnd",
+        "PreCompact",
+    ),
+    *("PermissionRequest", "PermissionDenied", "FileChanged", "InstructionsLoaded"),
+)
+"""The client's other events that carry text or a path. What they tell of was judged before, or is no change."""
 FILE_TOOLS = {
     "Write": "file_path",
     "Edit": "file_path",
@@ -82,6 +95,12 @@ def parse(payload: Json, text: str) -> Call:
             call.actor = {"kind": "human", "name": "", "channel": "chat"}
     elif call.moment == SETTINGS:
         call.settings_file = payload.get("file_path")
+    is_strange = call.moment == BEFORE and call.tool and not str(tool).startswith(("mcp__", *SHELL_TOOLS))
+    if is_strange or (call.moment == OTHER and event not in _NO_TOOL_CALLS):
+        from hooks.hosts import foreign  # noqa: PLC0415 - rarely needed
+
+        if foreign.could_change_files(event, payload):
+            call.unknown = foreign.unknown(event, payload, event in MOMENTS)
     return call
 
 
@@ -135,7 +154,9 @@ def denial_in(output: bytes) -> str | None:
 
 def _field(mapping: Json, key: str, kind: type) -> Any:
     if not isinstance(mapping.get(key), kind):
-        raise PayloadError(f"`{key}` is missing or of the wrong type")
+        raise PayloadError(
+            f"`{key}` is missing or of the wrong type, as when another client than Claude Code calls"
+        )
     return mapping[key]
 
 

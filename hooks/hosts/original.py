@@ -7,6 +7,7 @@ import os
 import re
 
 from hooks.call import AFTER, BEFORE, Call, Outcome, Reply
+from hooks.hosts import foreign
 from hooks.hosts.claude_code import AGENT, PayloadError, file_change
 from statemachine.text import visible
 
@@ -22,6 +23,9 @@ def parse(script: str | None, text: str, payload: object) -> Call:
     elif isinstance(payload, dict) and "tool_input" not in payload:
         if keys := [key for key in ("file_path", "notebook_path") if key in payload]:
             call.changes = [file_change(payload, call.cwd, keys[0])]
+        elif (not script or foreign.tool_in(payload)) and foreign.could_change_files(None, payload):
+            call.cwd = str(payload.get("cwd") or call.cwd)
+            call.unknown = foreign.unknown(None, payload, is_known_event=False)
     elif named := re.search(r"""file_path["'\s:=]+([^\s"',}]+)""", text):
         call.changes = [file_change({"file_path": named[1]}, call.cwd)]
     elif text.strip():

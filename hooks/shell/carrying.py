@@ -20,6 +20,7 @@ _COMMIT = (
     " --squash --cleanup --trailer"
 )
 _MERGE = "-m --mainline -s --strategy -X --strategy-option -F"
+_PUSH = "-o --push-option --repo --receive-pack --exec"
 _COMMITTING = ("commit", "merge", "cherry-pick", "revert")
 _KNOWN = (*_COMMITTING, "push", "add", "stage", "rm", "mv", "reset", "restore", "checkout", "switch", "stash")
 
@@ -47,12 +48,15 @@ def action_of(step: Step) -> str | None:
     return "commit" if verb in _COMMITTING and not stages_only else None
 
 
-def carries(turn: Turn, earlier: list[Step], step: Step) -> list[Manifest]:
-    """The files of each commit or branch that `step` would carry, once the steps before it have run."""
+def carries(turn: Turn, earlier: list[Step], step: Step) -> list[tuple[Manifest, str | None]]:
+    """The files of each commit or branch that `step` would carry, once the steps before it have run.
+
+    With those of a push comes the commit that they are counted from, as it is now.
+    """
     verb, words, folder = git_command(step)
     if verb != "push":
-        return [_committed(turn, earlier, step)]
-    found, operands = options(words, "-o --push-option --repo --receive-pack --exec")
+        return [(_committed(turn, earlier, step), None)]
+    found, operands = options(words, _PUSH)
     revisions = [word.removeprefix("+").partition(":")[0] for word in operands[1:]]
     git = Git(folder or turn.tree.root)
     for switch, kind in (("--all --branches --mirror", "heads"), ("--tags --mirror", "tags")):
@@ -66,12 +70,24 @@ def carries(turn: Turn, earlier: list[Step], step: Step) -> list[Manifest]:
         elif _is_here(turn, each) and git_command(each)[0] == "rebase":
             for onto in _revisions(options(git_command(each)[1])[1]):
                 gained = carried.pushed(turn, onto) | gained
-    pushes = []
+    pushes: list[tuple[Manifest, str | None]] = []
     for revision in filter(None, revisions or ["HEAD"]):
         commit = UNKNOWN not in revision and revision != "HEAD" and git.resolve(moved.get(revision, revision))
         is_current = not commit or commit == git.resolve(current)
-        pushes.append(carried.pushed(turn, commit or current) | (gained if is_current else {}))
+        files = carried.pushed(turn, commit or current) | (gained if is_current else {})
+        pushes.append((files, commit or git.resolve(current)))
     return pushes
+
+
+def goes_to_default_branch(turn: Turn, step: Step) -> bool:
+    """Whether a push sends nothing but the remote's default branch, so that no pull request follows."""
+    found, operands = options(git_command(step)[1], _PUSH)
+    current = turn.tree.git.line("symbolic-ref", "-q", "--short", "HEAD")
+    upstream = turn.tree.upstream and turn.tree.git.line("rev-parse", "--abbrev-ref", turn.tree.upstream)
+    names = {current if name == "HEAD" else name for name in operands[1:] or ["HEAD"]}
+    return (
+        bool(upstream) and names == {(upstream or "").partition("/")[2]} and not has(found, "--all --mirror")
+    )
 
 
 def _refs_after(turn: Turn, earlier: list[Step]) -> tuple[str, dict[str, str]]:

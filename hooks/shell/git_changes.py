@@ -19,7 +19,7 @@ def changes(step: Step) -> list[Change]:
     if not folder or not os.path.isdir(folder) or UNKNOWN in "".join(words):
         return []
     git = Git(folder, {"LC_ALL": "C"})
-    found, operands = options(words, "-s --source -e --exclude -b -B -m --orphan")
+    found, operands = options(words, "-s --source -e --exclude -b -B -c -C -m --orphan")
     if has(found, "-n --dry-run -h --help"):
         return []
     if verb == "mv":
@@ -42,10 +42,13 @@ def _overwritten(
     git: Git, verb: str, found: dict[str, str], operands: list[str], words: list[str]
 ) -> list[Change]:
     source = given(found, "-s --source")
-    if verb == "reset":
-        if "--hard" not in found:
+    switches = verb == "switch" or (
+        verb == "checkout" and "--" not in words and len(operands) < 2 and all(map(git.resolve, operands))
+    )
+    if verb == "reset" or switches:
+        if not has(found, "--hard -f --force --discard-changes"):
             return []
-        source, operands = "HEAD", [":/"]  # what it discards; where it goes is like a switch
+        source, operands, found = "HEAD", [":/"], {}  # what it discards; where it goes is nobody's change
     elif verb == "restore":
         if has(found, "-S --staged") and not has(found, "-W --worktree"):
             return []
@@ -74,6 +77,23 @@ def _cleaned(git: Git, words: list[str]) -> list[Change]:
     names = [line.removeprefix("Would remove ") for line in lines if line.startswith("Would remove ")]
     names = [unescaped(name[1:-1]) if name.startswith('"') else name for name in names]
     return [change for name in names for change in removals(os.path.join(git.folder, name.rstrip("/")))]
+
+
+def shelved(step: Step) -> list[str]:
+    """The working files that a `git stash` would take away."""
+    _, words, folder = git_command(step)
+    if not folder or not os.path.isdir(folder):
+        return []
+    git, (found, operands) = Git(folder), options(words, "-m --message")
+    spec = (
+        [] if operands[:1] == ["save"] or UNKNOWN in "".join(operands) else operands[words[:1] == ["push"] :]
+    )
+    top = git.line("rev-parse", "--show-toplevel") or folder
+    names = git.names("diff-index", "-z", "--name-only", "HEAD", "--", *spec, may_fail=True)
+    if has(found, "-u --include-untracked -a --all"):
+        untracked = ("ls-files", "-z", "-o", "--full-name", "--exclude-standard")
+        names += git.names(*untracked, "--", *(spec or [":/"]), may_fail=True)
+    return [os.path.join(top, name) for name in names]
 
 
 def _stashed_away(git: Git, found: dict[str, str], operands: list[str]) -> list[Change]:

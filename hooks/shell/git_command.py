@@ -7,7 +7,7 @@ import os
 from hooks.shell.step import Step, has, options
 from hooks.shell.words import paths
 
-CHANGING_FILES = ("rm", "mv", "checkout", "restore", "reset", "clean", "stash")
+CHANGING_FILES = ("rm", "mv", "checkout", "switch", "restore", "reset", "clean", "stash")
 BRINGING = ("pull", "rebase", "switch", "checkout", "stash", "merge")
 """What these leave in the working tree is nobody's change."""
 QUERIES = (
@@ -42,6 +42,11 @@ def only_brings(step: Step) -> bool:
     verb, words, _ = git_command(step)
     found, _ = options(words, "-b -B -c -C -m")
     return verb in BRINGING and "--" not in words and not has(found, "-x --exec -i --interactive -p --patch")
+
+
+def stashes(step: Step) -> bool:
+    verb, words, _ = git_command(step)
+    return verb == "stash" and (not words or words[0] in ("push", "save") or words[0].startswith("-"))
 
 
 def _moved(folder: str | None, word: str) -> str | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import click
@@ -17,7 +18,7 @@ from phasegate._describing import happening
 from phasegate._finding import find_logs, find_project
 from phasegate.cli.output import all_option, console, finish, json_option, say
 from phasegate.cli.screens import show_status
-from statemachine.edge import team
+from statemachine.edge import team, verifying
 from statemachine.edge.project import Project
 from statemachine.shapes import Json
 from statemachine.text import counted, one_line
@@ -111,9 +112,7 @@ def replay(file: str | None, at: str | None, as_json: bool) -> None:
 @json_option
 def export(as_json: bool) -> None:
     """Print the log as JSON Lines, closed by a seal."""
-    project = find_project(retired_too=True)
-    lines = project.store.read(0, project.store.load()[0]["seq"])
-    sys.stdout.buffer.writelines(record.sealed(lines))
+    sys.stdout.buffer.writelines(record.sealed(verifying.whole_log(find_project(retired_too=True))))
 
 
 @click.command()
@@ -127,7 +126,7 @@ def verify(file: str | None, head: str | None, base: str | None, everything: boo
     if everything:
         if file or head or base:
             raise Error("--all takes no file, --head or --base.")
-        logs = {each.remote.log: _history.verified_project(each) for each in find_logs(True) if each.remote}
+        logs = {each.remote.log: verifying.verify_log(each) for each in find_logs(True) if each.remote}
         passed = all(each["verified"] for each in logs.values())
         finish({"verified": passed, "logs": logs}, as_json, _show_logs, passed)
     if base is not None:
@@ -208,21 +207,30 @@ def report(file: str | None, output: str | None, everything: bool, as_json: bool
     from phasegate.pages import report  # noqa: PLC0415 - loads Jinja2
 
     if file:
-        with _history.lines(file, None) as lines:
-            summaries = [report.summarise(lines, {})]
+        summaries = [report.summarise(partial(_history.verified, file, None, None, None), {})]
     else:
-        summaries = [report.summarise(each.store.read(), team.stamps(each)) for each in find_logs(everything)]
+        summaries = [
+            report.summarise(partial(verifying.verify_log, each, None, None), team.stamps(each))
+            for each in find_logs(everything)
+        ]
+    passed = all(each["verification"]["verified"] for each in summaries)
     if as_json and not output:
-        finish({"logs": summaries}, True, print)
+        finish({"verified": passed, "logs": summaries}, True, print, passed)
     page = report.render(summaries).encode("utf-8", "backslashreplace")
     if not output and not sys.stdout.isatty():
         sys.stdout.buffer.write(page)
-        return
+        sys.exit(0 if passed else 1)
     target = Path(output or "phasegate-report.html")
     if not output and target.exists() and report.MARK not in target.read_bytes()[:500]:
         raise Error(f"{target} exists and is no report. Name another file with -o.")
     target.write_bytes(page)
-    finish({"report": str(target)}, as_json, lambda _: say(f"Wrote {target}"))
+    verdict = ("", "") if passed else ("\n✗ Not verified: the report says where.", "bold red")
+    finish(
+        {"verified": passed, "report": str(target)},
+        as_json,
+        lambda _: say(f"Wrote {target}", verdict),
+        passed,
+    )
 
 
 COMMANDS = [log, replay, export, verify, report]

@@ -50,9 +50,7 @@ def answer(result: Json, as_json: bool) -> NoReturn:
             say((notice, "yellow"), stderr=True)
         first, _, rest = result["message"].partition("\n")
         mark = ("✓ ", "green") if result["ok"] else ("✗ ", "red")
-        say(
-            mark, first, (f"\n{rest}" if rest else "", "dim" if result["ok"] else ""), stderr=not result["ok"]
-        )
+        say(mark, first, f"\n{rest}" if rest else "", stderr=not result["ok"])
         if result["ok"] and not rest.startswith("phasegate:"):
             console().print(next_line(result["status"]["next"]))
 

@@ -47,7 +47,8 @@ def status_lines(status: Json) -> Iterator[Text]:
         yield line(f"  {gate['action']:<7}", state, f"  {listed(gate['patterns'], 3)}", (needs, "dim"))
     for breach in status["breaches"][:20]:
         command = f"  by `{one_line(breach['command'])}`" if breach["command"] else ""
-        yield line(("  BREACH ", "bold red"), one_line(breach["path"]), (command, "dim"))
+        kept = f"  (a copy is in {one_line(breach['kept'])})" if breach["kept"] else ""
+        yield line(("  BREACH ", "bold red"), one_line(breach["path"]), (command + kept, "dim"))
     if len(status["breaches"]) > 20:
         yield line((f"  and {len(status['breaches']) - 20} more", "red"))
     for notice in status.get("notices", ()):

@@ -13,7 +13,7 @@ from phasegate.cli.output import all_option, answer, finish, json_option, say
 from phasegate.cli.review_screen import show_queue
 from phasegate.cli.screens import show_status
 from statemachine import advice
-from statemachine.edge import requests, roots, team
+from statemachine.edge import requests, roots, team, upkeep
 from statemachine.shapes import Json, State
 from statemachine.state import holds, lineage
 
@@ -67,7 +67,7 @@ def finish_session(as_json: bool) -> None:
 @reason_option
 @json_option
 def abandon(reason: str | None, as_json: bool) -> None:
-    """Close the session unfinished. No file is changed."""
+    """Close the session unfinished, and withdraw its approvals."""
     answer(_api.request("abandon", reason=reason), as_json)
 
 
@@ -113,6 +113,8 @@ def wait(checkpoint: str, timeout: float | None, as_json: bool) -> None:
             project if project.is_remote == bool(project.remote) else find_project()
         )  # after `store move`
         state = project.transact(lambda turn: requests.looked_at(turn, checkpoint), may_end=False)
+        if state["checkpoints"][checkpoint]["status"] != "pending_review":  # the answer names the next step
+            state = project.transact(upkeep.look, may_end=False)
         result = _answer_to(state, checkpoint, session and session["id"])
         left = 60.0 if timeout is None else began + timeout - time.monotonic()
         if result["answer"] != "waiting" or left <= 0:
@@ -122,7 +124,8 @@ def wait(checkpoint: str, timeout: float | None, as_json: bool) -> None:
     if result["answer"] == "waiting":
         result |= {
             "answer": "timeout",
-            "message": f"Timed out: {checkpoint} is still waiting for review. Wait again.",
+            "message": f"Timed out: {checkpoint} is still waiting for review."
+            " End your turn, so that the human can answer.",
         }
     failure = TIMED_OUT if result["answer"] == "timeout" else 1
     finish(result, as_json, lambda result: say(result["message"]), result["answer"] == "approved", failure)

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable
 
 from markupsafe import Markup
 
 from events.store import Event
 from phasegate.pages.templating import STATIC, TEMPLATES
-from statemachine.edge import verifying
 from statemachine.shapes import Json
 
 MARK = b'name="generator" content="phasegate"'
@@ -17,8 +16,8 @@ MOST_ROWS = 500
 """Of denials, and of results, the latest this many are listed. Nothing else is ever left out."""
 
 
-def summarise(lines: Iterable[str], stamps: dict[int, str]) -> Json:
-    """What the report lists, up to the first event that does not verify."""
+def summarise(verify: Callable[[Callable[[Event], None]], Json], stamps: dict[int, str]) -> Json:
+    """What the report lists, up to the first event that does not verify. `verify` shows us each one."""
     lists: Json = {"overrides": [], "approvals": [], "breaches": [], "adoptions": []}
     latest: Json = {"denials": deque(maxlen=MOST_ROWS), "evidence": deque(maxlen=MOST_ROWS)}
     totals = {"denials": 0, "evidence": 0, "allowed": 0}
@@ -56,7 +55,7 @@ def summarise(lines: Iterable[str], stamps: dict[int, str]) -> Json:
             latest[group].append(row)
             totals[group] += 1
 
-    verdict = verifying.verify(lines, each=note)
+    verdict = verify(note)
     found = {name: list(rows) for name, rows in latest.items()}
     return {"verification": verdict, **lists, **found, "totals": totals, "sessions": list(sessions.values())}
 

@@ -14,9 +14,8 @@ from pathlib import Path
 from events.errors import Error, NewerLogError, StoreError
 from events.sqlite import REPAIR
 from hooks.hosts import claude_code, claude_settings
-from phasegate import _history
 from phasegate.setup import settings
-from statemachine.edge import disk, upkeep
+from statemachine.edge import disk, upkeep, verifying
 from statemachine.edge.project import Project
 from statemachine.patterns import SETTINGS_FILES, WORKFLOW_FILE
 from statemachine.shapes import Json, Workflow
@@ -44,7 +43,7 @@ def examine(project: Project, folder: str) -> list[Json]:
 def is_damaged(project: Project) -> bool:
     """A locked, read-only or newer store is not: it needs no repair."""
     try:
-        return bool(project.state()["log"]) and not _history.verified_project(project)["verified"]
+        return bool(project.state()["log"]) and not verifying.verify_log(project)["verified"]
     except NewerLogError:
         raise
     except StoreError as error:
@@ -56,7 +55,7 @@ def is_damaged(project: Project) -> bool:
 def _log(project: Project) -> Iterator[Json]:
     if not project.state()["log"]:
         yield _finding("ok", "The log is empty. It will adopt the workflow on first use.")
-    elif error := (result := _history.verified_project(project))["error"]:
+    elif error := (result := verifying.verify_log(project))["error"]:
         yield _finding("fault", f"The log fails at event {error['seq']}: {error['why']}.", REPAIR)
     else:
         yield _finding("ok", f"The log verifies: {counted(result['events'], 'event')}.")

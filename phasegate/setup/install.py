@@ -51,7 +51,7 @@ def init(root: str, preset: str | None, test: str | None, local: bool) -> Json:
     if is_drop_in:
         project.transact(lambda turn: None)  # what the session file says goes on record while it still counts
 
-    files, note = {}, project.notes.get(_NOTE) or {}
+    files, note = {}, project.local.get(_NOTE) or {}
     project.make_home()
     for path, content in wanted.items():
         before = disk.read(project.path(path))
@@ -64,7 +64,7 @@ def init(root: str, preset: str | None, test: str | None, local: bool) -> Json:
                 if reinstalled
                 else [None if before is None else before.hex(), content.hex()]
             )
-    project.notes.put(_NOTE, note)
+    project.local.put(_NOTE, note)
     disk.write(project.path(roots.INITIALISED), b"")
     if is_drop_in:
         project.transact(lambda turn: None)  # leaves drop-in mode
@@ -76,7 +76,7 @@ def init(root: str, preset: str | None, test: str | None, local: bool) -> Json:
 
 
 def uninstall(project: Project) -> Json:
-    note, files, notices = project.notes.get(_NOTE) or {}, {}, []
+    note, files, notices = project.local.get(_NOTE) or {}, {}, []
     planned: dict[str, bytes | None] = {}
     for path in (*SETTINGS_FILES, *SHIPPED, ".gitignore", WORKFLOW_FILE):
         content = disk.read(project.path(path))
@@ -102,7 +102,7 @@ def uninstall(project: Project) -> Json:
             notices.append(
                 f"{path} is not as `init` wrote it here, so it is kept. Delete it if you are done with it."
             )
-    for path in (project.path(roots.INITIALISED), project.notes.path(_NOTE)):
+    for path in (project.path(roots.INITIALISED), project.local.path(_NOTE)):
         disk.remove(path)
     return {
         "root": project.root,

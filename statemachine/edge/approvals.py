@@ -11,7 +11,10 @@ from statemachine.edge.git import Git, GitError
 from statemachine.edge.signatures import Signer
 from statemachine.shapes import Workflow
 
-AGENT_MARKS = ("CLAUDECODE", "AI_AGENT")
+AGENT_MARKS = (
+    *("CLAUDECODE", "AI_AGENT", "CODEX_THREAD_ID", "GEMINI_CLI", "COPILOT_CLI", "OPENCODE", "CURSOR_AGENT"),
+)
+"""Set in an agent's shell, where a terminal proves nothing: some hosts give their model one."""
 SIGNED_ACTIONS = ("approve", "override", "accept", "quick")
 
 

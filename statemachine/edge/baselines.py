@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from events.event import digest
 from statemachine.edge import blobs, disk, ignores
@@ -97,6 +97,20 @@ class History:
         merged = any(blob == tree.at(head).get(path) != committed for head in self._merging)
         return merged or path in self._conflicted or self._is_clean_merge(path, blob)
 
+    def put_away(self, began: float | None) -> list[tuple[str, str | None]]:
+        """New content in the stashes made since the baseline, and in the commits made since `began`."""
+        tree, git = self.tree, self.tree.git
+        stashes = (entry.split()[0] for entry in self._stash_log)
+        spans: list[tuple[str, str | None]] = []
+        for stash in takewhile(lambda each: each not in self.baseline["stashes"], stashes):
+            spans += [(f"{stash}^", stash), (tree.empty, git.resolve(f"{stash}^3"))]
+        for entry, parent in self._moves if began is not None else ():
+            if int(entry.partition("@{")[2].split()[0]) >= int(began or 0) and _authors(entry):
+                spans.append((parent or tree.empty, entry.split()[0]))
+        diffs = (raw_diff(git.run("diff-tree", *RAW, old, new)) for old, new in spans if new)
+        changes = ((path, new) for diff in diffs for path, (old, new) in diff.items() if old != new)
+        return [(path, blob) for path, blob in dict.fromkeys(changes) if blob != self._listed(path)]
+
     def _is_clean_merge(self, path: str, blob: str | None) -> bool:
         """Whether it is uncommitted work laid over what git brought, as `pull --autostash` leaves it."""
         import tempfile  # noqa: PLC0415 - rarely needed, and slow to load
@@ -121,18 +135,28 @@ class History:
     @cached_property
     def _commits(self) -> list[Manifest]:
         """What was committed here since the baseline, and since the last switch to another commit."""
-        git, made = self.tree.git, []
-        entries = git.names(*_REFLOG, "-200", "HEAD", "--", may_fail=True) if self.tree.head else []
-        for entry, earlier in pairwise([*entries, ""]):
-            commit, deed = entry.split()[0], entry.partition("} ")[2]
-            switched = deed.startswith("checkout") and not earlier.startswith(commit)
-            if switched or digest(entry) == self.baseline["reflog"]:
+        made = []
+        for entry, parent in self._moves:
+            commit = entry.split()[0]
+            if entry.partition("} ")[2].startswith("checkout") and parent != commit:
                 break
-            if deed.startswith(_AUTHORING) and not deed.startswith("commit (merge)"):
-                parent = earlier.partition(" ")[0] or self.tree.empty
-                diff = git.run("diff-tree", *RAW, parent, commit)
+            if _authors(entry):
+                diff = self.tree.git.run("diff-tree", *RAW, parent or self.tree.empty, commit)
                 made.append({path: new for path, (_, new) in raw_diff(diff).items()})
         return made
+
+    @cached_property
+    def _moves(self) -> list[tuple[str, str]]:
+        """HEAD's reflog since the baseline, newest first, each entry with the commit that it left."""
+        entries = self.tree.git.names(*_REFLOG, "-200", "HEAD", "--", may_fail=True) if self.tree.head else []
+        moves = ((entry, earlier.partition(" ")[0]) for entry, earlier in pairwise([*entries, ""]))
+        return list(takewhile(lambda move: digest(move[0]) != self.baseline["reflog"], moves))
+
+    @cached_property
+    def _stash_log(self) -> list[str]:
+        return (
+            self.tree.git.names(*_REFLOG, "-20", "refs/stash", "--", may_fail=True) if self.tree.head else []
+        )
 
     @cached_property
     def _merging(self) -> list[str]:
@@ -141,3 +165,8 @@ class History:
     @cached_property
     def _conflicted(self) -> set[str]:
         return {entry.split("\t", 1)[1] for entry in self.tree.git.names("ls-files", "-u", "-z")}
+
+
+def _authors(entry: str) -> bool:
+    deed = entry.partition("} ")[2]
+    return deed.startswith(_AUTHORING) and not deed.startswith("commit (merge)")

@@ -44,6 +44,10 @@ def keep_from_git(project: Project, ids: list[str]) -> None:
         _put(project, blob, content)
 
 
+def is_kept(project: Project, blob: str) -> bool:
+    return os.path.exists(_path(project, blob))
+
+
 def fetch(project: Project, ids: list[str]) -> dict[str, bytes]:
     """Those of these contents that can be had, are not huge, and hash to their ids."""
     if not project.has_files and project.remote:

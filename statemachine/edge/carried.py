@@ -8,14 +8,16 @@ import shutil
 import tempfile
 from collections.abc import Sequence
 
+from events.errors import Error
 from statemachine.edge import breaches, content
 from statemachine.edge.git import RAW, Git, raw_changes, raw_diff
 from statemachine.edge.observe import behind_write_gates, observe
 from statemachine.edge.tree import DEFAULT_BRANCHES
 from statemachine.edge.turn import Turn
 from statemachine.gate import gate
-from statemachine.patterns import WORKFLOW_FILE, matcher
+from statemachine.patterns import WORKFLOW_FILE, matcher, under
 from statemachine.shapes import Answer, Facts, Manifest
+from statemachine.text import listed
 
 UNKNOWN = "unknown"
 """Stands for content that the same command has yet to write."""
@@ -139,8 +141,11 @@ def _as_approved(turn: Turn, files: Manifest) -> Manifest:
     return files
 
 
-def present_change(turn: Turn) -> Facts:
-    """Every gated file, and the workflow file, that is uncommitted or differs from where the branch began."""
+def present_change(turn: Turn, only: list[str] | None = None) -> Facts:
+    """Every gated file, and the workflow file, that is uncommitted or differs from where the branch began.
+
+    `only` narrows that to some files and folders.
+    """
     tree, workflow = turn.tree, turn.state["workflow"]
     lists = [each["patterns"] for each in workflow["gates"]]
     local = (tree.git.line("merge-base", "HEAD", f"refs/heads/{name}") for name in DEFAULT_BRANCHES[1:])
@@ -149,6 +154,13 @@ def present_change(turn: Turn) -> Facts:
     now, head = tree.changes(None, workflow, lists) | tree.digests([WORKFLOW_FILE]), tree.at(tree.head)
     paths = sorted({*now, *filter(matcher(workflow, lists), start.keys() | head.keys())})
     manifest = {p: now.get(p) for p in paths if not now.get(p) == start.get(p) == head.get(p)}
+    if only is not None:
+        if idle := [each for each in only if not any(under(path, each) for path in manifest)]:
+            raise Error(
+                f"No gated file has changed at {listed([each or '.' for each in idle])}, so nothing was approved."
+                f" Changed: {listed(manifest) or 'none'}."
+            )
+        manifest = {path: blob for path, blob in manifest.items() if any(under(path, each) for each in only)}
     before = {p: head.get(p) if manifest[p] == start.get(p) else start.get(p) for p in manifest}
     return {"manifest": manifest, "before": before, "shared": tree.shared}
 

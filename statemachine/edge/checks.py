@@ -15,10 +15,11 @@ if TYPE_CHECKING:
     from statemachine.shapes import Answer, Facts
 
     Ruling = tuple[Answer, Facts]
+    Leaves = Callable[[str, str | None], bool]
 
 
-def write(turn: Turn, paths: list[str], restores: Callable[[str], bool] | None = None) -> Ruling | None:
-    """The answer to a write. `restores` tells whether it would only put a breached file back."""
+def write(turn: Turn, paths: list[str], leaves: Leaves | None = None) -> Ruling | None:
+    """The answer to a write. `leaves` tells whether it would leave a file with a given blob, or with none."""
     found = list(matches(turn.state["workflow"], "write", paths))
     if not found:
         return None
@@ -26,13 +27,11 @@ def write(turn: Turn, paths: list[str], restores: Callable[[str], bool] | None =
     facts: Facts = {"drift": observe(turn, behind_write_gates(turn, {needs for _, _, needs in found}))}
     answer = gate(turn.state, "write", paths, facts)
     if answer and not answer["allowed"]:
-        from statemachine.edge.ignores import left_out  # noqa: PLC0415 - only a denial needs to ask git
+        from statemachine.edge import ignores, undoing  # noqa: PLC0415 - only a denial needs to ask git
 
-        ignored = set(left_out(turn, paths))
+        ignored = set(ignores.left_out(turn, paths))
         paths = [path for path in paths if path not in ignored]
-        facts["restored"] = [
-            path for path in paths if path in turn.state["breaches"] and restores and restores(path)
-        ]
+        facts |= undoing.facts(turn, paths, leaves or (lambda path, blob: False))
         answer = gate(turn.state, "write", paths, facts)
     return answer and (answer, facts)
 

@@ -56,7 +56,7 @@ def changed_at(path: str) -> float | None:
 
 
 class Notes:
-    """Values kept beside the log. None of them is the truth, so a lost one costs only time."""
+    """Small JSON values in a folder beside the log."""
 
     def __init__(self, folder: str) -> None:
         self.folder = folder

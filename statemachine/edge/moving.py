@@ -28,7 +28,7 @@ def to_server(project: Project, address: str | None) -> Json:
     server.seconds = 120
     target = team.store_of(server, state["log"], moving=True)
     _copy(source, target)
-    _check(source, target)
+    _check(project, target)
     submissions = [each["submission"] for each in state["checkpoints"].values() if each["submission"]]
     target.put_blobs(blobs.fetch(project, [blob for each in submissions for blob in blobs.named_in(each)]))
     with source.leaving():
@@ -48,7 +48,7 @@ def to_sqlite(project: Project) -> Json:
         disk.remove(leftover)
     target = SqliteStore(f"{path}.moving")
     _copy(source, target)
-    _check(source, target)
+    _check(project, target)
     with source.leaving():
         _copy(source, target)
         head = target.load()[0]
@@ -84,8 +84,8 @@ def _copy(source: Store, target: Store) -> None:
         target.append(target.load()[0], [(parse(line), line) for line in batch], None)
 
 
-def _check(source: Store, target: Store) -> None:
-    if any(a != b for a, b in zip_longest(source.read(0, target.load()[0]["seq"]), target.read())):
+def _check(project: Project, target: Store) -> None:
+    if any(a != b for a, b in zip_longest(project.store.read(0, target.load()[0]["seq"]), target.read())):
         raise Error("The copy differs from the log, so the log stays where it is.")
-    if error := verifying.verify(target.read())["error"]:
+    if error := verifying.verify_log(project)["error"]:
         raise Error(f"The log fails at event {error['seq']} ({error['why']}), so it stays where it is.")

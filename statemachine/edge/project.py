@@ -27,12 +27,15 @@ if TYPE_CHECKING:
 
     T = TypeVar("T")
 
-SNAPSHOT = f"1.{RULES}"
+SNAPSHOT = f"2.{RULES}"
 """Changes with the shape of the state, so that older snapshots are rebuilt."""
 STORE_VARIABLE = "PHASEGATE_STORE"
 CONTEST_SECONDS = 30
 
 _IGNORE = "# Only the records are made to be committed.\n*\n!/records/\n!/records/*.jsonl\n"
+_ONCE_CACHED = (
+    *("ignores", "ignores.json", "installed.json", "published.json", "session-file.json", "workflow.json"),
+)
 
 
 class Project:
@@ -41,7 +44,8 @@ class Project:
     def __init__(self, root: str) -> None:
         self.root = root
         self.home = os.path.join(root, HOME)
-        self.notes = disk.Notes(os.path.join(self.home, "cache"))
+        self.notes = disk.Notes(os.path.join(self.home, "cache"))  # a lost one costs only time
+        self._local = disk.Notes(os.path.join(self.home, "local"))
         self.notices: list[str] = []  # for whoever is calling, about things that they did not ask for
         self._store: Store | None = None
         self._remote: PostgresStore | None = None
@@ -49,6 +53,27 @@ class Project:
 
     def path(self, name: str) -> str:
         return os.path.join(self.root, name)
+
+    @property
+    def local(self) -> disk.Notes:
+        """What this working tree must remember beside the log. Gates and `uninstall` depend on it."""
+        if not os.path.isdir(self._local.folder) and os.path.isdir(self.notes.folder):
+            self._take_from_cache()
+        return self._local
+
+    def _take_from_cache(self) -> None:
+        """Version 0.1 kept these in the cache. They arrive all at once, as other hooks may be looking."""
+        arriving = disk.Notes(f"{self._local.folder}.{new_id()}")
+        try:
+            os.mkdir(arriving.folder)
+            for name in _ONCE_CACHED:
+                if (content := disk.read(self.notes.path(name))) is not None:
+                    disk.write(arriving.path(name), content)
+            os.rename(arriving.folder, self._local.folder)
+        except OSError:  # another process was first, or nothing can be written here
+            import shutil  # noqa: PLC0415 - slow to load
+
+            shutil.rmtree(arriving.folder, ignore_errors=True)
 
     @property
     def tree(self) -> Tree:
@@ -107,7 +132,7 @@ class Project:
 
     def known_workflow(self) -> Workflow:
         """The workflow in force as far as is known without the store: our copy of it, or else the file."""
-        workflow: Workflow | None = self.notes.get("workflow.json")
+        workflow: Workflow | None = self.local.get("workflow.json")
         if workflow:
             return workflow
         from statemachine.edge.upkeep import workflow_on_disk  # noqa: PLC0415 - loads `yaml`
@@ -130,7 +155,7 @@ class Project:
             result = work(turn := Turn(self, copy[1]))
             if not turn.entries:
                 return result
-        if self.has_files and not os.path.exists(self.notes.path("published.json")):
+        if self.has_files and not os.path.exists(self.local.path("published.json")):
             self._start_log()
         return self._transact(work, may_end)
 
@@ -138,12 +163,13 @@ class Project:
         """The first use is slow. Of many hooks at once, one does it while the others wait cheaply."""
         self.make_home()
         with Mutex(os.path.join(self.home, "lock")):
-            if not os.path.exists(self.notes.path("published.json")):
+            if not os.path.exists(self.local.path("published.json")):
                 self._transact(lambda turn: None, may_end=False)
 
     def _transact(self, work: Callable[[Turn], T], may_end: bool) -> T:
         deadline = time.monotonic() + CONTEST_SECONDS
         while True:
+            self._tree = None  # the files may have moved on with the log
             turn = Turn(self, self.state())
             if self.needs_upkeep(turn.state, may_end):
                 from statemachine.edge.upkeep import settle  # noqa: PLC0415 - loads `yaml` and `transitions`
@@ -171,7 +197,7 @@ class Project:
 
     def publish(self, turn: Turn) -> None:
         """Bring the files that follow from the log up to date, even if an earlier process was killed."""
-        state, published = turn.state, self.notes.get("published.json")
+        state, published = turn.state, self.local.get("published.json")
         if self._remote:
             self.notes.put("state.json", [SNAPSHOT, state])
         derived = [state["log"], state["records"], digest(encode(state["workflow"]["source"]))]
@@ -179,7 +205,7 @@ class Project:
             from statemachine.edge.upkeep import publish  # noqa: PLC0415 - loads `yaml`
 
             publish(turn, published[1] if published else {})
-            self.notes.put("published.json", derived)
+            self.local.put("published.json", derived)
 
     def _commit(self, turn: Turn) -> None:
         if turn.entries:
@@ -215,13 +241,13 @@ class Project:
 
     def _check_never_used(self) -> None:
         """An empty database where there was a log has been cut. A deleted one is a fresh start."""
-        published = self.notes.get("published.json")
+        published = self.local.get("published.json")
         if self.remote:
             if published and published[0] == self.remote.log and not self.store.load()[0]["seq"]:
                 raise StoreError(
                     f"{self.remote.server.name} does not hold this tree's log. Check the address."
                 )
         elif not os.path.exists(self.path(roots.DATABASE)):
-            disk.remove(self.notes.path("published.json"))
+            disk.remove(self.local.path("published.json"))
         elif published and not self.store.load()[0]["seq"]:
             raise StoreError(f"The log in {self.home} is damaged: it has been emptied. {REPAIR}")

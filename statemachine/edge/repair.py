@@ -38,12 +38,12 @@ def repair(project: Project, actor: Actor) -> Json:
     new = SqliteStore(f"{aside}.new")
     new.append(START, entries, None)
     new.close()
-    recorded = (project.notes.get("published.json") or [None, {}])[1]
+    recorded = (project.local.get("published.json") or [None, {}])[1]
     if os.path.exists(path):
         os.link(path, aside)  # linked, not moved: with no database at all, a hook would start a new log
     with contextlib.suppress(FileNotFoundError):
         os.rename(f"{path}-journal", f"{aside}-journal")
-    disk.remove(project.notes.path("published.json"))
+    disk.remove(project.local.path("published.json"))
     os.replace(new.path, path)
     lost_answer = any(last > len(entries) for _, last in recorded.values())
     reopened = project.transact(lambda turn: _reopen(turn, actor) if lost_answer else [], may_end=False)

@@ -7,33 +7,46 @@ import subprocess
 import tempfile
 
 from events.errors import Error
-from events.event import encode
-from events.store import Event
+from events.event import encode, parse
+from events.store import Event, Head
 from statemachine.decide import HUMAN_ACTIONS, REFUSED, decide
-from statemachine.edge import baselines, blobs, breaches, carried, content, ignores, signatures
+from statemachine.edge import baselines, blobs, breaches, carried, content, ignores, leftovers, unfinished
 from statemachine.edge.observe import observe
 from statemachine.edge.turn import Turn
+from statemachine.evolve import STATELESS
 from statemachine.lifecycle import APPROVED, PENDING
 from statemachine.shapes import Draft, Facts, Json, Manifest, Request, State
-from statemachine.state import SYSTEM, holds, lineage
-from statemachine.statement import SIGNED, statement
+from statemachine.state import SYSTEM, all_approved, holds, lineage, shut
+from statemachine.statement import ENDS_REACH, SIGNATURE_REACH, SIGNED, statement
 from statemachine.workflow.nodes import did_you_mean
 from statemachine.workflow.translate import translate
 
 MOST_TEXT = 20_000
 
 
+class Unsigned:
+    """The steps of a request that wait for a signature, which is made between two transactions."""
+
+    def __init__(self, steps: list[Request], text: str, head: Head) -> None:
+        self.steps = steps
+        self.text = text  # what the first of them is to be signed over
+        self.head = head  # of the log, when it was asked for
+        self.signature = ""
+
+
 def make(
     turn: Turn,
     request: Request,
-    signer: signatures.Signer | None = None,
     as_shown: Manifest | None = None,
     drop_in: bool = False,
     refusal_id: str | None = None,
+    signed: Unsigned | None = None,
 ) -> list[Event]:
     """The events of a request, all or none of whose steps are taken.
 
-    `as_shown` is the content that a human saw and means, where that is not a submission.
+    `as_shown` is the content that a human saw and means, where that is not a submission. A request through
+    the channel `signed` stops where it needs a signature, and leaves the rest in `turn.unsigned`. It goes on
+    from there when that is given back as `signed`.
     """
     check_words(turn, request)
     observe(turn)
@@ -42,22 +55,52 @@ def make(
     if request["action"] not in ("start", "reject", "import") and turn.project.has_files:
         breaches.scan(turn)
     before, kept = turn.state, len(turn.entries)
-    for step in _steps(turn, request, as_shown):
+    steps = signed.steps if signed else _steps(turn, request, as_shown)
+    for at, step in enumerate(steps):
         facts = gather(turn, step, drop_in)
         drafts = decide(turn.state, step, facts)
         if drafts and drafts[0][0] != REFUSED and as_shown not in (None, facts.get("manifest", as_shown)):
-            message = "The files changed while you looked. Review them again."
-            drafts = [(REFUSED, {"checkpoint": step.get("checkpoint"), "why": "changed", "message": message})]
+            drafts = _changed(step, "The files changed while you looked. Review them again.")
+        if drafts and drafts[0][0] != REFUSED and "blob" in step and drafts[0][1]["after"] != step["blob"]:
+            drafts = _changed(step, "The files changed while you signed. Review them again.")
+        if drafts and drafts[0][0] in SIGNED and step["actor"]["channel"] == "signed":
+            if at or not signed:
+                turn.unsigned = Unsigned(steps[at:], statement(turn.state, *drafts[0]), turn.state["head"])
+                break
+            drafts = _with_signature(turn, step, drafts[0], signed)
         if drafts and drafts[0][0] == REFUSED:
             turn.state, turn.entries = before, turn.entries[:kept]
             refusal = {**drafts[0][1], "request": request["action"]}
             turn.add(REFUSED, refusal, request["actor"], refusal_id)
             break
-        _carry_out(turn, step, drafts, signer)
+        _carry_out(turn, step, drafts)
     events = [event for event, _ in turn.entries[kept:]]
-    if events and events[-1]["type"] == "checkpoint.submitted":
+    if events and events[-1]["type"] == "checkpoint.submitted" and not turn.unsigned:
         turn.afterwards.append(functools.partial(_notify, turn, events[-1]))
+    if events and events[-1]["type"] == "session.ended" and request["action"] == "abandon":
+        leftovers.note(turn, before)
     return events
+
+
+def _changed(step: Request, message: str) -> list[Draft]:
+    return [(REFUSED, {"checkpoint": step.get("checkpoint"), "why": "changed", "message": message})]
+
+
+def _with_signature(turn: Turn, step: Request, draft: Draft, signed: Unsigned) -> list[Draft]:
+    """The event with its signature, if it is still the one that was signed."""
+    kind, data = draft
+    if kind != "checkpoint.approved" and turn.state["head"] != signed.head:
+        data["signed_after"] = signed.head["hash"]
+    lines = turn.project.store.read(signed.head["seq"], turn.expected["seq"], skip=STATELESS)
+    since = {event["type"] for event in (*map(parse, lines), *(event for event, _ in turn.entries))}
+    is_late = turn.state["head"]["seq"] - signed.head["seq"] >= SIGNATURE_REACH
+    if "workflow.adopted" in since or ("signed_after" in data and (is_late or since & set(ENDS_REACH))):
+        return _changed(
+            step, "Something else was decided while you signed. Look again, and repeat the command."
+        )
+    if statement(turn.state, kind, data) != signed.text:
+        return _changed(step, "The files changed while you signed. Review them again.")
+    return [(kind, {**data, "signature": signed.signature})]
 
 
 def looked_at(turn: Turn, name: str) -> State:
@@ -82,10 +125,12 @@ def gather(turn: Turn, request: Request, drop_in: bool = False) -> Facts:
     if action in ("begin", "adopt"):
         return {"base": turn.tree.head, "drop_in": drop_in}
     if action == "quick":
-        return carried.present_change(turn)
+        return carried.present_change(turn, request.get("paths"))
     name = request.get("checkpoint")
     relevant = lineage(state, name) if name else list(state["checkpoints"])
     facts: Facts = {"drift": {each: state["checkpoints"][each]["drift"] for each in relevant}}
+    if all_approved(state) and turn.project.has_files:
+        facts["to_commit"] = unfinished.to_commit(turn)
     if action == "finish":
         facts |= {"uncommitted": content.uncommitted(turn), "shared": turn.tree.shared}
     fixes = action in ("submit", "override") or request.get("to") in (PENDING, APPROVED)
@@ -115,9 +160,11 @@ def _check_honest(turn: Turn, name: str) -> None:
 def _steps(turn: Turn, request: Request, as_shown: Manifest | None) -> list[Request]:
     action, actor, name = request["action"], request["actor"], request.get("checkpoint", "")
     if action == "quick" and turn.state["breaches"]:  # to approve a change as it stands is to accept it
-        approved = carried.present_change(turn)["manifest"]
-        paths = [path for path in turn.state["breaches"] if path in approved]
-        return [request, {"action": "accept", "actor": actor, "paths": paths}]
+        approved = carried.present_change(turn, request.get("paths"))["manifest"]
+        as_approved = [path for path in turn.state["breaches"] if path in approved]
+        return [request, *_accepting(turn, {"action": "accept", "actor": actor, "paths": as_approved})]
+    if action == "accept":
+        return _accepting(turn, request)
     checkpoint = turn.state["checkpoints"].get(name)
     edited = action == "approve" and as_shown is not None and checkpoint and checkpoint["status"] == PENDING
     if checkpoint and checkpoint["drift"] and turn.project.has_files and (edited or action == "submit"):
@@ -132,13 +179,25 @@ def _steps(turn: Turn, request: Request, as_shown: Manifest | None) -> list[Requ
     return [request]
 
 
-def _carry_out(turn: Turn, request: Request, drafts: list[Draft], signer: signatures.Signer | None) -> None:
+def _accepting(turn: Turn, request: Request) -> list[Request]:
+    """Each signature is over one file, as it is now."""
+    known = turn.state["breaches"]
+    if request["actor"]["channel"] != "signed" or not set(request["paths"]) <= known.keys():
+        return [request]
+    return [{**request, "paths": [path], "blob": known[path]["after"]} for path in request["paths"]]
+
+
+def _carry_out(turn: Turn, request: Request, drafts: list[Draft]) -> None:
     action, actor, previous = request["action"], request["actor"], turn.state["previous"]
     afresh = action == "begin" and (
         actor["kind"] == "human" or (previous and previous["outcome"] == "finished")
     )
-    if turn.project.has_files and (afresh or (action in HUMAN_ACTIONS and actor["kind"] == "human")):
+    by_human = action in HUMAN_ACTIONS and actor["kind"] == "human"
+    if turn.project.has_files and (afresh or (by_human and action != "reject")):
         ignores.renew(turn, translate(request["workflow"]) if action == "adopt" else None)
+    was_open = bool(turn.state["session"]) and not shut(turn.state)
+    if turn.project.has_files and (was_open or (by_human and action in ("accept", "adopt"))):
+        ignores.pin_markers(turn)
     for index, (kind, data) in enumerate(drafts):
         if index == 0 and (taken := _baselines(turn, request)):
             data["baselines"] = taken
@@ -146,8 +205,6 @@ def _carry_out(turn: Turn, request: Request, drafts: list[Draft], signer: signat
             blobs.keep_files(turn.project, data["manifest"])
             if turn.project.remote and turn.expected["seq"]:  # for a reviewer with no checkout
                 turn.project.remote.put_blobs(blobs.fetch(turn.project, blobs.named_in(data)))
-        if signer and kind in SIGNED:
-            data["signature"] = signer.sign(statement(turn.state, kind, data))
         turn.add(kind, data, SYSTEM if kind == "checkpoint.reset" else actor)
 
 

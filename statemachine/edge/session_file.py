@@ -63,7 +63,7 @@ def render(project: Project, state: State, taken_in: bytes | None) -> None:
     body = with_comments_of(text or b"", body, but=session_view.STAMP)
     if session_view.read(project, state) == text:
         disk.write(project.path(name), session_view.stamped(state, shown, body), durable=True)
-        project.notes.put(
+        project.local.put(
             _NOTE,
             {
                 "session": state["session"] and state["session"]["id"],
@@ -75,7 +75,7 @@ def render(project: Project, state: State, taken_in: bytes | None) -> None:
 
 
 def _removed(turn: Turn) -> None:
-    state, note = turn.state, turn.project.notes.get(_NOTE) or {}
+    state, note = turn.state, turn.project.local.get(_NOTE) or {}
     if state["session"] and (state["drop_in"] or note.get("session") == state["session"]["id"]):
         _end(turn)
     if state["drop_in"]:
@@ -97,7 +97,7 @@ def _edited(turn: Turn, text: bytes) -> None:
         raise FileError(f"{name}:1: the file is empty. Write the checkpoints' statuses in it, or remove it.")
     wanted, target = _statuses(doc, state), _target(doc)
     stamp, session = session_view.stamp_of(text), state["session"]
-    last = stamp or turn.project.notes.get(_NOTE) or {}
+    last = stamp or turn.project.local.get(_NOTE) or {}
     edited = {
         n: status
         for n, status in wanted.items()
@@ -150,7 +150,11 @@ def _ask(turn: Turn, request: Request) -> bool:
     once = digest(f"{edit} {request}")[:32] if edit else None  # many hooks may see the same edit
     events = requests.make(turn, request, refusal_id=once)
     if events and events[-1]["type"] == REFUSED:
-        turn.notices.append(f"The change to {name} was refused. {events[-1]['data']['message']}")
+        why = (
+            " Since `phasegate init`, editing it approves nothing." if request["action"] == "approve" else ""
+        )
+        notice = f"The change to {name} was refused.{why} {events[-1]['data']['message']}"
+        turn.notices += [] if notice in turn.notices else [notice]
     return bool(events) and events[-1]["type"] != REFUSED
 
 

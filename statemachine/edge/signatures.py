@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import base64
 import os
+import re
 import subprocess
 import tempfile
 from pathlib import Path
@@ -50,10 +52,12 @@ class Signer:
         public = path if path.endswith(".pub") else f"{path}.pub"
         if os.path.isfile(public):
             return Path(public).read_text("utf-8-sig", "replace")
-        done = _ssh_keygen(["-y", "-f", path], "", None)
+        done = _ssh_keygen(["-e", "-f", path], "", None)  # unlike -y, this asks for no passphrase
         if done.returncode:
             raise Error(f"{key} is no SSH key: {done.stderr.strip()}")
-        return done.stdout
+        encoded = "".join(re.findall(r"(?m)^[\w+/=]+$", done.stdout))
+        wire = base64.b64decode(encoded)  # which begins with the key's type, behind its length
+        return f"{wire[4 : 4 + int.from_bytes(wire[:4])].decode()} {encoded}"
 
 
 def _ssh_keygen(words: list[str], text: str, folder: str | None) -> subprocess.CompletedProcess[str]:

@@ -121,6 +121,7 @@ def follow_address(project: Project, state: State) -> None:
 def caught_up(store: PostgresStore, state: State, head: Head) -> State:
     """The state at `head`, from a reviewer's snapshot. What an agent has added since is decided again."""
     audit = Audit(is_signed_by, state)
+    audit.sees_all = False
     try:
         for line in store.read(state["head"]["seq"], head["seq"], skip=STATELESS):
             if audit.state["log"]:  # the database has checked the links across the skipped events

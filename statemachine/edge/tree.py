@@ -17,7 +17,7 @@ from statemachine.patterns import HOME, matcher
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
+    from collections.abc import Collection, Iterable, Iterator
 
     from statemachine.edge.ignores import Pinned
     from statemachine.shapes import Manifest, Pattern, Workflow
@@ -32,7 +32,7 @@ class Tree:
     def __init__(self, root: str) -> None:
         self.root = root
         self.git = Git(root)
-        self.litter = Litter(root)
+        self.litter = Litter(root, self._holds_tracked)
         self._digests: Manifest = {}
         self._commits: dict[str, dict[str, str]] = {}
         self._listings: dict[tuple[str | None, bool], Listing] = {}
@@ -124,18 +124,22 @@ class Tree:
         """
         if not any(lists):
             return {}
-        wanted = matcher(workflow, lists)
+        wanted, marked = matcher(workflow, lists), pinned.marked if pinned else None
+
+        def is_new(path: str) -> bool:
+            return wanted(path) and not (self.litter.has(path, marked) or self.litter.is_made_by_a_tool(path))
+
         if not self.top:
-            return self.digests(filter(wanted, self.walk("")))
+            return self.digests(filter(is_new, self.walk("", marked)))
         tracked, untracked = self._list(commit, pinned)
         old = {path: pair[0] for path, pair in tracked.items() if wanted(path)}
         known = {path: blob for path in old if (blob := tracked[path][1])}
         spelled = pinned.spelled if pinned else self.spelled(lists)
         loose = [
             *untracked,
-            *(path for prefix in spelled for path in self.walk(prefix) if not self._tracks(path)),
+            *(path for prefix in spelled for path in self.walk(prefix, marked) if not self._tracks(path)),
         ]
-        unknown = (old.keys() - known.keys()) | {p for p in loose if wanted(p) and not self.litter.has(p)}
+        unknown = (old.keys() - known.keys()) | set(filter(is_new, loose))
         if thorough and (doubted := set(filter(self._doubted, filter(wanted, self._index)))):
             old |= {path: self.at(commit).get(path) for path in doubted}
             unknown |= doubted
@@ -196,8 +200,8 @@ class Tree:
     def path(self, path: str) -> str:
         return os.path.join(self.root, path)
 
-    def walk(self, start: str) -> Iterator[str]:
-        """The files at or below `start`, but for caches and for other projects' working trees."""
+    def walk(self, start: str, marked: Collection[str] | None = None) -> Iterator[str]:
+        """The files at or below `start`, but for litter and for other projects' working trees."""
         waiting = [start]
         while waiting:
             self._keep_time()
@@ -212,9 +216,19 @@ class Tree:
             for entry in entries:
                 path = f"{folder}/{entry.name}" if folder else entry.name
                 if not entry.is_dir(follow_symlinks=False):
-                    yield from [] if entry.name == ".git" or self.litter.has(path) else [path]
-                elif entry.name not in (".git", HOME) and not self.litter.has(f"{path}/"):
+                    yield from [] if entry.name == ".git" or self.litter.has(path, marked) else [path]
+                elif entry.name not in (".git", HOME) and not self.litter.has(f"{path}/", marked):
                     waiting.append(path)
+
+    def marked_folders(self) -> list[str]:
+        """The folders that a marker, such as a `pyvenv.cfg`, now makes litter of."""
+        caches = [f"--exclude={name}/" for name in (HOME, *CACHE_FOLDERS)]
+        if self.top:  # such a folder may ignore itself, and then shows only among the ignored ones
+            listing = ("ls-files", "-z", "-o", "--exclude-standard", *caches)
+            paths = [*self.git.names(*listing), *self.git.names(*listing, "-i", "--directory")]
+        else:
+            paths = list(self.walk("", marked=()))
+        return sorted({folder for path in paths if (folder := self.litter.marked(path.rpartition("/")[0]))})
 
     def forget_listings(self) -> None:
         self._listings.clear()
@@ -224,6 +238,10 @@ class Tree:
 
     def _tracks(self, path: str) -> bool:
         return path in self._index
+
+    def _holds_tracked(self, folder: str) -> bool:
+        start = f"{folder}/"
+        return bool(self.top) and any(path.startswith(start) for path in (*self._index, *self.at(self.head)))
 
     @cached_property
     def _index(self) -> dict[str, str]:
@@ -253,7 +271,8 @@ class Tree:
                 diff = self.git.run("diff-index", *_DIFF, "--end-of-options", commit or self.empty, "--")
             finally:
                 names = split(self.git.finish(others))
-            loose = [p for name in names for p in (self.walk(name[:-1]) if name.endswith("/") else [name])]
+            marked = pinned.marked if pinned else None
+            loose = [p for n in names for p in (self.walk(n[:-1], marked) if n.endswith("/") else [n])]
             self._listings[key] = raw_diff(diff), loose
         return self._listings[key]
 

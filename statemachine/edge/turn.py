@@ -5,7 +5,7 @@ from __future__ import annotations
 from events.errors import Error
 from events.event import FORMAT, MAX_LINE, digest, encode, new_id, now
 from statemachine.evolve import evolve
-from statemachine.state import RULES, SYSTEM
+from statemachine.state import SYSTEM, rules_for
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
     from events.store import Actor, Entry, Event
     from statemachine.edge.project import Project
+    from statemachine.edge.requests import Unsigned
     from statemachine.edge.tree import Tree
     from statemachine.shapes import Json, State
 
@@ -25,6 +26,7 @@ class Turn:
         self.entries: list[Entry] = []
         self.notices: list[str] = []
         self.session_file: bytes | None = None  # the text whose edits this turn has acted on
+        self.unsigned: Unsigned | None = None  # what is left of a request, to be done once it is signed
         self.afterwards: list[Callable[[], None]] = []  # run once the events are stored
 
     @property
@@ -41,7 +43,7 @@ class Turn:
             session = f"{time[:10].replace('-', '')}-{new_id()[:12]}"
         event: Event = {
             "v": FORMAT,
-            "rules": RULES,
+            "rules": rules_for(kind, data),
             "log": state["log"] or self.project.log_id(),
             "seq": state["head"]["seq"] + 1,
             "prev": state["head"]["hash"],

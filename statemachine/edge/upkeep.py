@@ -6,13 +6,13 @@ import os
 
 from events import record
 from events.errors import Error
-from statemachine.edge import breaches, content, disk, requests, roots, session_file, team
+from statemachine.edge import breaches, content, disk, requests, roots, session_file, team, unfinished
 from statemachine.edge.observe import behind_write_gates, observe
 from statemachine.edge.project import Project
 from statemachine.edge.turn import Turn
 from statemachine.patterns import RECORDS, WORKFLOW_FILE
 from statemachine.shapes import Json, Request, State, Workflow
-from statemachine.state import SYSTEM, all_approved, obstacle, write_needs
+from statemachine.state import SYSTEM, all_approved, just_abandoned, obstacle, write_needs
 from statemachine.workflow.load import load
 from statemachine.workflow.translate import translate
 
@@ -44,13 +44,13 @@ def look_at_evidence(turn: Turn) -> State:
     for name, checkpoint in turn.state["checkpoints"].items():
         if checkpoint["runs"] and (digest := content.digest(turn, name)) != checkpoint["content"]:
             turn.add("tree.observed", {"checkpoint": name, "facts": {"content": digest}})
-    return turn.state
+    return unfinished.with_what_is_left(turn)
 
 
 def publish(turn: Turn, recorded: dict[str, list[int]]) -> None:
     """Write the records that are not yet as in `recorded`, and the session file."""
     project, state = turn.project, turn.state
-    project.notes.put("workflow.json", state["workflow"])
+    project.local.put("workflow.json", state["workflow"])
     if project.remote:
         team.follow_address(project, state)
     for name in state["records"]:
@@ -85,7 +85,7 @@ def _write_record(project: Project, state: State, name: str) -> None:
 
 def _restore_record(project: Project, state: State) -> None:
     """Write the latest record again if it is gone, and not merely on another branch or in a stash."""
-    for name in list(state["records"])[-1:]:
+    for name in [each for each in list(state["records"])[-1:] if each != just_abandoned(state)]:
         path, tree = f"{RECORDS}/{name}.jsonl", project.tree
         in_git = ("rev-list", "-1", "--all", "--full-history", "--", path)
         if not os.path.exists(project.path(path)) and not (tree.head and tree.git.line(*in_git)):

@@ -2,14 +2,49 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 from events.errors import InvalidEventError
-from events.store import Event
+from events.event import digest
+from events.store import Event, Head
 from statemachine.audit import Audit
+from statemachine.edge.project import Project
 from statemachine.edge.signatures import is_signed_by
 from statemachine.shapes import Json, State
 from statemachine.text import counted
+
+Watch = Callable[[Iterator[str], Callable[[str], float]], Iterator[str]]
+"""Passes lines on, and is told what share of the whole each one is."""
+_CUT = "the log was cut short or its last event changed: the store has it ending at event {seq}, with another hash"
+
+
+def verify_log(
+    project: Project,
+    head: str | None = None,
+    watch: Watch | None = None,
+    each: Callable[[Event], None] | None = None,
+) -> Json:
+    """A stored log, held against all that its store knows of it."""
+    last, snapshot = project.stored()
+    source = project.store.read(0, last["seq"])
+    source = watch(source, lambda line: 1 / last["seq"]) if watch else source
+    current = snapshot if snapshot["head"]["seq"] >= last["seq"] else None
+    return verify(source, head, current, each, _end(last, snapshot))
+
+
+def whole_log(project: Project) -> Iterator[str]:
+    """A stored log's lines. Raises after the last unless the log is known to end there."""
+    last, snapshot = project.stored()
+    end, line = _end(last, snapshot), None
+    for line in project.store.read(0, last["seq"]):
+        yield line
+    if end["seq"] and (line is None or digest(line) != end["hash"]):
+        raise InvalidEventError(f"Not sealed: {_CUT.format(**end)}. Run `phasegate verify`.")
+
+
+def _end(last: Head, snapshot: State) -> Head:
+    """A server keeps the head apart from the events. In SQLite, only the snapshot does."""
+    return snapshot["head"] if snapshot["head"]["seq"] >= last["seq"] else last
 
 
 def verify(
@@ -17,8 +52,9 @@ def verify(
     head: str | None = None,
     snapshot: State | None = None,
     each: Callable[[Event], None] | None = None,
+    end: Head | None = None,
 ) -> Json:
-    """`head` is the hash that the last line should have, and `snapshot` what the lines should add up to."""
+    """`head` is the caller's word for the last line's hash and `end` the store's. `snapshot` is their sum."""
     audit, error = Audit(is_signed_by), None
     try:
         for line in lines:
@@ -32,6 +68,8 @@ def verify(
     last = audit.state["head"]
     if not error and not audit.state["log"]:
         error = {"seq": 1, "why": "there are no events"}
+    if not error and end and end != last:
+        error = {"seq": min(last["seq"] + 1, end["seq"]), "why": _CUT.format(**end)}
     if not error and head is not None and head.strip().lower() != last["hash"]:
         error = {"seq": last["seq"], "why": f"the head is {last['hash']}, not the one given"}
     if not error and snapshot and snapshot != audit.state:

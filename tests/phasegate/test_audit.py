@@ -1,5 +1,6 @@
 import json
 import shutil
+import sqlite3
 import subprocess
 
 import pytest
@@ -336,3 +337,24 @@ class TestBranch:
         shallow = Repo(branch.path.parent / "shallow")
         shallow.sh(shallow.cli("verify", "--base", "origin/main").stderr.split("`")[1])
         assert shallow.cli("verify", "--base", "origin/main").returncode == 0
+
+
+HARMS = [
+    "DELETE FROM {0} WHERE seq = {1}",
+    'UPDATE {0} SET line = replace(line, \'"time":"2\', \'"time":"1\') WHERE seq = {1}',
+]
+
+
+@pytest.mark.parametrize("harm", HARMS)
+def test_every_check_gives_one_verdict_on_a_log_whose_last_row_is_harmed(repo, harm):
+    last = repo.planned().status()["head"]["seq"]
+    with sqlite3.connect(repo.path / ".phasegate/events.db") as db:
+        db.execute(harm.format("events", last))
+    verdict, report = repo.cli("verify", "--json"), repo.cli("report", "--json")
+    assert json.loads(report.stdout)["logs"][0]["verification"] == json.loads(verdict.stdout)
+    assert json.loads(verdict.stdout)["error"]["seq"] == last
+    page, export = repo.cli("report"), repo.cli("export")
+    assert "Not verified" in page.stdout and '"seal"' not in export.stdout
+    repo.put({"../export": export.stdout})
+    others = [repo.cli("report", "-o", "../page"), repo.cli("report", "../export"), repo.cli("doctor")]
+    assert {each.returncode for each in (verdict, report, page, export, *others)} == {1}

@@ -20,6 +20,7 @@ from statemachine.edge.project import Project
 from statemachine.gate import protection
 from statemachine.state import SYSTEM
 from statemachine.workflow.load import PRESETS, load
+from tests.phasegate.test_audit import HARMS
 from tests.support import STRESS, Repo
 
 WORKFLOW = (os.path.join(PRESETS, "plan-build.yaml"), "store: %s\n")
@@ -306,3 +307,14 @@ def test_many_logs_and_writers_through_a_restart_lose_nothing(database):
     server.close()
     assert len(acknowledged) > at_restart and all(stored[log].count(line) == 1 for log, line in acknowledged)
     assert all(verifying.verify(lines)["verified"] for lines in stored.values() if lines)
+
+
+@pytest.mark.parametrize("harm", HARMS)
+def test_a_log_whose_last_row_is_harmed_fails_every_check(waiting, database, reviewer, harm):
+    last, unguarded = waiting.status()["head"]["seq"], "SET session_replication_role = replica; "
+    database.sql("admin", f"{unguarded}{harm.format('phasegate.events', last)} AND log = '{waiting.log}'")
+    assert waiting.verify()["error"]["seq"] == last
+    verdicts, report = reviewer("verify", "--all", "--json"), reviewer("report", "--all", "--json")
+    assert waiting.verify() in [each["verification"] for each in json.loads(report.stdout)["logs"]]
+    assert verdicts.returncode == report.returncode == waiting.cli("export").returncode == 1
+    database.sql("admin", f"DELETE FROM phasegate.logs WHERE id = '{waiting.log}'")

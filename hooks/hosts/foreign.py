@@ -1,0 +1,103 @@
+"""Payloads of clients that phasegate does not speak for. It cannot judge them, so it must not pass them."""
+
+from __future__ import annotations
+
+import re
+
+from events.errors import Error
+from statemachine.text import one_line
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from statemachine.shapes import Json
+
+_TOOL_KEYS = ("tool", "toolname")
+_RESULT_KEYS = ("toolresponse", "toolresult", "tooloutput")
+_ACTING_KEYS = (
+    r"command(line)?|cmd|script|patch(text)?|diff|edits|(file)?text|contents?|(new|old)(str.*|text|source)"
+)
+_PATH_KEYS = r"(file|target|absolute|relative|notebook)?(path|file|filename)s?"
+_READING = {"read", "view", "get", "list", "ls", "glob", "grep", "rg", "search", "find", "fetch", "lsp"}
+_ACTING = {
+    *(
+        "write",
+        "edit",
+        "multiedit",
+        "create",
+        "append",
+        "patch",
+        "replace",
+        "insert",
+        "save",
+        "delete",
+        "remove",
+    ),
+    *("move", "rename", "copy", "bash", "sh", "shell", "powershell", "exec", "execute", "run", "terminal"),
+}
+_NOT_FILES = {
+    "todo",
+    "todos",
+    "todowrite",
+    "task",
+    "cron",
+    "team",
+    "plan",
+    "memory",
+    "agent",
+    "skill",
+    "message",
+    "worktree",
+}
+"""A tool with one of these words in its name keeps the client's own lists."""
+
+
+class UnknownCallError(Error):
+    def __init__(self, cause: str) -> None:
+        super().__init__(
+            f"It could change files, but {cause}. phasegate speaks only Claude Code's hook protocol. A human can"
+            " use that client, or take the hook out of this one's settings."
+        )
+
+
+def tool_in(payload: Json) -> str | None:
+    return next(
+        (value for key, value in _fields(payload) if key in _TOOL_KEYS and isinstance(value, str)), None
+    )
+
+
+def could_change_files(event: str | None, payload: Json) -> bool:
+    """Whether this may announce a call that writes or runs something. Where that cannot be told, it may."""
+    fields = dict(_fields(payload))
+    if re.match(r"(?i)after|post|.*\.after", event or "") or fields.keys() & set(_RESULT_KEYS):
+        return False
+    tool = tool_in(payload)
+    words = {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", tool or event or "")}
+    has_path = any(re.fullmatch(_PATH_KEYS, key) for key in fields)
+    acts = any(re.fullmatch(_ACTING_KEYS, key) for key in fields)
+    if tool and words & _NOT_FILES and not has_path:
+        return False
+    if words & _ACTING:
+        return bool(tool or has_path or acts)
+    return not words & _READING and (
+        any(key in fields for key in ("command", "cmd")) or has_path or (acts and bool(tool))
+    )
+
+
+def unknown(event: str | None, payload: Json, is_known_event: bool) -> UnknownCallError:
+    tool = one_line((tool_in(payload) or "")[:80])
+    if is_known_event:
+        return UnknownCallError(
+            f"the tool `{tool}` is unknown, and the workflow does not list it under `tools`"
+        )
+    if event is not None:
+        return UnknownCallError(f"the event `{one_line(event[:80])}` is unknown")
+    keys = one_line(", ".join(list(payload)[:8])[:200])
+    return UnknownCallError(f"its payload has an unknown shape, with no event and the keys {keys}")
+
+
+def _fields(value: object, depth: int = 3) -> Iterator[tuple[str, object]]:
+    for key, each in value.items() if isinstance(value, dict) and depth else ():
+        yield re.sub("[^a-z]", "", key.lower()), each
+        yield from _fields(each, depth - 1)
