@@ -7,6 +7,7 @@ from phasegate.review.diffs import compare
 from statemachine import advice
 from statemachine.decide import REFUSED
 from statemachine.edge import blobs
+from statemachine.edge.excerpt import excerpt
 from statemachine.edge.project import Project
 from statemachine.patterns import RECORDS
 from statemachine.shapes import Json, Request, State
@@ -26,17 +27,18 @@ def told(project: Project, request: Request, earlier: State, state: State, event
         return {"message": events[-1]["data"]["message"] + partly}
     if request["action"] == "abandon":
         return {"message": _abandoned(project, earlier, state)}
-    return {"message": _done(request, state, events, files), **({"files": files} if unseen else {})}
+    return {"message": _done(project, request, state, events, files), **({"files": files} if unseen else {})}
 
 
-def _done(request: Request, state: State, events: list[Event], files: list[Json]) -> str:
+def _done(project: Project, request: Request, state: State, events: list[Event], files: list[Json]) -> str:
     action, name = request["action"], request.get("checkpoint", "")
     record = (
         f"Its record is to be committed with the work: {RECORDS}/{next(reversed(state['records']), '')}.jsonl"
     )
     if action == "submit":
         manifest = events[-1]["data"]["manifest"]
-        said = f"Submitted {name}: {listed(manifest) or 'no covered file changed'}.\n{advice.invitation(state, name)}"
+        invitation = advice.invitation(state, name, excerpt(project, state, name))
+        said = f"Submitted {name}: {listed(manifest) or 'no covered file changed'}.\n{invitation}"
         wait = f"\nNext: run `{advice.WAIT.format(checkpoint=name)}`. If it times out, end your turn."
         return said + (wait if request["actor"]["kind"] == "agent" else "")
     table = "".join(f"  {each['kind']:<8} {one_line(each['path'])}  {_size(each)}\n" for each in files)

@@ -19,37 +19,12 @@ _ACTING_KEYS = (
     r"command(line)?|cmd|script|patch(text)?|diff|edits|(file)?text|contents?|(new|old)(str.*|text|source)"
 )
 _PATH_KEYS = r"(file|target|absolute|relative|notebook)?(path|file|filename)s?"
-_READING = {"read", "view", "get", "list", "ls", "glob", "grep", "rg", "search", "find", "fetch", "lsp"}
-_ACTING = {
-    *(
-        "write",
-        "edit",
-        "multiedit",
-        "create",
-        "append",
-        "patch",
-        "replace",
-        "insert",
-        "save",
-        "delete",
-        "remove",
-    ),
-    *("move", "rename", "copy", "bash", "sh", "shell", "powershell", "exec", "execute", "run", "terminal"),
-}
-_NOT_FILES = {
-    "todo",
-    "todos",
-    "todowrite",
-    "task",
-    "cron",
-    "team",
-    "plan",
-    "memory",
-    "agent",
-    "skill",
-    "message",
-    "worktree",
-}
+_READING = "read|view|get|list|ls|glob|grep|rg|search|find|fetch|lsp|worktree"
+_ACTING = (
+    "write|(multi)?edit|create|append|patch|replace|insert|save|delete|remove|move|rename|copy"
+    "|(ba)?sh|(power)?shell|exec(ute)?|run|terminal"
+)
+_NOT_FILES = "todo.*|task|cron|team|plan|memory|agent|skill|message"
 """A tool with one of these words in its name keeps the client's own lists."""
 
 
@@ -68,21 +43,17 @@ def tool_in(payload: Json) -> str | None:
 
 
 def could_change_files(event: str | None, payload: Json) -> bool:
-    """Whether this may announce a call that writes or runs something. Where that cannot be told, it may."""
-    fields = dict(_fields(payload))
-    if re.match(r"(?i)after|post|.*\.after", event or "") or fields.keys() & set(_RESULT_KEYS):
+    """Whether this may announce a call that writes or runs something."""
+    if re.match("(?i)after|post", event or "") or _holds_a_result(payload):
         return False
-    tool = tool_in(payload)
-    words = {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", tool or event or "")}
-    has_path = any(re.fullmatch(_PATH_KEYS, key) for key in fields)
-    acts = any(re.fullmatch(_ACTING_KEYS, key) for key in fields)
-    if tool and words & _NOT_FILES and not has_path:
+    tool, keys = tool_in(payload), [key for key, _ in _fields(payload)]
+    words = [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", tool or event or "")]
+    has_path, has_text = _any(_PATH_KEYS, keys), _any(_ACTING_KEYS, keys)
+    if tool and _any(_NOT_FILES, words) and not has_path:
         return False
-    if words & _ACTING:
-        return bool(tool or has_path or acts)
-    return not words & _READING and (
-        any(key in fields for key in ("command", "cmd")) or has_path or (acts and bool(tool))
-    )
+    if _any(_ACTING, words):
+        return bool(tool or has_path or has_text)
+    return not _any(_READING, words) and (has_path or _any("command|cmd", keys) or (has_text and bool(tool)))
 
 
 def unknown(event: str | None, payload: Json, is_known_event: bool) -> UnknownCallError:
@@ -101,3 +72,14 @@ def _fields(value: object, depth: int = 3) -> Iterator[tuple[str, object]]:
     for key, each in value.items() if isinstance(value, dict) and depth else ():
         yield re.sub("[^a-z]", "", key.lower()), each
         yield from _fields(each, depth - 1)
+
+
+def _holds_a_result(payload: Json) -> bool:
+    output = payload.get("output")
+    return any(key in _RESULT_KEYS for key, _ in _fields(payload, 1)) or (
+        isinstance(output, dict) and "output" in output
+    )
+
+
+def _any(pattern: str, words: list[str]) -> bool:
+    return any(re.fullmatch(pattern, word) for word in words)

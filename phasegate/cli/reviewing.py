@@ -93,13 +93,14 @@ def accept(paths: tuple[str, ...], everything: bool, key: str | None, as_json: b
 
 
 @click.command()
+@click.argument("paths", nargs=-1)
 @reason_option
 @key_option
 @click.option("--yes", "-y", is_flag=True, hidden=True)
 @json_option
-def quick(reason: str | None, key: str | None, yes: bool, as_json: bool) -> None:
-    """Approve the present change outside the checkpoints."""
-    answer(_api.request("quick", reason=reason, key=key), as_json)
+def quick(paths: tuple[str, ...], reason: str | None, key: str | None, yes: bool, as_json: bool) -> None:
+    """Approve the present change, or only PATHS, outside the checkpoints."""
+    answer(_api.request("quick", reason=reason, paths=paths or None, key=key), as_json)
 
 
 @click.command()

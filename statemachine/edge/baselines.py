@@ -78,11 +78,11 @@ class History:
     def expected(self, path: str) -> str | None:
         """What the file would be had nothing but git touched it."""
         was, now = self.tree.at(self.baseline["commit"]).get(path), self.tree.at(self.tree.head).get(path)
-        return now if now != was and not self._authored(path) else self._listed(path)
+        return now if now != was and not self._authored(path) else self.listed(path)
 
     def accounts_for(self, path: str, blob: str | None) -> bool:
         """Whether a pull, rebase, switch or stash is how the file came to be `blob`."""
-        tree, listed = self.tree, self._listed(path)
+        tree, listed = self.tree, self.listed(path)
         if not tree.top:
             return False
         committed = tree.at(tree.head).get(path)
@@ -97,6 +97,11 @@ class History:
         merged = any(blob == tree.at(head).get(path) != committed for head in self._merging)
         return merged or path in self._conflicted or self._is_clean_merge(path, blob)
 
+    def is_upstreams(self, path: str, blob: str | None) -> bool:
+        """Whether this came from the remote's default branch since the baseline."""
+        shared, was = self.tree.at(self.tree.shared), self.tree.at(self.baseline["commit"])
+        return bool(shared) and blob == shared.get(path) != was.get(path)
+
     def put_away(self, began: float | None) -> list[tuple[str, str | None]]:
         """New content in the stashes made since the baseline, and in the commits made since `began`."""
         tree, git = self.tree, self.tree.git
@@ -109,14 +114,14 @@ class History:
                 spans.append((parent or tree.empty, entry.split()[0]))
         diffs = (raw_diff(git.run("diff-tree", *RAW, old, new)) for old, new in spans if new)
         changes = ((path, new) for diff in diffs for path, (old, new) in diff.items() if old != new)
-        return [(path, blob) for path, blob in dict.fromkeys(changes) if blob != self._listed(path)]
+        return [(path, blob) for path, blob in dict.fromkeys(changes) if blob != self.listed(path)]
 
     def _is_clean_merge(self, path: str, blob: str | None) -> bool:
         """Whether it is uncommitted work laid over what git brought, as `pull --autostash` leaves it."""
         import tempfile  # noqa: PLC0415 - rarely needed, and slow to load
 
         tree = self.tree
-        sides = [self._listed(path), tree.at(self.baseline["commit"]).get(path), tree.at(tree.head).get(path)]
+        sides = [self.listed(path), tree.at(self.baseline["commit"]).get(path), tree.at(tree.head).get(path)]
         ids = [each for each in sides if each]
         if not blob or len(set(ids)) < 3 or self._authored(path) or len(texts := tree.git.contents(ids)) < 3:
             return False
@@ -126,11 +131,11 @@ class History:
             merge = tree.git.run("merge-file", "-p", *(f"{folder}/{each}" for each in ids), may_fail=True)
         return tree.blob_id(merge) == blob
 
-    def _listed(self, path: str) -> str | None:
+    def listed(self, path: str) -> str | None:
         return self.baseline["files"].get(path, self.tree.at(self.baseline["commit"]).get(path))
 
     def _authored(self, path: str) -> bool:
-        return any(files.get(path, listed := self._listed(path)) != listed for files in self._commits)
+        return any(files.get(path, listed := self.listed(path)) != listed for files in self._commits)
 
     @cached_property
     def _commits(self) -> list[Manifest]:

@@ -57,11 +57,11 @@ def scan(
         doubted = {path for path, _ in tainted}  # git may have merged such content into something new
         new: list[Breach] = []
         for path, blob in found.items():
-            before = history.expected(path)
-            by_git = (suspect and suspect.only_git and path not in doubted) or history.accounts_for(
-                path, blob
-            )
-            if blob == before or (by_git and (path, blob) not in tainted) or _is_discarded(turn, path, blob):
+            is_back = (path, blob) in tainted and not history.is_upstreams(path, blob)
+            before = history.listed(path) if is_back else history.expected(path)
+            only_git = suspect and suspect.only_git and path not in doubted
+            by_git = not is_back and (only_git or history.accounts_for(path, blob))
+            if blob == before or by_git or _is_discarded(turn, path, blob):
                 brought = True
             else:
                 new.append({"path": path, "before": before, "after": blob, "command": None})

@@ -5,11 +5,14 @@ from __future__ import annotations
 import hashlib
 import re
 
+from events.errors import Error
 from events.event import fingerprint
 from statemachine import earlier
 from statemachine.edge import blobs, memo
+from statemachine.edge.tree import Tree
 from statemachine.patterns import gated, matcher
 from statemachine.state import approved_manifest, lineage
+from statemachine.text import one_line
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -66,8 +69,16 @@ def submission(turn: Turn, name: str) -> Facts:
     return {
         "manifest": manifest,
         "before": before | found.entries() if found else before,
-        "unticked": {path: unticked(turn.tree.content(path)) for path in ticking},
+        "unticked": {path: unticked(_text_of(turn, path, manifest[path] or "")) for path in ticking},
     }
+
+
+def _text_of(turn: Turn, path: str, blob: str) -> bytes:
+    """A file's bytes, which must still be those that were hashed: an approval holds for their text too."""
+    text = turn.tree.content(path)
+    if not blobs.is_content_of(blob, text) and turn.tree.blob_id(text, path) != blob:
+        raise Error(f"{one_line(path)} changed while it was being read. Try again.")
+    return text
 
 
 def earlier_work(turn: Turn, name: str, manifest: Manifest, before: Manifest) -> earlier.Earlier | None:
@@ -108,6 +119,7 @@ def drift(turn: Turn, name: str) -> list[str]:
         not differing
         and mark is not None
         and _owes_nothing_to_git(turn, name, now, set(mark))
+        and Tree(tree.root).digests(now) == now  # `now` may have been read before the mark was made
         and mark == memo.mark(turn, name)
     ):
         memo.keep(turn, name, mark)

@@ -57,7 +57,9 @@ def test_a_marker_ungates_no_folder_that_holds_tracked_files(repo, marker):
 @pytest.mark.parametrize("marker", ["lib/pyvenv.cfg", "lib/CACHEDIR.TAG", "dist/.gitignore"])
 def test_a_marker_that_appears_behind_a_shut_gate_opens_nothing(tmp_path, marker, git):
     workflow = "version: 1\ncheckpoints: {plan: {}}\ngates: {write: '*.py', needs: plan}"
-    repo = Repo(tmp_path).set_up({"env/pyvenv.cfg": ""}, workflow=workflow, git=git).do("begin t")
+    repo = Repo(tmp_path).set_up(workflow=workflow, git=git)
+    repo.put({"env/pyvenv.cfg": ""})
+    repo.do("begin t")
     folder = marker.partition("/")[0]
     assert repo.write(marker, "") is None
     repo.do("start plan", "submit plan", "reject plan", "abandon", "begin again")

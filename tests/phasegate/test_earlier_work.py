@@ -25,8 +25,8 @@ def notice(repo):
 @pytest.mark.parametrize("now", [OLD, OLD.replace("[ ]", "[x]"), OLD.replace("\n", "\r\n") + "\r\n"])
 def test_last_weeks_plan_is_shown_whole_as_earlier_work(repo, now):
     started(repo, {"PLAN.md": OLD}).put({"PLAN.md": now})
-    assert "PLAN.md is from earlier work" in repo.ask("submit", "plan")["message"]
     for text in (
+        repo.ask("submit", "plan")["message"],
         notice(repo),
         repo.cli("override", "plan", "-m", "x", typed="n\n").stdout,
         repo.cli("approve", typed="n\n").stdout,
