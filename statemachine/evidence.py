@@ -64,28 +64,32 @@ def summary(runs: list[Run], content: str | None) -> Json | None:
 def objection(name: str, spec: EvidenceSpec, runs: list[Run], content: str | None) -> str | None:
     """Why this evidence stops a submission, and what to run, if it does."""
     run = standing(runs, content)
-    command = rerun(spec, run)
     behind = f"`{one_line(run['command'])}`" if run and run["command"] else ""
     if run and run["verdict"] == "fail" and is_fresh(run, content):
-        return f"{name} failed in {behind}. Fix that, then run `{command}`."
-    if not spec.get("required", True):
+        why = f"{name} failed in {behind}. Fix that, then run"
+    elif not spec.get("required", True):
         return None
-    if not run or not behind:
-        return f"{name} has no recorded run. Run `{command}`."
-    if run["verdict"] == "inconclusive":
-        return f"{name} was inconclusive in {behind} ({run['why']}). Run `{command}`."
-    if not is_fresh(run, content):
-        return f"{name} is stale: covered files changed since {behind} began. Run `{command}`."
-    return None
+    elif not run or not behind:
+        why = f"{name} has no recorded run. Run"
+    elif run["verdict"] == "inconclusive":
+        why = f"{name} was inconclusive in {behind} ({run['why']}). Run"
+    elif not is_fresh(run, content):
+        why = f"{name} is stale: covered files changed since {behind} began. Run"
+    else:
+        return None
+    command = rerun(spec, run)
+    if "path" in spec and command.endswith(" TEST_COMMAND"):
+        return f"{why} `{command}`, with the command that writes {one_line(spec['path'])}."
+    if "***" in behind and "command" not in spec:
+        return f"{why} `{command}`, adding what stood for *** if the tests need it."
+    return f"{why} `{command}`."
 
 
 def rerun(spec: EvidenceSpec, run: Run | None) -> str:
-    """The surest command to get a new result."""
-    usual = {"pytest": "pytest", "clingo": "clingo FILES"}.get(spec.get("reader", ""), "TEST_COMMAND")
-    command = spec.get("command") or (run and _conclusive(run) and run["command"]) or usual
-    # With shell syntax in it, only part of the command would run under `phasegate run`.
-    needs_shell = any(mark in command for mark in "|&;<>$\n") or "=" in command.split()[0]
-    return one_line(command if needs_shell else f"phasegate run -- {command}")
+    """The surest command to get a new result, for anyone at the project's root."""
+    from statemachine import repeating  # noqa: PLC0415 - only wanted where evidence is lacking
+
+    return repeating.under_run(spec.get("command") or repeating.command_for(spec, run))
 
 
 def _conclusive(run: Run) -> bool:
