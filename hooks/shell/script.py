@@ -50,13 +50,17 @@ class Scope:
 class Script:
     def __init__(self, text: str, cwd: str) -> None:
         self.text = text
+        self.cwd = cwd
         self.steps: list[Step] = []
+        self.outline: list[Step | str] = []  # the direct steps, and all syntax between them but `;`
+        self.role_up_to: dict[int, Role] = {}  # by place in the outline: that of the list which ends there
         self._heredocs: list[tuple[str, bool]] = []
         self._written: dict[str, str] = {}  # files whose content the command itself spells out
         self._depth = self._visits = 0
         self._code(text, Scope(cwd), Role(proves=True, decides=True))
         self.direct = [step for step in self.steps if not step.indirect]
-        if any(_fakes_success(step) for step in self.direct):
+        self.faking = [step for step in self.direct if _fakes_success(step)]
+        if self.faking:
             for step in self.steps:
                 step.role = step.role.but(proves=False, decides=False)
 
@@ -69,6 +73,10 @@ class Script:
                 content = disk.read(path) or b""
                 return None if b"\0" in content else content.decode(errors="replace")
         return None
+
+    def _outline(self, scope: Scope, *pieces: Step | str) -> None:
+        if not scope.indirect:
+            self.outline += [piece for piece in pieces if piece not in ("", ";", "\n")]
 
     def _code(self, text: str, scope: Scope, role: Role) -> None:
         self._node(syntax.parse(text.replace(UNKNOWN, "${_unknown}"), self._heredocs), scope, role)
@@ -90,7 +98,11 @@ class Script:
                 self._substitute(node, scope)
             elif kind == "variable_assignment":
                 scope.variables |= self._assignment(node, scope)
+                self._outline(scope, text_of(node))
+            elif kind == "test_command":
+                self._test(node, scope, role)
             elif kind == "function_definition":
+                self._outline(scope, "function")
                 scope.functions[text_of(node.named_children[0])] = node.named_children[-1]
             elif kind == "for_statement":
                 self._loop(node, scope, unsure)
@@ -117,7 +129,18 @@ class Script:
                 result = self._node(
                     node, scope if waited else scope.copy(), role.but(final, final, waited=waited)
                 )
+                self.role_up_to.setdefault(len(self.outline), role.but(final, final))
+            else:
+                self._outline(scope, text_of(node))
         return result
+
+    def _test(self, node: Node, scope: Scope, role: Role) -> None:
+        """`[ … ]` or `[[ … ]]`, which the parser takes for no command."""
+        self._sequence(node.children, scope, role.but(proves=False, decides=False))
+        step = Step(["[", UNKNOWN], scope.cwd, role)
+        step.typed, step.indirect = ["[", " ".join(text_of(node).split())], scope.indirect
+        self.steps.append(step)
+        self._outline(scope, step)
 
     def _chain(self, node: Node, scope: Scope, role: Role) -> bool | None:
         """Pipelines joined by && and ||."""
@@ -127,12 +150,18 @@ class Script:
             if result is not None and result != (joint == "&&"):
                 continue
             own = role.but(proves=at > last_or and not negated, decides=at == len(links) - 1 and not negated)
-            source, outcome = None, None
+            source, outcome, first = None, None, len(self.steps)
+            self._outline(scope, joint if at else "", "!" if negated else "")
             for place, stage in enumerate(stages, 1):
                 final, count = place == len(stages), len(self.steps)
                 inner = scope if len(stages) == 1 else scope.copy()
                 outcome = self._stage(stage, inner, own.but(final or scope.pipefail, final), source)
                 source = next((step for step in reversed(self.steps[count:]) if not step.indirect), None)
+                if not final:  # its redirects settle what the next stage is given
+                    self._outline(scope, *map(text_of, stage[1]), "pipefail |" if scope.pipefail else "|")
+            for step in self.steps[first:] if negated else ():
+                step.negated = not step.negated
+            self.role_up_to.setdefault(len(self.outline), role.but(at >= last_or, at == len(links) - 1))
             sure = outcome is not None and (at == 0 or result is not None)
             result = outcome != negated if sure else None
         scope.cwd, scope.if_cd_fails = scope.if_cd_fails or scope.cwd, None
@@ -152,7 +181,9 @@ class Script:
             elif child.type in ("subshell", "ERROR"):
                 self._node(child, scope, role)
             else:
-                step.argv += expander.words(child)
+                words = expander.words(child)
+                step.argv += words
+                step.typed += [text_of(child).strip('"') if UNKNOWN in word else word for word in words]
         if step.overwrites and (text := step.printed()) is not None:
             self._written |= {os.path.normpath(path): text for path in paths(step.overwrites, step.cwd)}
         if node.type in ("command", "redirected_statement"):
@@ -166,7 +197,9 @@ class Script:
         expander, descriptor = self._expander(scope), node.child_by_field_name("descriptor")
         first, *more = [expander.words(each) for each in node.children_by_field_name("destination")] or [[]]
         target = first[0] if first else ""
-        step.argv += [word for words in more for word in words]  # the parser gives it the words that follow
+        following = [word for words in more for word in words]  # the parser gives it the words that follow
+        step.argv += following
+        step.typed += following
         if target.startswith(HEREDOC) and target[len(HEREDOC) :] in map(str, range(len(self._heredocs))):
             step.stdin = self._heredoc(*self._heredocs[int(target[len(HEREDOC) :])], scope)
         elif target.startswith(HERESTRING):
@@ -191,6 +224,7 @@ class Script:
         if step.argv and (function := scope.functions.pop(step.argv[0], None)):  # popped, to end recursion
             self.steps.append(step.running([]))
             scope.variables |= _positional(step.argv)
+            self._outline(scope, "call")
             self._node(function, scope, step.role)
             scope.functions[step.argv[0]] = function
             return None
@@ -200,9 +234,12 @@ class Script:
             step = inner
         if (code := wrappers.script_text(step)) is not None:
             self.steps.append(step.running([]))
+            self._outline(scope, "(")
             self._nested(step, code, scope)
+            self._outline(scope, ")")
             return None
         self.steps.append(step)
+        self._outline(scope, step)
         if step.name in ("cd", "pushd", "popd"):
             self._move(step, scope)
         if step.name == "set" and "pipefail" in step.argv:
@@ -243,7 +280,7 @@ class Script:
             scope.cwd = scope.earlier.pop() if scope.earlier else None
             return
         folder = next((os.path.normpath(path) for path in paths(target, scope.cwd)), None)
-        if folder and not os.path.isdir(folder) and all(each.name == step.name for each in self.steps):
+        if folder and not os.path.isdir(folder) and all(each.name in (step.name, "[") for each in self.steps):
             scope.if_cd_fails = scope.if_cd_fails or scope.cwd
         scope.earlier.append(scope.cwd)
         scope.cwd = folder

@@ -29,6 +29,7 @@ class Role:
 class Step:
     def __init__(self, argv: list[str], cwd: str | None, role: Role) -> None:
         self.argv = argv  # with wrappers such as `env` and `timeout` taken off
+        self.typed: list[str] = []  # with them left on, and with each unknown word as it was spelled
         self.cwd = cwd
         self.role = role
         self.wrappers: list[str] = []
@@ -39,6 +40,7 @@ class Step:
         self.source: Step | None = None  # the stage before it in a pipeline
         self.input_file: str | None = None  # what its standard input is redirected from
         self.repeats = False  # it runs an unknown number of times
+        self.negated = False  # it stands under a `!`
         self.indirect = False  # found in a script file, whose branches cannot be followed
 
     @property

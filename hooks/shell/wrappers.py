@@ -7,6 +7,7 @@ import re
 
 from hooks.shell.step import Step, given, has, options
 from hooks.shell.words import UNKNOWN
+from statemachine.text import quoted
 
 _UV = (
     "-p --python -w --with --with-editable --with-requirements --extra --group --only-group --no-group"
@@ -88,6 +89,14 @@ def script_text(step: Step) -> str | None:
     return None
 
 
+def code_to_run(words: list[str], cwd: str | None) -> str | None:
+    """What `phasegate run` gives to bash, or None if these words are a program and its arguments."""
+    if words[:1] == ["!"]:
+        return " ".join(["!", *map(quoted, words[1:])])
+    is_code = len(words) == 1 and re.search(r"[\s|&;<>()$`]", words[0])
+    return words[0] if is_code and not os.path.exists(os.path.join(cwd or "", words[0])) else None
+
+
 def script_file(step: Step) -> str | None:
     """The word that names a file of code which a step runs."""
     if step.name in (*SHELLS, "source", ".", "node", "perl", "ruby", "expect") or is_python(step):
@@ -123,6 +132,8 @@ def _inner(step: Step, found: dict[str, str], argv: list[str]) -> Step | None:
         argv = [*(given(found, "-S --split-string") or "").split(), *(word for word in argv if word != "-")]
     if step.name == "flock" and argv[:1] == ["-c"]:
         argv = ["sh", *argv]
+    if step.name == "phasegate" and (code := code_to_run(argv, step.cwd)):
+        argv = ["bash", "-c", code]
     inner = step.running(argv)
     while step.name in ("env", "sudo", "time") and inner.argv and re.match(r"\w+=", inner.argv[0]):
         name, _, value = inner.argv.pop(0).partition("=")

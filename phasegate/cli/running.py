@@ -18,6 +18,7 @@ import click
 from events.errors import Error
 from hooks import recording
 from hooks.call import Outcome
+from hooks.shell import wrappers
 from hooks.shell.script import Script
 from phasegate._finding import find_project
 from phasegate.cli.output import say
@@ -29,16 +30,15 @@ from statemachine.edge import approvals
 def run(command: tuple[str, ...]) -> None:
     """Run a command and record its result as evidence.
 
-    Its output and exit code are passed on. A single argument that holds spaces is run by the shell.
+    Its output and exit code are passed on. A single argument that holds spaces or shell syntax is run by bash.
     """
     project = find_project()
-    by_shell = len(command) == 1 and " " in command[0] and not os.path.exists(command[0])
-    text = command[0] if by_shell else shlex.join(command)
-    script = Script(text, os.getcwd())
+    text = wrappers.code_to_run(list(command), os.getcwd())
+    script = Script(text or shlex.join(command), os.getcwd())
     start = project.transact(lambda turn: recording.starting_point(turn, script))
     with tempfile.TemporaryDirectory() as folder:
         with open(os.path.join(folder, "output"), "wb") as kept:
-            code = _stream(text if by_shell else list(command), kept)
+            code = _stream(["bash", "-c", "--", text] if text else list(command), kept)
         outcome = Outcome("", code)
         outcome.file = kept.name
         actor = approvals.caller(project.root)
@@ -51,11 +51,11 @@ def run(command: tuple[str, ...]) -> None:
     sys.exit(code)
 
 
-def _stream(command: str | list[str], kept: IO[bytes]) -> int:
+def _stream(command: list[str], kept: IO[bytes]) -> int:
     """Pass on both streams as they come, and keep a copy of the two together."""
     try:
         pipe = subprocess.PIPE
-        process = subprocess.Popen(command, shell=isinstance(command, str), stdout=pipe, stderr=pipe)
+        process = subprocess.Popen(command, stdout=pipe, stderr=pipe)
     except OSError as error:
         say(f"phasegate: {command[0]} cannot be run: {error.strerror}.", stderr=True)
         return 127
