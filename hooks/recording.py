@@ -6,7 +6,7 @@ import os
 
 from events.event import digest, encode
 from hooks import results
-from hooks.readers import junit
+from hooks.readers import junit, likeness
 from hooks.redact import redacted
 from hooks.shell import programs
 from hooks.shell.git_command import BRINGING, CHANGING_FILES, git_command
@@ -16,6 +16,7 @@ from statemachine import evidence
 from statemachine.edge import content, roots
 from statemachine.patterns import matcher
 from statemachine.state import lineage
+from statemachine.text import one_line, quoted
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -63,9 +64,12 @@ def record(
         elif reading:
             now = content.digest(turn, name)
             began = now if start is None else start.get("content", {}).get(name)
-            if _tree_was_moved(turn, name, script, results.runs_of(spec, script, root)[-1]):
+            # What a pinned command does before it tests is its author's choice.
+            run = results.runs_of(spec, script, root)[0 if "command" in spec else -1]
+            if _tree_was_moved(turn, name, script, run):
                 began = None
-            data = {**_data(name, key, reading, redacted(script.text), began), "facts": {"content": now}}
+            command = redacted(_from_the_root(script, root))
+            data = {**_data(name, key, reading, command, began), "facts": {"content": now}}
             turn.add(
                 "evidence.recorded", data, actor, delivery and digest(encode([delivery, name, key]))[:32]
             )
@@ -74,7 +78,7 @@ def record(
                     [_message(spec, reading, in_session=True), *_caveat(turn, name, key, reading, began)]
                 )
             )
-    return list(dict.fromkeys(said))
+    return list(dict.fromkeys([*said, *(_near_misses(turn, script) if turn.state["session"] else ())]))
 
 
 def read_bare(call: Call, places: Places, reply: Reply) -> None:
@@ -111,6 +115,29 @@ def _data(name: str, key: str, reading: Reading, command: str | None, began: str
     return {"checkpoint": name, "name": key, "command": command, **result, **ran}
 
 
+def _from_the_root(script: Script, root: str) -> str:
+    """The command as it would be typed at the project's root."""
+    folder = os.path.relpath(os.path.realpath(script.cwd), root)
+    stands = folder == "." or script.text.startswith("cd /")
+    return script.text if stands else f"cd {quoted(folder)} && {script.text}"
+
+
+def _near_misses(turn: Turn, script: Script) -> Iterator[str]:
+    """A word on each pinned command that this one resembles, and is not."""
+    root = turn.project.root
+    pinned = [
+        (key, spec, results.runs_of(spec, script, root)) for _, key, spec in _specs(turn) if "command" in spec
+    ]
+    counted = [step for _, _, runs in pinned for step in runs]
+    others = [step for step in script.direct if step not in counted and "phasegate" not in step.wrappers]
+    for key, spec, runs in pinned:
+        if not runs and likeness.resembles(spec["command"], others, root):
+            yield (
+                f"This did not count as {key}: only `{one_line(spec['command'])}` does, as it stands and from"
+                f" the project's root. Run `{evidence.rerun(spec, None)}` there."
+            )
+
+
 def _tree_was_moved(turn: Turn, name: str, script: Script, run: Step) -> bool:
     """Whether the command itself changed covered files before the run, as `git stash && pytest` does."""
     workflow = turn.state["workflow"]
@@ -135,12 +162,18 @@ def _caveat(turn: Turn, name: str, key: str, reading: Reading, began: str | None
     now = turn.state["checkpoints"][name]["content"]
     standing = evidence.standing(runs, now)
     if reading.verdict == "inconclusive":
-        return [f"For a sure result, run it as `phasegate run -- {spec.get('command', 'COMMAND')}`."]
+        return [f"For a sure result, run `{evidence.rerun(spec, runs[-1] if runs else None)}`."]
+    if reading.verdict == "fail" and "path" in spec and not _counts_a_failure(reading):
+        return ["The report names no failed test, but the run failed: see its exit code and its output."]
     if reading.verdict == "pass" and began != now:
         return ["Covered files changed during this command, so the result is stale. Run it again by itself."]
     if reading.verdict == "pass" and standing and standing["verdict"] == "fail":
         return [f"This run was narrower, so it clears nothing: {evidence.objection(key, spec, runs, now)}"]
     return []
+
+
+def _counts_a_failure(reading: Reading) -> bool:
+    return bool(reading.counts and reading.counts["failed"] + reading.counts["errors"])
 
 
 def _message(spec: EvidenceSpec, reading: Reading, in_session: bool) -> str:

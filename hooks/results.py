@@ -7,6 +7,7 @@ import time
 
 from hooks.readers import clingo, command, junit, pytest
 from hooks.readers.reading import Ending, Reading
+from hooks.readers.writers import Writers, feeder
 from hooks.shell import programs
 from hooks.shell.step import NAVIGATION
 
@@ -25,12 +26,14 @@ _NO_TEST_RUNNERS = (*NAVIGATION, *programs.READERS, *programs.PROGRAMS, "git", "
 def runs_of(spec: EvidenceSpec, script: Script, root: str) -> list[Step]:
     """The steps that may give this evidence."""
     if "command" in spec:
-        found = command.runs(spec["command"], script, root)
+        pinned = command.find(spec["command"], script, root)
+        found = pinned.steps if pinned else []
     elif reader := READERS.get(spec["reader"]):
         found = [step for step in script.direct if reader.is_run(step) and reader.scope(step, root)]
     else:
         found = [step for step in script.direct if step.name not in _NO_TEST_RUNNERS]
-    return [step for step in found if "phasegate" not in step.wrappers]  # `phasegate run` records for itself
+    own = [step for step in found if "phasegate" not in step.wrappers]  # `phasegate run` records for itself
+    return own if own == found or "path" not in spec else []  # and a report may be its work
 
 
 def read(
@@ -40,8 +43,8 @@ def read(
     runs = runs_of(spec, script, root)
     if not runs:
         return None
-    ending = Ending(runs, script.direct, outcome)
-    if "path" in spec:
+    pinned = command.find(spec["command"], script, root) if "command" in spec else None
+    if "path" in spec and not (pinned and pinned.inverts):
         report = os.path.join(root, spec["path"])
         if _was_written(report, script, outcome, start):
             failing = {
@@ -51,20 +54,32 @@ def read(
                 for p in run["scope"]
                 for case in p["paths"]
             }
-            return junit.read(ending, report, failing)
-        if "command" not in spec:
+            runners = [step for step in runs if step.name not in _NO_TEST_RUNNERS] or runs
+            return junit.read(Writers(runners, script, outcome, report, pinned), report, root, failing)
+        if not pinned:
             return None
-        failed = command.read(ending, script.text.strip() == spec["command"]).verdict == "fail"
+        failed = command.read(pinned, outcome).verdict == "fail"
         reading = Reading("fail") if failed else Reading("inconclusive", why="it wrote no report")
-    elif "reader" in spec and (len(runs) == 1 or "command" not in spec):
-        reading = READERS[spec["reader"]].read(ending)
+    elif pinned:
+        reading = _read_pinned(spec, pinned, script, outcome)
     else:
-        reading = command.read(ending, script.text.strip() == spec["command"])
-    if "command" in spec:
+        reading = READERS[spec["reader"]].read(Ending(runs, script.direct, outcome))
+    if pinned:
         reading.scope = [{"paths": [], "filters": [], "size": 0}]
     else:
         reading.scope = [READERS[spec["reader"]].scope(run, root) for run in runs]
     return reading
+
+
+def _read_pinned(spec: EvidenceSpec, pinned: command.Pinned, script: Script, outcome: Outcome) -> Reading:
+    """A reader that is named beside the command judges it, unless the command asks for a failure."""
+    reading, reader = command.read(pinned, outcome), READERS.get(spec.get("reader", ""))
+    if not reader or pinned.inverts:
+        return reading
+    runs = pinned.deciding if len(pinned.deciding) == 1 else []
+    if pinned.hides and not any(map(reader.is_run, runs)):
+        runs = list(filter(reader.is_run, pinned.steps)) if reading.verdict != "fail" else []
+    return reader.read(Ending(runs, script.direct, outcome)) if runs else reading
 
 
 def _was_written(report: str, script: Script, outcome: Outcome, start: Json) -> bool:
@@ -72,7 +87,10 @@ def _was_written(report: str, script: Script, outcome: Outcome, start: Json) -> 
     now = junit.mark(report)
     for step in script.direct:
         written = (os.path.realpath(c.path) for c in programs.changes(step) if not c.deletes)
-        if step.name in _NO_TEST_RUNNERS and os.path.realpath(report) in written:
+        relays = (
+            step.name in ("tee", "cat") and (source := feeder(step)) and source.name not in _NO_TEST_RUNNERS
+        )
+        if step.name in _NO_TEST_RUNNERS and not relays and os.path.realpath(report) in written:
             return False
     if "reports" in start:
         return now is not None and now != start["reports"].get(report)

@@ -34,6 +34,9 @@ _PRINTERS = (
     "more",
     "sort",
 )
+INFALLIBLE = (*NAVIGATION, "echo", "printf", "tail", "tee", "cat")
+"""Steps that a command's failure is not put down to."""
+FAILED_BUILD = r"^(?:make(?:\[\d+\])?: \*\*\* .*Error \d+$|npm (?:ERR!|error) )"
 _RESULT_WORDS = r"(?i)passed|100%|satisfiable|optimum|models|answer"
 
 
@@ -70,6 +73,7 @@ class Ending:
         self.all_succeeded = code == 0 and all(run.role.proves for run in runs)
         self.exit_code = code if runs[-1].role.decides else None  # the last run's, if it ran
         self.whole_exit_code = code
+        self.later = steps[steps.index(runs[-1]) + 1 :]
         self.surely_ran = len(runs) == 1 and all(step.name in NAVIGATION for step in others)
         logs = {word for run in runs for word in run.outputs if word != os.devnull}
         logs |= {

@@ -107,7 +107,7 @@ def test_what_counts_as_a_run_comes_from_the_command(tmp_path, command, expected
         ("make test || true", "", 0, "inconclusive"),
         ("make test; echo ok", "", 0, "inconclusive"),
         ("ls || make test", "", 0, "inconclusive"),
-        ("! make test", "", 0, "inconclusive"),
+        ("! make test", "", 0, None),
         ("exit 0; make test", "", 0, "inconclusive"),
         ("trap 'exit 0' EXIT; make test", "", 0, "inconclusive"),
         ("make test &", "", 0, "inconclusive"),
