@@ -49,7 +49,6 @@ def _prepare(call: Call, script: Script, project: Project, reply: Reply) -> None
     note: Json = {
         "cwd": call.cwd,
         "only_git": bool(active) and all(only_brings(step) and not step.outputs for step in active),
-        "may_run": bool(active),
         "is_opaque": any(map(is_opaque, active)),
         "commits": any(git_command(step)[0] == "commit" for step in active),
     }
@@ -57,7 +56,8 @@ def _prepare(call: Call, script: Script, project: Project, reply: Reply) -> None
     def work(turn: Turn) -> tuple[State, Json]:
         observe(turn, behind_write_gates(turn))
         state = turn.state
-        if active and (shut(state) or (state["session"] and asks_for_evidence(state))):
+        note["may_run"] = bool(active) or _may_be_pinned(script, state)
+        if note["may_run"] and (shut(state) or (state["session"] and asks_for_evidence(state))):
             from hooks.shell_watch import look_before  # noqa: PLC0415 - loads `subprocess`
 
             moves_tree = any(git_command(step)[0] in BRINGING for step in active)
@@ -77,6 +77,12 @@ def _prepare(call: Call, script: Script, project: Project, reply: Reply) -> None
         return
     if state["breaches"] and (stashing := [step for step in active if stashes(step)]):
         _keep_in_place(call, stashing, project, state, reply)
+
+
+def _may_be_pinned(script: Script, state: State) -> bool:
+    """Whether it may hold a pinned command that changes no file, such as `! grep -r TODO src`."""
+    specs = (spec for each in state["workflow"]["checkpoints"].values() for spec in each["evidence"].values())
+    return any(spec["command"] in script.text for spec in specs if "command" in spec)
 
 
 def _keep_in_place(call: Call, stashing: list[Step], project: Project, state: State, reply: Reply) -> None:

@@ -150,3 +150,9 @@ def test_a_near_miss_is_told_by_the_hook_and_by_run_but_only_in_a_session(tmp_pa
     assert repo.bash("sh a.sh all").context == "Tests Passed"
     assert repo.human("abandon", reason="enough")["ok"]
     assert not repo.bash("bash a.sh").context
+
+
+def test_the_hook_records_a_pinned_command_that_changes_no_file(tmp_path):
+    repo = building(tmp_path, '{command: "! grep -q TODO test_a.py"}')
+    repo.bash("! grep -q TODO test_a.py")
+    assert tests(repo) == ("pass", True)
