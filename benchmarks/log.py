@@ -10,9 +10,9 @@ from eventsourcing.domain import Aggregate, event
 
 from benchmarks.hook import FILES, HOOK, write
 from benchmarks.timing import interleaved, job, milliseconds, row
-from statemachine.edge import checks
-from statemachine.edge.project import Project
-from statemachine.state import SYSTEM
+from statemachine.actions import gating as checks
+from statemachine.journal.journal import Project
+from statemachine.model.state import SYSTEM
 from tests.support import Repo
 
 EVENTS = 1_000_000

@@ -9,9 +9,9 @@ import psycopg
 from benchmarks.hook import HOOK, write
 from benchmarks.timing import interleaved, job, milliseconds, row
 from events.event import START, digest, encode, new_id
-from events.postgres import PostgresStore
-from events.server import Server
-from statemachine.edge.project import STORE_VARIABLE
+from events.postgres.server import Server
+from events.postgres.store import PostgresStore
+from statemachine.journal.journal import STORE_VARIABLE
 from tests.database import Database
 from tests.phasegate.test_team import tree
 

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
 
     from events.errors import Error
     from events.store import Actor
-    from hooks.change import Change
+    from hooks.effects.change import Change
 
 BEFORE, AFTER, START, TYPED, SETTINGS, OTHER = "before", "after", "start", "typed", "settings", "other"
 

@@ -9,8 +9,9 @@ import sys
 import time
 
 from events.errors import Error
-from hooks import diagnostics, dispatch
+from hooks import diagnostics
 from hooks.call import BEFORE, SETTINGS, TYPED, Reply
+from hooks.handlers import dispatch
 from hooks.hosts import claude_code, original
 
 MAX_PAYLOAD = 32 * 2**20

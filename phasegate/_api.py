@@ -7,13 +7,15 @@ from collections.abc import Iterable
 from datetime import datetime
 
 from events.errors import Error as Error
-from phasegate import _checking, _history, _requesting
+from phasegate import _checking, _requesting
 from phasegate._finding import Location, find_project, folder_of, from_here
-from statemachine.edge import roots, upkeep
-from statemachine.edge.branch import verify_branch
-from statemachine.shapes import Json, Request
-from statemachine.view import view
+from phasegate.views import history as _history
+from phasegate.views.status import view
+from statemachine.actions import upkeep
+from statemachine.actions.branch import verify_branch
+from statemachine.model.shapes import Json, Request
 from statemachine.workflow.nodes import did_you_mean
+from statemachine.worktree import roots
 
 
 def request(

@@ -7,19 +7,22 @@ from collections.abc import Iterable
 from functools import partial
 
 from events.errors import Error
-from hooks import writes as hook_writes
 from hooks.call import BEFORE, Call, Reply
-from hooks.change import Change
-from hooks.places import Places
+from hooks.effects.change import Change
+from hooks.handlers import writes as hook_writes
+from hooks.handlers.projects import Places
 from phasegate._finding import Location, folder_of
-from statemachine import advice
-from statemachine.edge import approvals, carried, checks, roots
-from statemachine.edge.git import Git
-from statemachine.edge.project import Project
-from statemachine.edge.turn import Turn
-from statemachine.patterns import WORKFLOW_FILE
-from statemachine.shapes import Json
-from statemachine.state import SYSTEM
+from statemachine.actions import gating as checks
+from statemachine.facts import commit_contents as carried
+from statemachine.identity import caller as approvals
+from statemachine.journal.journal import Project
+from statemachine.journal.transaction import Turn
+from statemachine.model.patterns import WORKFLOW_FILE
+from statemachine.model.shapes import Json
+from statemachine.model.state import SYSTEM
+from statemachine.wording import advice
+from statemachine.worktree import roots
+from statemachine.worktree.git import Git
 
 
 def inside(project: Project, path: Location, root: Location | None = None) -> str:

@@ -6,12 +6,13 @@ import os
 from typing import TYPE_CHECKING
 
 from events.errors import Error
-from statemachine.edge import roots, team
-from statemachine.edge.project import STORE_VARIABLE, Project
-from statemachine.shapes import Json
+from statemachine.admin import team
+from statemachine.journal.journal import STORE_VARIABLE, Project
+from statemachine.model.shapes import Json
+from statemachine.worktree import roots
 
 if TYPE_CHECKING:
-    from events.server import Server
+    from events.postgres.server import Server
 
 Location = str | os.PathLike[str]
 

@@ -6,15 +6,16 @@ from functools import partial
 
 from events.errors import Error
 from events.store import Actor, Event
-from phasegate import _outcomes
 from phasegate._finding import from_here
-from statemachine.decide import REFUSED
-from statemachine.edge import approvals, requests, upkeep
-from statemachine.edge.project import Project
-from statemachine.edge.turn import Turn
-from statemachine.patterns import under
-from statemachine.shapes import Json, Manifest, Request, State
-from statemachine.view import view
+from phasegate.views import outcome as _outcomes
+from phasegate.views.status import view
+from statemachine.actions import requests, upkeep
+from statemachine.identity import caller as approvals
+from statemachine.journal.journal import Project
+from statemachine.journal.transaction import Turn
+from statemachine.model.patterns import under
+from statemachine.model.shapes import Json, Manifest, Request, State
+from statemachine.rules.decide import REFUSED
 
 ACTIONS = {
     "begin": "target",

@@ -9,7 +9,7 @@ import tempfile
 
 import psycopg
 
-from statemachine.edge import team
+from statemachine.admin import team
 
 
 def programs():

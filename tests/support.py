@@ -16,7 +16,7 @@ from events.event import digest, encode
 from hooks.hosts import claude_code
 from hooks.main import Exchange
 from phasegate.setup import install
-from statemachine.edge.project import Project
+from statemachine.journal.journal import Project
 
 BIN = Path(sys.executable).parent
 SOURCE = Path(__file__).parent.parent

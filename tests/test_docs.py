@@ -5,8 +5,8 @@ import re
 import click
 import pytest
 
-from phasegate._diagram import lifecycle_diagram
 from phasegate.cli.main import phasegate
+from phasegate.views.diagram import lifecycle_diagram
 from statemachine.workflow.load import parse
 from tests.support import SOURCE, Repo
 

@@ -16,12 +16,13 @@ from hypothesis import strategies as st
 
 import phasegate
 from events.errors import Error
-from hooks import results
 from hooks.call import Outcome
-from hooks.redact import redacted
-from hooks.shell import human_only, programs
+from hooks.effects import human_only, programs
+from hooks.evidence import results
+from hooks.evidence.redact import redacted
 from hooks.shell.script import Script
-from statemachine.edge import roots, verifying
+from statemachine.journal import verifying
+from statemachine.worktree import roots
 from tests.support import DATA, SEIF, SESSION_FILE, STRESS, Repo, cases, resealed
 
 DATABASE = ".phasegate/events.db"

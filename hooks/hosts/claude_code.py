@@ -9,16 +9,16 @@ import re
 from events.errors import Error
 from events.event import digest, encode
 from hooks.call import AFTER, BEFORE, OTHER, SETTINGS, START, TYPED, Call, Outcome, Reply
-from hooks.change import Change
-from statemachine.text import visible
+from hooks.effects.change import Change
+from statemachine.wording.text import visible
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
     from events.store import Actor
-    from hooks.change import Edit
-    from statemachine.shapes import Json
+    from hooks.effects.change import Edit
+    from statemachine.model.shapes import Json
 
 EVENT_KEY = "hook_event_name"
 INPUT_KEY = "tool_input"

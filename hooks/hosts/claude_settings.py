@@ -6,11 +6,11 @@ import json
 import os
 
 from hooks.hosts.claude_code import ATTENDED
-from statemachine.patterns import SETTINGS_FILES
+from statemachine.model.patterns import SETTINGS_FILES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from statemachine.shapes import Json
+    from statemachine.model.shapes import Json
 
 HOOKS_FILE = os.path.join(os.path.dirname(os.path.dirname(__file__)), "hooks.json")
 CLIENT = ("claude", "claude-code", "claude-code@latest")

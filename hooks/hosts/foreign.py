@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 
 from events.errors import Error
-from statemachine.text import one_line
+from statemachine.wording.text import one_line
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from statemachine.shapes import Json
+    from statemachine.model.shapes import Json
 
 _TOOL_KEYS = ("tool", "toolname")
 _RESULT_KEYS = ("toolresponse", "toolresult", "tooloutput")

@@ -9,7 +9,7 @@ import re
 from hooks.call import AFTER, BEFORE, Call, Outcome, Reply
 from hooks.hosts import foreign
 from hooks.hosts.claude_code import AGENT, PayloadError, file_change
-from statemachine.text import visible
+from statemachine.wording.text import visible
 
 HANDLER = "validation-handler"
 

@@ -9,7 +9,7 @@ from hooks.shell import finding, syntax, wrappers
 from hooks.shell.step import Role, Step, options
 from hooks.shell.syntax import HEREDOC, HERESTRING, LimitError, text_of
 from hooks.shell.words import UNKNOWN, Expander, Glob, paths
-from statemachine.edge import disk, roots
+from statemachine.worktree import disk, roots
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

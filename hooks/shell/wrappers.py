@@ -7,7 +7,7 @@ import re
 
 from hooks.shell.step import Step, given, has, options
 from hooks.shell.words import UNKNOWN
-from statemachine.text import quoted
+from statemachine.wording.text import quoted
 
 _UV = (
     "-p --python -w --with --with-editable --with-requirements --extra --group --only-group --no-group"

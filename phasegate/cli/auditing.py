@@ -13,15 +13,17 @@ from events import record
 from events.errors import Error
 from events.event import parse
 from events.store import Event
-from phasegate import _api, _checking, _history
-from phasegate._describing import happening
+from phasegate import _api, _checking
 from phasegate._finding import find_logs, find_project
 from phasegate.cli.output import all_option, console, finish, json_option, say
 from phasegate.cli.screens import show_status
-from statemachine.edge import team, verifying
-from statemachine.edge.project import Project
-from statemachine.shapes import Json
-from statemachine.text import counted, one_line
+from phasegate.views import history as _history
+from phasegate.views.describing import happening
+from statemachine.admin import team
+from statemachine.journal import verifying
+from statemachine.journal.journal import Project
+from statemachine.model.shapes import Json
+from statemachine.wording.text import counted, one_line
 
 file_argument = click.argument("file", required=False)
 
@@ -204,7 +206,7 @@ def _show_limits(result: Json) -> None:
 @json_option
 def report(file: str | None, output: str | None, everything: bool, as_json: bool) -> None:
     """Write the log up as one self-contained HTML page."""
-    from phasegate.pages import report  # noqa: PLC0415 - loads Jinja2
+    from phasegate.views import report  # noqa: PLC0415 - loads Jinja2
 
     if file:
         summaries = [report.summarise(partial(_history.verified, file, None, None, None), {})]

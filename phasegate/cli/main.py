@@ -12,7 +12,7 @@ import click
 from events.errors import Error, InvalidEventError
 from hooks import diagnostics
 from phasegate.cli import auditing, reviewing, running, setting_up, working
-from statemachine.text import visible
+from statemachine.wording.text import visible
 
 GROUPS = {
     "Set up": setting_up.COMMANDS,

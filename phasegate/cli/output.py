@@ -11,8 +11,8 @@ import click
 from rich.console import Console
 from rich.text import Text
 
-from statemachine.shapes import Json
-from statemachine.text import visible
+from statemachine.model.shapes import Json
+from statemachine.wording.text import visible
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 all_option = click.option("--all", "everything", is_flag=True, help="For every log on the PostgreSQL server.")

@@ -9,18 +9,18 @@ from typing import TYPE_CHECKING
 import click
 from rich.text import Text
 
-from phasegate._describing import age
 from phasegate.cli.output import console, line, say
 from phasegate.cli.screens import evidence_line
-from phasegate.review.diffs import FileDiff
-from phasegate.review.sheet import Sheet, prepare
-from statemachine import advice
-from statemachine.edge import team
-from statemachine.shapes import Json
-from statemachine.text import counted, listed, one_line
+from phasegate.views.describing import age
+from phasegate.views.diffs import FileDiff
+from phasegate.views.review_sheet import Sheet, prepare
+from statemachine.admin import team
+from statemachine.model.shapes import Json
+from statemachine.wording import advice
+from statemachine.wording.text import counted, listed, one_line
 
 if TYPE_CHECKING:
-    from events.server import Server
+    from events.postgres.server import Server
 
 _STYLES = {"+": "green", "-": "red", " ": ""}
 

@@ -12,14 +12,15 @@ from phasegate._finding import find_log, find_project
 from phasegate.cli import review_screen
 from phasegate.cli.output import all_option, answer, json_option, say
 from phasegate.cli.working import reason_option
-from phasegate.review import sheet
-from statemachine.decide import accepts
-from statemachine.edge import approvals, requests
-from statemachine.edge.excerpt import excerpt
-from statemachine.edge.project import Project
-from statemachine.shapes import Request
-from statemachine.state import waiting
-from statemachine.text import listed
+from phasegate.views import review_sheet as sheet
+from statemachine.actions import requests
+from statemachine.actions.excerpt import excerpt
+from statemachine.identity import caller as approvals
+from statemachine.journal.journal import Project
+from statemachine.model.shapes import Request
+from statemachine.model.state import waiting
+from statemachine.rules.decide import accepts
+from statemachine.wording.text import listed
 
 key_option = click.option("--key", metavar="FILE", help="Sign with this SSH key.")
 yes_option = click.option("--yes", "-y", is_flag=True, help="Do not show the change or ask.")

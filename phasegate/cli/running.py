@@ -16,13 +16,13 @@ from typing import IO
 import click
 
 from events.errors import Error
-from hooks import recording
 from hooks.call import Outcome
+from hooks.handlers import recording
 from hooks.shell import wrappers
 from hooks.shell.script import Script
 from phasegate._finding import find_project
 from phasegate.cli.output import say
-from statemachine.edge import approvals
+from statemachine.identity import caller as approvals
 
 
 @click.command(context_settings={"allow_interspersed_args": False})

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
-from phasegate._describing import age, result
 from phasegate.cli.output import console, line, next_line
-from statemachine import advice
-from statemachine.shapes import Json
-from statemachine.text import counted, listed, one_line
+from phasegate.views.describing import age, result
+from statemachine.model.shapes import Json
+from statemachine.wording import advice
+from statemachine.wording.text import counted, listed, one_line
 
 LOOKS = {
     "not_started": ("○", "dim"),

@@ -12,10 +12,11 @@ from phasegate.cli.output import finish, json_option, say
 from phasegate.setup import demo as demonstration
 from phasegate.setup import doctor as checkup
 from phasegate.setup import install
-from statemachine.edge import approvals, moving, team
-from statemachine.edge.repair import repair as repair_store
-from statemachine.shapes import Json
-from statemachine.text import counted, listed
+from statemachine.admin import moving, team
+from statemachine.admin.repair import repair as repair_store
+from statemachine.identity import caller as approvals
+from statemachine.model.shapes import Json
+from statemachine.wording.text import counted, listed
 from statemachine.workflow.load import presets
 
 _MARKS = {"ok": ("✓ ", "green"), "warning": ("! ", "yellow"), "fault": ("✗ ", "red")}

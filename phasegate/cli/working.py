@@ -7,15 +7,17 @@ import time
 import click
 
 from phasegate import _api
-from phasegate._diagram import lifecycle_diagram, workflow_diagram
 from phasegate._finding import find_project, find_server, folder_of
 from phasegate.cli.output import all_option, answer, finish, json_option, say
 from phasegate.cli.review_screen import show_queue
 from phasegate.cli.screens import show_status
-from statemachine import advice
-from statemachine.edge import requests, roots, team, upkeep
-from statemachine.shapes import Json, State
-from statemachine.state import holds, lineage
+from phasegate.views.diagram import lifecycle_diagram, workflow_diagram
+from statemachine.actions import requests, upkeep
+from statemachine.admin import team
+from statemachine.model.shapes import Json, State
+from statemachine.model.state import holds, lineage
+from statemachine.wording import advice
+from statemachine.worktree import roots
 
 TIMED_OUT = 3
 checkpoint_argument = click.argument("checkpoint")

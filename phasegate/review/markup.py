@@ -14,9 +14,9 @@ from pygments.lexer import Lexer
 from pygments.lexers import get_lexer_for_filename
 from pygments.util import ClassNotFound
 
-from phasegate.pages.templating import TEMPLATES
-from phasegate.review.diffs import FileDiff, Line
-from statemachine.text import HIDDEN, visible
+from phasegate.review.templating import TEMPLATES
+from phasegate.views.diffs import FileDiff, Line
+from statemachine.wording.text import HIDDEN, visible
 
 MOST_RENDERED = 200_000
 MOST_HIGHLIGHTED = 60_000

@@ -14,13 +14,14 @@ from werkzeug.serving import make_server
 
 from events.errors import Error
 from phasegate._finding import find_project, find_server, folder_of
-from phasegate.pages.templating import STATIC
-from phasegate.review.desk import Desk
-from phasegate.review.lock import HEADERS, Lock
-from statemachine.edge import roots, team
-from statemachine.edge.project import STORE_VARIABLE
-from statemachine.shapes import Json
-from statemachine.text import visible
+from phasegate.review.access import HEADERS, Lock
+from phasegate.review.page import Desk
+from phasegate.review.templating import STATIC
+from statemachine.admin import team
+from statemachine.journal.journal import STORE_VARIABLE
+from statemachine.model.shapes import Json
+from statemachine.wording.text import visible
+from statemachine.worktree import roots
 
 MOST_REQUEST = 2**20
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from events.errors import Error
 from hooks.hosts import claude_code
 from phasegate.cli.output import say
-from statemachine.edge.approvals import AGENT_MARKS
+from statemachine.identity.caller import AGENT_MARKS
 
 _PLAN = "# Plan\n\n- [ ] Add `add(a, b)` to calc.py\n- [ ] Test it\n"
 _CODE = "def add(a, b):\n    return a + b\n"

@@ -15,11 +15,13 @@ from events.errors import Error, NewerLogError, StoreError
 from events.sqlite import REPAIR
 from hooks.hosts import claude_code, claude_settings
 from phasegate.setup import settings
-from statemachine.edge import disk, upkeep, verifying
-from statemachine.edge.project import Project
-from statemachine.patterns import SETTINGS_FILES, WORKFLOW_FILE
-from statemachine.shapes import Json, Workflow
-from statemachine.text import counted
+from statemachine.actions import upkeep
+from statemachine.journal import verifying
+from statemachine.journal.journal import Project
+from statemachine.model.patterns import SETTINGS_FILES, WORKFLOW_FILE
+from statemachine.model.shapes import Json, Workflow
+from statemachine.wording.text import counted
+from statemachine.worktree import disk
 
 _PROBE_WORKFLOW = "{version: 1, checkpoints: {probe: {}}, gates: [{write: /gated, needs: probe}]}"
 _REINSTALL = "Run `phasegate init`, which puts the hooks back and keeps all else."

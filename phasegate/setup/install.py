@@ -11,11 +11,11 @@ from pathlib import Path
 
 from events.errors import Error
 from phasegate.setup import settings
-from statemachine.edge import disk, roots
-from statemachine.edge.project import Project
-from statemachine.patterns import SETTINGS_FILES, WORKFLOW_FILE
-from statemachine.shapes import Json
+from statemachine.journal.journal import Project
+from statemachine.model.patterns import SETTINGS_FILES, WORKFLOW_FILE
+from statemachine.model.shapes import Json
 from statemachine.workflow import load
+from statemachine.worktree import disk, roots
 
 DEFAULT_PRESET = "plan-build"
 SHIPPED = {

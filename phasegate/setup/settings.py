@@ -8,7 +8,7 @@ from pathlib import Path
 
 from events.errors import Error
 from hooks.hosts.claude_settings import HOOKS_FILE, our_hooks
-from statemachine.shapes import Json
+from statemachine.model.shapes import Json
 
 
 def parsed(name: str, content: bytes | None) -> Json:

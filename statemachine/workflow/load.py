@@ -8,10 +8,10 @@ import re
 
 from yaml import Node
 
-from statemachine.patterns import WORKFLOW_FILE
-from statemachine.shapes import Json
+from statemachine.model.patterns import WORKFLOW_FILE
+from statemachine.model.shapes import Json
+from statemachine.model.translate import ACTIONS, DEFAULT_APPROVALS, CycleError, pattern, translate
 from statemachine.workflow.nodes import MAX_BYTES, Document, FileError
-from statemachine.workflow.translate import ACTIONS, DEFAULT_APPROVALS, CycleError, pattern, translate
 
 PRESETS = os.path.join(os.path.dirname(__file__), "presets")
 MOST_CHECKPOINTS = 200

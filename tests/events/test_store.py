@@ -7,8 +7,8 @@ import pytest
 
 from events.errors import ConflictError, DuplicateError
 from events.event import START, digest, encode, new_id, now
-from events.postgres import PostgresStore
-from events.server import Server
+from events.postgres.server import Server
+from events.postgres.store import PostgresStore
 from events.sqlite import SqliteStore
 
 LOG = None

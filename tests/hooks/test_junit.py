@@ -2,10 +2,10 @@
 
 import pytest
 
-from hooks import results
 from hooks.call import Outcome
+from hooks.evidence import results
 from hooks.shell.script import Script
-from statemachine import evidence
+from statemachine.rules import evidence
 from tests.hooks.test_evidence import building, tests
 from tests.support import cases
 

@@ -4,11 +4,11 @@ import json
 
 import pytest
 
-from hooks import results
 from hooks.call import Outcome
-from hooks.redact import redacted
+from hooks.evidence import results
+from hooks.evidence.redact import redacted
 from hooks.shell.script import Script
-from statemachine import evidence
+from statemachine.rules import evidence
 from tests.hooks.test_evidence import building, tests
 from tests.hooks.test_junit import CLEAN, SPEC
 from tests.hooks.test_readers import SPECS

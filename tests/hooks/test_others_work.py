@@ -63,7 +63,7 @@ def test_nor_is_one_made_during_a_call_that_could_not_have_made_it(shut, command
 
 
 def test_nor_is_one_made_while_the_call_waited_for_permission(shut, monkeypatch):
-    monkeypatch.setattr("hooks.shell_watch._HOOK_DELAY", 0)
+    monkeypatch.setattr("hooks.handlers.shell_watch._HOOK_DELAY", 0)
     payload = shut.payload("PreToolUse", "Bash", {"command": "make"}, duration_ms=0)
     shut.send(payload)
     edit(shut)
@@ -117,7 +117,7 @@ def test_a_copy_that_was_deleted_is_made_again_before_the_file_is_put_back(shut)
 @pytest.mark.parametrize("cause", ["too large", "no room", "a link", "no earlier content"])
 def test_where_something_would_be_lost_there_is_no_advice_to_put_it_back(shut, cause, monkeypatch):
     if cause == "too large":
-        monkeypatch.setattr("statemachine.edge.copies.MOST_FILE", 3)
+        monkeypatch.setattr("statemachine.worktree.copies.MOST_FILE", 3)
     elif cause == "no room":
         shut.put({".phasegate/kept": ""})
     elif cause == "no earlier content":

@@ -4,10 +4,10 @@ import subprocess
 
 import pytest
 
-from hooks import recording
 from hooks.call import Outcome
+from hooks.handlers import recording
 from hooks.shell.script import Script
-from statemachine.edge.project import Project
+from statemachine.journal.journal import Project
 from tests.hooks.test_evidence import building, tests
 from tests.hooks.test_readers import PASSED, verdict
 

@@ -3,8 +3,8 @@ import tracemalloc
 
 import pytest
 
-from hooks import results
 from hooks.call import Outcome
+from hooks.evidence import results
 from hooks.shell.script import Script
 from tests.support import DATA, Repo, cases
 

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from hooks.shell import programs
+from hooks.effects import programs
 from hooks.shell.script import Script
 from tests.support import DATA, SEIF, Repo, cases
 

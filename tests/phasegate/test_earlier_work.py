@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from statemachine import earlier
+from statemachine.facts import earlier
 from tests.phasegate.test_team import tree
 from tests.support import Repo
 

@@ -8,7 +8,7 @@ import shlex
 import pytest
 
 import phasegate
-from statemachine import advice
+from statemachine.wording import advice
 from tests.support import SESSION_FILE, STRESS, Repo
 
 WORKFLOW = """

@@ -11,7 +11,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from phasegate.review import markup
-from phasegate.review.diffs import compare
+from phasegate.views.diffs import compare
 from tests.phasegate.test_audit import SIGNED
 from tests.phasegate.test_team import tree
 from tests.support import Repo

@@ -15,10 +15,13 @@ import pytest
 
 from events.errors import Error
 from events.event import encode, new_id
-from statemachine.edge import checks, content, moving, team, verifying
-from statemachine.edge.project import Project
-from statemachine.gate import protection
-from statemachine.state import SYSTEM
+from statemachine.actions import gating as checks
+from statemachine.admin import moving, team
+from statemachine.facts import content
+from statemachine.journal import verifying
+from statemachine.journal.journal import Project
+from statemachine.model.state import SYSTEM
+from statemachine.rules.gate import protection
 from statemachine.workflow.load import PRESETS, load
 from tests.phasegate.test_audit import HARMS
 from tests.support import STRESS, Repo

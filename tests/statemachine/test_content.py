@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from statemachine.workflow.translate import ignore_test
+from statemachine.model.translate import ignore_test
 from tests.support import Repo
 
 WORKFLOW = """

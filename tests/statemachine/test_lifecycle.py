@@ -3,7 +3,7 @@ import sqlite3
 import pytest
 
 import phasegate
-from statemachine.lifecycle import destination
+from statemachine.model.lifecycle import destination
 from tests.support import Repo
 
 
@@ -90,7 +90,7 @@ def test_a_lost_snapshot_is_rebuilt(repo, harm):
 
 def test_a_snapshot_of_another_version_is_rebuilt(repo, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr("statemachine.edge.project.SNAPSHOT", "0.0")
+        patch.setattr("statemachine.journal.journal.SNAPSHOT", "0.0")
         repo.planned()
     assert repo.write("src/app.py") is None
 

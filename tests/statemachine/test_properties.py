@@ -8,13 +8,15 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
-from statemachine import lifecycle
-from statemachine.audit import Replay
-from statemachine.decide import decide
-from statemachine.edge import checks, requests, verifying
-from statemachine.edge.project import Project
-from statemachine.gate import gate
-from statemachine.state import SYSTEM
+from statemachine.actions import gating as checks
+from statemachine.actions import requests
+from statemachine.journal import verifying
+from statemachine.journal.journal import Project
+from statemachine.model import lifecycle
+from statemachine.model.state import SYSTEM
+from statemachine.rules.audit import Replay
+from statemachine.rules.decide import decide
+from statemachine.rules.gate import gate
 from tests.support import STRESS, Repo
 
 WORKFLOW = """

@@ -6,10 +6,10 @@ import pytest
 import yaml
 
 from events.errors import Error
-from statemachine.edge.roots import drop_in_workflow
-from statemachine.patterns import rule
+from statemachine.model.patterns import rule
+from statemachine.model.translate import pattern, translate
 from statemachine.workflow.load import KEYS, PRESETS, load, parse, presets
-from statemachine.workflow.translate import pattern, translate
+from statemachine.worktree.roots import drop_in_workflow
 from tests.support import SOURCE
 
 SCHEMA = json.loads((SOURCE / "statemachine/workflow/schema.json").read_text())

@@ -1,0 +1,1 @@
+"""The store for teams. Only a project that uses it loads `psycopg`."""

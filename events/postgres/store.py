@@ -1,0 +1,115 @@
+"""The store for teams. The database itself checks the chain, and who may append what: see postgres.sql."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from psycopg import sql
+
+from events.errors import ConflictError
+from events.event import START
+from events.postgres.server import ConnectionLostError, Server
+from events.store import Entry, Head
+
+BATCH = 2000
+BULK_SECONDS = 120.0
+_POLL_SECONDS = 1.0
+"""For events that send no notification, and for poolers that pass none on."""
+
+
+def initialise(server: Server, types: Iterable[tuple[str, str, str | None, bool]]) -> None:
+    """Create or update the schema and the roles. `types` are the rows of the table of that name."""
+    with server.patience(BULK_SECONDS) as db, db.transaction():
+        db.execute(Path(__file__).with_suffix(".sql").read_bytes())
+        db.execute("DELETE FROM phasegate.types")
+        db.cursor().executemany("INSERT INTO phasegate.types VALUES (%s, %s, %s, %s)", types)
+
+
+def log_ids(server: Server, only_waiting: bool = False) -> list[str]:
+    query = (
+        "SELECT id FROM phasegate.logs WHERE seq > 0 AND NOT away AND (waiting <> '{}' OR NOT %s) ORDER BY id"
+    )
+    return [row[0] for row in server.rows(query, [only_waiting])]
+
+
+class PostgresStore:
+    """Only a reviewer's append stores its snapshot, so the one that `load` gives may be behind the head."""
+
+    def __init__(self, server: Server, log: str, moving: bool = False) -> None:
+        self.server, self.log, self.moving = server, log, moving
+
+    def load(self) -> tuple[Head, str | None]:
+        ((seq, last, snapshot),) = self.server.rows("SELECT * FROM phasegate.load(%s)", [self.log])
+        return {"seq": seq, "hash": last} if seq else START, snapshot
+
+    def append(self, expected: Head, entries: Sequence[Entry], snapshot: str | None) -> None:
+        lines = [line for _, line in entries]
+        query = "SELECT phasegate.append(%s, %s, %b::text[], %s, %s)"
+        values = [self.log, expected["hash"], lines, snapshot, self.moving]
+        try:
+            stored = self.server.run(query, values)[0][0]
+        except ConnectionLostError:
+            # The expected head lets at most one of the two attempts through.
+            again = self.server.run(query, values)[0][0]
+            stored = again or list(self.read(expected["seq"], expected["seq"] + len(lines))) == lines
+        if not stored:
+            raise ConflictError("The log has moved on.")
+
+    def has(self, event_id: str) -> bool:
+        return bool(
+            self.server.rows(
+                "SELECT 1 FROM phasegate.events WHERE log = %s AND id = %s", [self.log, event_id]
+            )
+        )
+
+    def read(self, after: int = 0, until: int | None = None, skip: Sequence[str] = ()) -> Iterator[str]:
+        query = (
+            "SELECT seq, line FROM phasegate.events WHERE log = %s AND seq > %s AND seq <= %s"
+            " AND type <> ALL(%s::text[]) ORDER BY seq LIMIT %s"
+        )
+        while rows := self.server.rows(
+            query, [self.log, after, 2**62 if until is None else until, list(skip), BATCH]
+        ):
+            after = rows[-1][0]
+            yield from [row[1] for row in rows]
+            if len(rows) < BATCH:
+                return
+
+    def wait(self, after: int, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        self.server.rows(sql.SQL("LISTEN {}").format(sql.Identifier(f"phasegate_{self.log}")).as_string())
+        while self.load()[0]["seq"] <= after and (left := deadline - time.monotonic()) > 0:
+            with contextlib.suppress(ConnectionLostError), self.server.patience(BULK_SECONDS) as db:
+                list(db.notifies(timeout=min(left, _POLL_SECONDS), stop_after=1))
+
+    def close(self) -> None:
+        self.server.close()
+
+    def stamps(self, types: Sequence[str]) -> dict[int, str]:
+        """The role that wrote each event of these types, by seq."""
+        query = "SELECT seq, written_by::text FROM phasegate.events WHERE log = %s AND type = ANY(%s)"
+        return dict(self.server.rows(query, [self.log, list(types)]))
+
+    def put_blobs(self, contents: dict[str, bytes]) -> None:
+        with self.server.patience(BULK_SECONDS) as db, db.transaction():
+            rows = [(self.log, blob, content) for blob, content in contents.items()]
+            db.cursor().executemany("SELECT phasegate.keep(%s, %s, %b)", rows)
+
+    def get_blobs(self, ids: list[str]) -> dict[str, bytes]:
+        """As they were put: whoever reads them checks them against their ids."""
+        query = "SELECT id, content FROM phasegate.blobs WHERE log = %s AND id = ANY(%s) AND length(content) <= 2^24"
+        with self.server.patience(BULK_SECONDS) as db:
+            return dict(db.execute(query, [self.log, ids], binary=True).fetchall())
+
+    def arrive(self) -> None:
+        self.server.rows("SELECT phasegate.set_away(%s, false)", [self.log])
+
+    @contextlib.contextmanager
+    def leaving(self) -> Iterator[None]:
+        """Hold every writer up meanwhile and, unless that is interrupted, turn them away for good."""
+        with self.server.patience(BULK_SECONDS) as db, db.transaction():
+            db.execute("SELECT phasegate.set_away(%s, true)", [self.log])
+            yield

@@ -1,0 +1,224 @@
+"""What the `git` steps of a command line would commit or push."""
+
+from __future__ import annotations
+
+import os
+from fnmatch import fnmatchcase
+
+from hooks.effects import programs
+from hooks.shell.git_command import git_command
+from hooks.shell.step import Step, given, has, options
+from hooks.shell.words import UNKNOWN, paths
+from statemachine.facts import commit_contents as carried
+from statemachine.journal.transaction import Turn
+from statemachine.model.patterns import under
+from statemachine.model.shapes import Manifest
+from statemachine.worktree import roots
+from statemachine.worktree.git import Git
+
+_COMMIT = (
+    "-m --message -F --file -C --reuse-message -c --reedit-message --author --date -t --template --fixup"
+    " --squash --cleanup --trailer"
+)
+_MERGE = "-m --mainline -s --strategy -X --strategy-option -F"
+_PUSH = "-o --push-option --repo --receive-pack --exec"
+_COMMITTING = ("commit", "merge", "cherry-pick", "revert")
+_KNOWN = (*_COMMITTING, "push", "add", "stage", "rm", "mv", "reset", "restore", "checkout", "switch", "stash")
+
+
+def resolved(step: Step) -> Step:
+    """The step with a git alias of the user's spelled out."""
+    verb, words, folder = git_command(step)
+    if verb in _KNOWN or not folder or not os.path.isdir(folder) or UNKNOWN in verb:
+        return step
+    meaning = (Git(folder).line("config", f"alias.{verb}") or "").removeprefix("!git ")
+    return step.running(["git", "-C", folder, *meaning.split(), *words]) if meaning else step
+
+
+def action_of(step: Step) -> str | None:
+    verb, words, _ = git_command(step)
+    found, _ = options(words, _COMMIT if verb == "commit" else _MERGE)
+    if has(
+        found,
+        "--dry-run --help -h --abort --quit --no-commit --squash" if verb != "commit" else "--dry-run -h",
+    ):
+        return None
+    if verb == "push":
+        return None if has(found, "-n -d --delete") else "push"
+    stages_only = verb in ("cherry-pick", "revert") and "-n" in found
+    return "commit" if verb in _COMMITTING and not stages_only else None
+
+
+def carries(turn: Turn, earlier: list[Step], step: Step) -> list[tuple[Manifest, str | None]]:
+    """The files of each commit or branch that `step` would carry, once the steps before it have run.
+
+    With those of a push comes the commit that they are counted from, as it is now.
+    """
+    verb, words, folder = git_command(step)
+    if verb != "push":
+        return [(_committed(turn, earlier, step), None)]
+    found, operands = options(words, _PUSH)
+    revisions = [word.removeprefix("+").partition(":")[0] for word in operands[1:]]
+    git = Git(folder or turn.tree.root)
+    for switch, kind in (("--all --branches --mirror", "heads"), ("--tags --mirror", "tags")):
+        if has(found, switch):
+            revisions += (git.line("for-each-ref", "--format=%(refname)", f"refs/{kind}") or "").split()
+    current, moved = _refs_after(turn, earlier)
+    gained: Manifest = {}  # by the commits, merges and rebases of the command itself
+    for at, each in enumerate(earlier):
+        if _is_here(turn, each) and action_of(each) == "commit":
+            gained |= _committed(turn, earlier[:at], each)
+        elif _is_here(turn, each) and git_command(each)[0] == "rebase":
+            for onto in _revisions(options(git_command(each)[1])[1]):
+                gained = carried.pushed(turn, onto) | gained
+    pushes: list[tuple[Manifest, str | None]] = []
+    for revision in filter(None, revisions or ["HEAD"]):
+        commit = UNKNOWN not in revision and revision != "HEAD" and git.resolve(moved.get(revision, revision))
+        is_current = not commit or commit == git.resolve(current)
+        files = carried.pushed(turn, commit or current) | (gained if is_current else {})
+        pushes.append((files, commit or git.resolve(current)))
+    return pushes
+
+
+def goes_to_default_branch(turn: Turn, step: Step) -> bool:
+    """Whether a push sends nothing but the remote's default branch, so that no pull request follows."""
+    found, operands = options(git_command(step)[1], _PUSH)
+    current = turn.tree.git.line("symbolic-ref", "-q", "--short", "HEAD")
+    upstream = turn.tree.upstream and turn.tree.git.line("rev-parse", "--abbrev-ref", turn.tree.upstream)
+    names = {current if name == "HEAD" else name for name in operands[1:] or ["HEAD"]}
+    return (
+        bool(upstream) and names == {(upstream or "").partition("/")[2]} and not has(found, "--all --mirror")
+    )
+
+
+def _refs_after(turn: Turn, earlier: list[Step]) -> tuple[str, dict[str, str]]:
+    """What will be checked out once these steps have run, and where they put other branches."""
+    current = "HEAD"
+    moved: dict[str, str] = {}
+    for verb, words, _ in (git_command(each) for each in earlier if _is_here(turn, each)):
+        found, operands = options(words, "-b -B -c -C" if verb != "branch" else "")
+        names = [moved.get(name, name) for name in _revisions(operands)]
+        if verb in ("branch", "update-ref") and len(names) == 2:
+            moved[operands[0].removeprefix("refs/heads/")] = names[1]
+        elif verb in ("switch", "checkout") or (verb == "reset" and has(found, "--hard --keep --merge")):
+            leaving = (
+                turn.tree.git.line("symbolic-ref", "-q", "--short", "HEAD") if current == "HEAD" else current
+            )
+            current = names[0] if len(names) == 1 and turn.tree.git.resolve(names[0]) else current
+            if branch := leaving if verb == "reset" else given(found, "-b -B -c -C"):
+                moved[branch] = current
+    return current, moved
+
+
+def _revisions(words: list[str]) -> list[str]:
+    return ["@{-1}" if word == "-" else word for word in words if UNKNOWN not in word]
+
+
+def _written_by(turn: Turn, step: Step) -> set[str]:
+    verb, words, folder = git_command(step)
+    git, (_, operands) = Git(folder or turn.tree.root), options(words)
+    written = [change.path for change in programs.changes(step) if verb != "rm"]
+    if verb == "stash" and operands[:1] in (["pop"], ["apply"]):
+        names = git.names("stash", "show", "-z", "-u", "--name-only", *operands[1:2], may_fail=True)
+        written += [os.path.join(turn.tree.top or "", name) for name in names]
+    elif verb == "apply" and not has(options(words)[0], "--check --stat --numstat"):
+        feed = (step.stdin or "").encode(errors="replace")
+        counts = git.names("apply", "--numstat", "-z", "--", *operands, feed=feed, may_fail=True)
+        written += [os.path.join(turn.tree.top or "", each.split("\t", 2)[-1]) for each in counts]
+    return {path for each in written if (path := roots.relative(os.path.realpath(each), turn.tree.root))}
+
+
+def _committed(turn: Turn, earlier: list[Step], step: Step) -> Manifest:
+    verb, words, folder = git_command(step)
+    found, operands = options(words, _COMMIT if verb == "commit" else _MERGE)
+    if verb != "commit" and "--continue" not in found:
+        return _brought(turn, earlier, verb, operands)
+    staging, unknown = [], set()
+    brought: Manifest = {}
+    written: set[str] = set()
+    for each in earlier:
+        other, arguments, where = git_command(each)
+        written |= (by_this := _written_by(turn, each) if UNKNOWN not in "".join(arguments) else set())
+        if not where or not _is_here(turn, each):
+            continue
+        if other in ("merge", "cherry-pick", "revert") and not action_of(each):
+            brought |= _brought(turn, earlier, other, options(arguments, _MERGE)[1])
+        staging += [(where, command) for command in _index_commands(other, arguments)]
+        if other in ("add", "stage"):
+            unknown |= _named(turn, written, options(arguments)[1], where)
+        elif _stages_what_it_writes(turn, other, arguments):
+            unknown |= by_this
+    folder = folder or turn.tree.root
+    if operands and not has(found, "-i --include"):  # only these paths, whatever else is staged
+        staging = [*staging, (folder, ["reset", "-q", "--", ":/", *(f":!{w}" for w in _spec(operands))])]
+        unknown = _named(turn, unknown, operands, folder)
+    if operands or has(found, "-a --all -p --patch --interactive"):
+        staging.append((folder, ["add", "-u", "--", *_spec(operands)]))
+        unknown |= turn.tree.tracked(_named(turn, written, operands, folder))
+    files = carried.staged(turn, staging, amend="--amend" in found)
+    return files | brought | dict.fromkeys(unknown, carried.UNKNOWN)
+
+
+def _brought(turn: Turn, earlier: list[Step], verb: str, operands: list[str]) -> Manifest:
+    revisions, (current, moved) = _revisions(operands), _refs_after(turn, earlier)
+    if verb != "merge":
+        return carried.picked(turn, revisions, reverting=verb == "revert") if revisions else {}
+    revisions = [
+        "HEAD" if each == "@{-1}" and current != "HEAD" else moved.get(each, each) for each in revisions
+    ]
+    return {
+        p: blob for each in revisions or ["@{u}"] for p, blob in carried.merged(turn, each, current).items()
+    }
+
+
+def _stages_what_it_writes(turn: Turn, verb: str, words: list[str]) -> bool:
+    found, operands = options(words, "-s --source")
+    if verb == "checkout":
+        return bool(operands[1:]) and operands[0] != "HEAD" and bool(turn.tree.git.resolve(operands[0]))
+    return verb == "mv" or (verb in ("apply", "stash") and has(found, "--index --cached --3way -3"))
+
+
+def _index_commands(verb: str, words: list[str]) -> list[list[str]]:
+    """What has the same effect on the index as this command, and none on anything else."""
+    found, operands = options(words, "-s --source --pathspec-from-file")
+    if has(found, "-n --dry-run"):
+        return []
+    if verb in ("add", "stage"):
+        flags = [flag for flag in ("-A", "--all", "-u", "--update", "-f", "--force") if flag in found]
+        if has(found, "-p --patch -i --interactive -e --edit --pathspec-from-file"):
+            flags = ["-A"]
+        return [["add", *flags, "--", *_spec(operands)]]
+    if verb == "rm":
+        return [["rm", "-rqf", "--cached", "--", *_spec(operands)]]
+    if verb == "restore" and has(found, "-S --staged"):
+        return [["reset", "-q", found.get("--source") or found.get("-s") or "HEAD", "--", *_spec(operands)]]
+    if verb in ("reset", "checkout") and "--" in words[1:]:
+        return [["reset", "-q", operands[0], "--", *_spec(operands[1:])]] if operands[1:] else []
+    if verb == "reset" and "--soft" not in found:
+        return [["reset", "-q", "--", *(_spec([word for word in operands if word != "HEAD"]) or [":/"])]]
+    return []
+
+
+def _spec(words: list[str]) -> list[str]:
+    """A pathspec that cannot be known may be anything."""
+    return [":/"] if any(UNKNOWN in word for word in words) else words
+
+
+def _named(turn: Turn, files: set[str], spec: list[str], folder: str) -> set[str]:
+    if _spec(spec) in ([], [":/"]):
+        return files
+    named = [
+        roots.relative(os.path.realpath(path), turn.tree.root)
+        for word in spec
+        for path in paths(word, folder)
+    ]
+    return {
+        path
+        for path in files
+        if any(under(path, each or "") or fnmatchcase(path, each or "") for each in named)
+    }
+
+
+def _is_here(turn: Turn, step: Step) -> bool:
+    folder = git_command(step)[2]
+    return bool(folder) and roots.git_top(os.path.realpath(folder or "")) == turn.tree.top

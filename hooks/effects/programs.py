@@ -1,0 +1,224 @@
+"""The table of programs that write, move or delete the files named in their arguments."""
+
+from __future__ import annotations
+
+import os
+import re
+
+from hooks.effects.change import Change, files_in, removals
+from hooks.shell import finding
+from hooks.shell.git_command import CHANGING_FILES, git_command
+from hooks.shell.step import Step, given, has, options
+from hooks.shell.words import paths
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable
+
+    Rule = Callable[[Step, dict[str, str], list[str]], list[Change]]
+
+
+def changes(step: Step) -> list[Change]:
+    """What a step would change, as far as can be known."""
+    if step.name == "git" and git_command(step)[0] in CHANGING_FILES:
+        return _redirected(step) + _by_git(step)
+    valued, rule = PROGRAMS.get(step.name, ("", None))
+    found, operands = options(step.arguments, valued)
+    asks_for_help = has(found, "--help --version")
+    return _redirected(step) + (rule(step, found, operands) if rule and not asks_for_help else [])
+
+
+def _by_git(step: Step) -> list[Change]:
+    from hooks.effects.git_changes import changes  # noqa: PLC0415 - loads `subprocess`
+
+    return changes(step)
+
+
+def _redirected(step: Step) -> list[Change]:
+    found = _written(step, step.outputs)
+    for change in found if step.overwrites and len(found) == 1 else ():
+        if (text := step.printed()) is not None:
+            change.edits = [(None, text, False)]
+        elif step.name == "cat" and len(step.argv) == 2:
+            change.copy_of = next(iter(paths(step.argv[1], step.cwd)), None)
+        elif step.name == "git" and step.arguments[:1] in (["show"], ["cat-file"]):
+            change.git_object = step.argv[-1]
+    return found
+
+
+def _all(step: Step, words: Iterable[str | None]) -> list[str]:
+    return [path for word in words if word and word != "-" for path in paths(word, step.cwd)]
+
+
+def _written(step: Step, words: Iterable[str | None]) -> list[Change]:
+    return [Change(path) for path in _all(step, words) if not os.path.isdir(path)]
+
+
+def _operands(part: slice = slice(None), only_if: str = "", unless: str = "") -> Rule:
+    """It writes these of its operands."""
+
+    def rule(step: Step, found: dict[str, str], operands: list[str]) -> list[Change]:
+        writes = (not only_if or has(found, only_if)) and not has(found, unless)
+        return _written(step, operands[part] if writes else [])
+
+    return rule
+
+
+def _option(names: str) -> Rule:
+    """It writes the file named by this option."""
+    return lambda step, found, operands: _written(step, [given(found, names)])
+
+
+def _in_place(switch: str, script_options: str) -> Rule:
+    """With `switch` it edits its operands, the first of which is its script unless an option gives one."""
+
+    def rule(step: Step, found: dict[str, str], operands: list[str]) -> list[Change]:
+        edits = any(re.match(switch, word) for word in step.arguments)
+        operands = [word for word in operands if word]  # BSD's `-i ''`
+        files = _written(step, operands[not has(found, script_options) :]) if edits else []
+        return [change for change in files if os.path.lexists(change.path)]
+
+    return rule
+
+
+def _remove(step: Step, found: dict[str, str], operands: list[str]) -> list[Change]:
+    folders_too = step.name.startswith("trash") or has(found, "-r -R --recursive")
+    named = [p for p in _all(step, operands) if folders_too or os.path.islink(p) or not os.path.isdir(p)]
+    return [change for path in named for change in removals(path)]
+
+
+def _copy(step: Step, found: dict[str, str], operands: list[str]) -> list[Change]:
+    name, folder = step.name, given(found, "-t --target-directory") if step.name != "rsync" else None
+    if (name == "install" and has(found, "-d --directory")) or (
+        name == "rsync" and has(found, "-n --dry-run")
+    ):
+        return []
+    sources, last = (operands, folder) if folder else (operands[:-1], operands[-1] if operands else "")
+    if name == "ln" and not sources:
+        sources, last = [last], "."
+    moving = name == "mv" or "--remove-source-files" in found
+    result = [change for path in _all(step, sources) for change in removals(path)] if moving else []
+    for target in [] if name == "rsync" and ":" in last else paths(last, step.cwd)[-1:]:
+        into = folder or os.path.isdir(target) or target.endswith("/") or len(sources) > 1
+        into = into and not has(found, "-T --no-target-directory")
+        for source in _all(step, sources) or ([] if into else [""]):
+            contents_only = source.endswith("/.") or (name == "rsync" and source.endswith("/"))
+            below = os.path.basename(source.rstrip("/")) if into and not contents_only else ""
+            result += _copies(name, source, os.path.join(target, below) if below else target)
+    keeps = name in ("cp", "mv") and has(found, "-n --no-clobber")
+    return [change for change in result if change.deletes or not (keeps and os.path.lexists(change.path))]
+
+
+def _copies(name: str, source: str, target: str) -> list[Change]:
+    if name != "ln" and os.path.isdir(source):
+        pairs = [(path, os.path.join(target, os.path.relpath(path, source))) for path in files_in(source)]
+    else:
+        pairs = [(source, target)]
+    return [Change(to, follows=name == "cp", copy_of=path if name != "ln" else None) for path, to in pairs]
+
+
+def _compress(step: Step, found: dict[str, str], operands: list[str]) -> list[Change]:
+    if has(found, "-c --stdout -t --test -l --list"):
+        return []
+    unpacks = "un" in step.name or has(found, "-d --decompress")
+    made = [os.path.splitext(path)[0] for path in _all(step, operands) if unpacks]
+    return _written(step, made) + ([] if has(found, "-k --keep") else _remove(step, found, operands))
+
+
+def _tar(step: Step, found: dict[str, str], operands: list[str]) -> list[Change]:
+    if step.arguments and not step.arguments[0].startswith("-"):  # the old style: `tar cf a.tar`
+        found, operands = options([f"-{step.arguments[0]}", *step.arguments[1:]], PROGRAMS["tar"][0])
+    made = (
+        _written(step, [given(found, "-f --file")])
+        if has(found, "-c --create -r --append -u --update")
+        else []
+    )
+    return made + (_remove(step, {"-r": ""}, operands) if "--remove-files" in found else [])
+
+
+def _dd(step: Step, found: dict[str, str], operands: list[str]) -> list[Change]:
+    return _written(step, [word[3:] for word in operands if word.startswith("of=")])
+
+
+def _sqlite(step: Step, found: dict[str, str], operands: list[str]) -> list[Change]:
+    sql = re.sub(r"'[^']*'", "", " ".join([*operands[1:], step.stdin or ""]))
+    edits = re.search(
+        r"(?i)\b(insert|update|delete|drop|alter|create|replace into|vacuum|restore|import)\b", sql
+    )
+    return _written(step, [word for word in operands[:2] if os.path.splitext(word)[1]][:1] if edits else [])
+
+
+_SED = _in_place(r"-[nErsuz]*i|--in-place", "-e -f --expression --file")
+_AWK = ("-F -v -f -i -e", _in_place(r"(-i)?inplace", "-f -e"))
+_COMPRESSORS = ("gzip", "gunzip", "bzip2", "bunzip2", "xz", "unxz")
+
+# fmt: off
+PROGRAMS: dict[str, tuple[str, Rule | None]] = {
+    # program    options that take a value                 what it changes
+    "rm":        ("",                                      _remove),
+    "unlink":    ("",                                      _remove),
+    "trash":     ("",                                      _remove),
+    "trash-put": ("",                                      _remove),
+    "shred":     ("-n -s",                                 _operands()),
+    "mv":        ("-t --target-directory -S --suffix",     _copy),
+    "cp":        ("-t --target-directory -S --suffix",     _copy),
+    "ln":        ("-t --target-directory -S --suffix",     _copy),
+    "link":      ("",                                      _operands(slice(1, 2))),
+    "install":   ("-t --target-directory -m --mode -o -g", _copy),
+    "rsync":     ("-e --exclude --include --filter",       _copy),
+    "tee":       ("",                                      _operands()),
+    "sponge":    ("",                                      _operands()),
+    "touch":     ("-d --date -r --reference -t",           _operands(unless="-c --no-create")),
+    "truncate":  ("-s --size -r --reference",              _operands()),
+    "fallocate": ("-l -o",                                 _operands()),
+    "dos2unix":  ("",                                      _operands(unless="-i --info -n")),
+    "unix2dos":  ("",                                      _operands(unless="-i --info -n")),
+    "ed":        ("-p",                                    _operands()),
+    "ex":        ("-c -S -u --cmd",                        _operands(unless="-R")),
+    "vi":        ("-c -S -u --cmd",                        _operands(unless="-R")),
+    "vim":       ("-c -S -u --cmd",                        _operands(unless="-R")),
+    "patch":     ("-p -i -o -d -F -r --input",             _operands(slice(1), unless="--dry-run -o -d")),
+    "zip":       ("-x -i",                                 _operands(slice(1))),
+    "uniq":      ("-f -s -w",                              _operands(slice(1, 2))),
+    "xxd":       ("-c -g -l -s -o",                        _operands(slice(1, 2))),
+    "yq":        ("",                                      _operands(slice(-1, None), only_if="-i --inplace")),
+    "sed":       ("-e -f -l --expression --file",          _SED),
+    "gsed":      ("-e -f -l --expression --file",          _SED),
+    "perl":      ("-e -E -I -M",                           _in_place(r"-[0-9alnpsw]*i", "-e -E")),
+    "ruby":      ("-e -I -r",                              _in_place(r"-[alnpw]*i", "-e")),
+    "awk":       _AWK,
+    "gawk":      _AWK,
+    "sort":      ("-o --output -k -t -T -S",               _option("-o --output")),
+    "shuf":      ("-o --output -n -i",                     _option("-o --output")),
+    "iconv":     ("-o --output -f -t",                     _option("-o --output")),
+    "curl":      ("-o --output -H -d -X -u -A -F -w -e",   _option("-o --output")),
+    "wget":      ("-O --output-document -o -P",            _option("-O --output-document")),
+    "tar":       ("-f --file -C --directory -T -X",        _tar),
+    "dd":        ("",                                      _dd),
+    "sqlite3":   ("",                                      _sqlite),
+    "find":      ("", lambda step, found, operands: [c for p in finding.deleted(step) for c in removals(p, False)]),
+    **dict.fromkeys(_COMPRESSORS, ("-S", _compress)),
+}
+# fmt: on
+
+READERS = (
+    *(
+        "ls",
+        "cat",
+        "head",
+        "tail",
+        "grep",
+        "egrep",
+        "fgrep",
+        "rg",
+        "wc",
+        "echo",
+        "printf",
+        "pwd",
+        "test",
+        "[",
+    ),
+    *("diff", "cmp", "stat", "file", "which", "type", "cut", "tr", "less", "more", "date", "sleep", "false"),
+    *("tree", "du", "nl", "jq", "man", "command", "exit", "basename", "dirname", "realpath", "readlink"),
+)
+"""Programs that change no file and start no other."""

@@ -1,0 +1,119 @@
+"""Tools that the host does not build in, such as an MCP server's: which files a call would change."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from urllib.parse import unquote
+
+from hooks.call import Call
+from hooks.effects.change import Change, files_in, removals
+from hooks.handlers.projects import Places
+
+WRITING = {
+    "write",
+    "edit",
+    "create",
+    "append",
+    "patch",
+    "replace",
+    "insert",
+    "update",
+    "save",
+    "modify",
+    "put",
+}
+REMOVING = {"delete", "remove", "rm", "unlink", "trash"}
+MOVING = {"move", "rename", "mv"}
+COPYING = {"copy", "cp"}
+NOT_FILES = {"comment", "issue", "review", "request", "dry", "preview", "get", "read", "list", "search"}
+"""A tool with one of these words in its name only mentions a path."""
+
+_KINDS = "file|relative|absolute|notebook|target|dir|directory|folder|output|out|local|save"
+_PATH = rf"({_KINDS})?(paths?(inproject)?|uri|files?|filenames?)"
+_SOURCE = r"(source|src|from|old)(path|file|name|uri)?"
+_DESTINATION = r"(destination|dest|dst|to|new|target)(path|file|name|uri)?"
+
+
+def is_listed(call: Call, places: Places) -> bool:
+    return bool(call.tool and _listings(call.tool[0], places))
+
+
+def _listings(name: str, places: Places) -> list[list[str]]:
+    """The path fields that each workflow gives for this tool."""
+    return [
+        fields
+        for project in places.around()
+        for pattern, fields in project.known_workflow()["source"].get("tools", {}).items()
+        if fnmatchcase(name, pattern)
+    ]
+
+
+def changes_by_tool(call: Call, places: Places) -> list[Change]:
+    assert call.tool
+    name, given = call.tool
+    if named := [field for fields in _listings(name, places) for field in fields]:
+        paths = [path for field in named for path in _paths(_at(given, field.split(".")), call.cwd)]
+        return [
+            change for path in paths for change in (removals(path) if os.path.isdir(path) else [Change(path)])
+        ]
+    return _guessed(name, given, call.cwd) if name.startswith("mcp__") else []
+
+
+def _guessed(name: str, given: dict[str, object], cwd: str) -> list[Change]:
+    spelled = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name.rpartition("__")[2])
+    words = {re.sub("(?<=.)files?$", "", word.lower()) for word in spelled}
+
+    def under(pattern: str) -> list[str]:
+        return _paths(list(_fields(given, pattern)), cwd)
+
+    only_mentions = words & NOT_FILES and "and" not in words and words != {"search", "replace"}
+    if only_mentions or given.get("dryRun") is True:
+        return []
+    if words & (MOVING | COPYING) and "symbol" not in words:
+        sources, changes = under(_SOURCE) or under(_PATH), []
+        for source in sources:
+            changes += removals(source) if words & MOVING else []
+            below = (
+                [os.path.relpath(path, source) for path in files_in(source)]
+                if os.path.isdir(source)
+                else [""]
+            )
+            changes += [
+                Change(os.path.normpath(f"{to}/{each}")) for to in under(_DESTINATION) for each in below
+            ]
+        return changes
+    if words & REMOVING:
+        return [change for path in under(_PATH) for change in removals(path)]
+    if words & WRITING and not words & {"directory", "dir", "folder"}:
+        whole = given.get("content") if "write" in words and "append" not in given.values() else None
+        edits = [(None, whole, False)] if isinstance(whole, str) else []
+        return [Change(path, edits=list(edits) or None) for path in under(_PATH) if not os.path.isdir(path)]
+    return []
+
+
+def _fields(value: object, pattern: str) -> Iterator[object]:
+    """The values under keys of this pattern, at any depth."""
+    if isinstance(value, dict):
+        yield from (
+            each for key, each in value.items() if re.fullmatch(pattern, key.lower().replace("_", ""))
+        )
+    for each in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        yield from _fields(each, pattern)
+
+
+def _at(value: object, keys: list[str]) -> object:
+    if isinstance(value, list):
+        return [_at(each, keys) for each in value]
+    return (_at(value.get(keys[0]), keys[1:]) if isinstance(value, dict) else None) if keys else value
+
+
+def _paths(value: object, cwd: str) -> list[str]:
+    if isinstance(value, list):
+        return [path for each in value for path in _paths(each, cwd)]
+    if not isinstance(value, str) or not value or "\0" in value:
+        return []
+    value = unquote(value.removeprefix("file://")) if value.startswith("file://") else value
+    return [] if "://" in value else [os.path.join(cwd, os.path.expanduser(value))]

@@ -1,0 +1,100 @@
+"""Which evidence a command line gives, and with what result."""
+
+from __future__ import annotations
+
+import os
+import time
+
+from hooks.effects import programs
+from hooks.evidence import pinned as command
+from hooks.evidence.readers import clingo, junit, pytest
+from hooks.evidence.reading import Ending, Reading
+from hooks.evidence.writers import Writers, feeder
+from hooks.shell.step import NAVIGATION
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from hooks.call import Outcome
+    from hooks.shell.script import Script
+    from hooks.shell.step import Step
+    from statemachine.model.shapes import EvidenceSpec, Json, Run
+
+READERS = {"pytest": pytest, "clingo": clingo}
+"""Readers that know their program by its name. Each has `is_run`, `scope`, `read` and `read_bare`."""
+_NO_TEST_RUNNERS = (*NAVIGATION, *programs.READERS, *programs.PROGRAMS, "git", "phasegate")
+
+
+def runs_of(spec: EvidenceSpec, script: Script, root: str) -> list[Step]:
+    """The steps that may give this evidence."""
+    if "command" in spec:
+        pinned = command.find(spec["command"], script, root)
+        found = pinned.steps if pinned else []
+    elif reader := READERS.get(spec["reader"]):
+        found = [step for step in script.direct if reader.is_run(step) and reader.scope(step, root)]
+    else:
+        found = [step for step in script.direct if step.name not in _NO_TEST_RUNNERS]
+    own = [step for step in found if "phasegate" not in step.wrappers]  # `phasegate run` records for itself
+    return own if own == found or "path" not in spec else []  # and a report may be its work
+
+
+def read(
+    spec: EvidenceSpec, script: Script, outcome: Outcome, root: str, start: Json, earlier: list[Run]
+) -> Reading | None:
+    """The result, or None if the command was no run of this evidence. `start` is from `starting_point`."""
+    runs = runs_of(spec, script, root)
+    if not runs:
+        return None
+    pinned = command.find(spec["command"], script, root) if "command" in spec else None
+    if "path" in spec and not (pinned and pinned.inverts):
+        report = os.path.join(root, spec["path"])
+        if _was_written(report, script, outcome, start):
+            failing = {
+                case
+                for run in earlier
+                if run["verdict"] == "fail"
+                for p in run["scope"]
+                for case in p["paths"]
+            }
+            runners = [step for step in runs if step.name not in _NO_TEST_RUNNERS] or runs
+            return junit.read(Writers(runners, script, outcome, report, pinned), report, root, failing)
+        if not pinned:
+            return None
+        failed = command.read(pinned, outcome).verdict == "fail"
+        reading = Reading("fail") if failed else Reading("inconclusive", why="it wrote no report")
+    elif pinned:
+        reading = _read_pinned(spec, pinned, script, outcome)
+    else:
+        reading = READERS[spec["reader"]].read(Ending(runs, script.direct, outcome))
+    if pinned:
+        reading.scope = [{"paths": [], "filters": [], "size": 0}]
+    else:
+        reading.scope = [READERS[spec["reader"]].scope(run, root) for run in runs]
+    return reading
+
+
+def _read_pinned(spec: EvidenceSpec, pinned: command.Pinned, script: Script, outcome: Outcome) -> Reading:
+    """A reader that is named beside the command judges it, unless the command asks for a failure."""
+    reading, reader = command.read(pinned, outcome), READERS.get(spec.get("reader", ""))
+    if not reader or pinned.inverts:
+        return reading
+    runs = pinned.deciding if len(pinned.deciding) == 1 else []
+    if pinned.hides and not any(map(reader.is_run, runs)):
+        runs = list(filter(reader.is_run, pinned.steps)) if reading.verdict != "fail" else []
+    return reader.read(Ending(runs, script.direct, outcome)) if runs else reading
+
+
+def _was_written(report: str, script: Script, outcome: Outcome, start: Json) -> bool:
+    """Whether a test runner in this command wrote the report."""
+    now = junit.mark(report)
+    for step in script.direct:
+        written = (os.path.realpath(c.path) for c in programs.changes(step) if not c.deletes)
+        relays = (
+            step.name in ("tee", "cat") and (source := feeder(step)) and source.name not in _NO_TEST_RUNNERS
+        )
+        if step.name in _NO_TEST_RUNNERS and not relays and os.path.realpath(report) in written:
+            return False
+    if "reports" in start:
+        return now is not None and now != start["reports"].get(report)
+    return (
+        now is not None and outcome.seconds is not None and now[0] / 1e9 >= time.time() - outcome.seconds - 1
+    )

@@ -1,0 +1,61 @@
+"""The projects that one call has to do with."""
+
+from __future__ import annotations
+
+import os
+
+from statemachine.journal.journal import Project
+from statemachine.worktree import roots
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from hooks.call import Call
+    from hooks.effects.change import Change
+
+
+class Places:
+    def __init__(self, call: Call) -> None:
+        self.call = call
+        self.opened: dict[str, Project] = {}
+        self._roots: dict[str, list[str]] = {}
+        self._resolved: dict[str, str] = {}
+
+    def around(self, folders: Iterable[str | None] = ()) -> list[Project]:
+        """The projects of these folders and of the call's own, nearest first."""
+        return self.of([*folders, *self.call.folders])
+
+    def of(self, folders: Iterable[str | None]) -> list[Project]:
+        found = (
+            root
+            for folder in dict.fromkeys(folders)
+            if folder
+            for root in self._above(os.path.realpath(folder))
+        )
+        return list(dict.fromkeys(map(self._project, found)))
+
+    def sort(self, changes: list[Change]) -> dict[Project | None, dict[str, Change]]:
+        """The changes by project and by path in it. Those in no project are under None, by absolute path."""
+        found: dict[Project | None, dict[str, Change]] = {}
+        for change in changes:
+            for path in sorted(change.spellings(self._resolved)):
+                above = self._above(os.path.dirname(path))
+                for root in above:
+                    found.setdefault(self._project(root), {})[roots.relative(path, root) or ""] = change
+                if not above:
+                    found.setdefault(None, {})[path] = change
+        return found
+
+    def _above(self, folder: str) -> list[str]:
+        if folder not in self._roots:
+            self._roots[folder] = roots.roots_above(folder)
+        return self._roots[folder]
+
+    def _project(self, root: str) -> Project:
+        if root not in self._resolved:
+            self._resolved[root] = os.path.realpath(root)
+        real = self._resolved[root]
+        if real not in self.opened:
+            self.opened[real] = Project(real)
+        return self.opened[real]

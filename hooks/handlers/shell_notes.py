@@ -1,0 +1,35 @@
+"""What the hook before a shell call leaves for the hook after it."""
+
+from __future__ import annotations
+
+import os
+import time
+
+from events.event import digest, encode
+from statemachine.worktree import disk
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from hooks.call import Call
+    from statemachine.journal.journal import Project
+    from statemachine.model.shapes import Json
+
+KEPT_SECONDS = 6 * 3600
+"""A note is not removed once read, as a payload may be delivered twice."""
+
+
+def put(project: Project, call: Call, note: Json) -> None:
+    project.local.put(_name(call), note)
+    if os.urandom(1)[0] < 4:
+        for entry in os.scandir(project.local.path("calls")):
+            if (disk.changed_at(entry.path) or 0) < time.time() - KEPT_SECONDS:
+                disk.remove(entry.path)
+
+
+def get(project: Project, call: Call) -> Json | None:
+    note: Json | None = project.local.get(_name(call))
+    return note
+
+
+def _name(call: Call) -> str:
+    return f"calls/{digest(encode([call.id, call.command]))[:32]}.json"

@@ -1,0 +1,75 @@
+"""Looking at the files around a shell call. Best effort: `submit`, `approve` and commits look again."""
+
+from __future__ import annotations
+
+import time
+
+from hooks.evidence.redact import redacted
+from statemachine.facts import baselines, breaches
+from statemachine.model.state import asks_for_evidence, shut
+from statemachine.worktree.git import OutOfTimeError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from hooks.call import Call
+    from hooks.shell.script import Script
+    from statemachine.journal.transaction import Turn
+    from statemachine.model.shapes import Json
+
+SECONDS = 2.5
+_HOOK_DELAY = 2.0
+"""How long after a command's end its hook may start."""
+_CLOCK_STEP = 2.0
+"""How far a file's time may lag behind the clock, on the coarsest file system."""
+
+
+def look_before(turn: Turn, script: Script, is_opaque: bool, moves_tree: bool) -> Json:
+    """`is_opaque` says that the call could change any file, so what changed before it must be known."""
+    note: Json = {}
+    session = turn.state["session"]
+    turn.tree.git.deadline = time.monotonic() + SECONDS
+    try:
+        if session and asks_for_evidence(turn.state):
+            from hooks.handlers.recording import starting_point  # noqa: PLC0415 - the other hook needs no parser
+
+            note["start"] = starting_point(turn, script)
+        if is_opaque:
+            breaches.scan(turn, thorough=False, before_git=moves_tree)
+        # With no logged baseline, the call is compared with this moment. It may also begin a session itself.
+        logged = turn.state["baselines"]
+        note["baselines"] = {
+            needs: logged[needs] if session else baselines.take(turn, needs, thorough=False)
+            for needs in shut(turn.state)
+            if needs in logged or not session
+        }
+    except OutOfTimeError:
+        return note
+    return {
+        **note,
+        "session": session and session["id"],
+        "breaches": breaches.standing(turn.state),
+        "at": time.time(),
+    }
+
+
+def look_after(turn: Turn, call: Call, note: Json) -> None:
+    session, suspect = turn.state["session"], None
+    if note.get("is_opaque") and "breaches" in note:
+        seconds = call.outcome.seconds if call.outcome else None
+        # Between the two hooks the call may have waited for the user's permission.
+        ran = time.time() - seconds - _HOOK_DELAY if seconds is not None else 0.0
+        began = max(ran, note["at"] - _CLOCK_STEP)
+        suspect = breaches.Suspect(
+            lambda: redacted(call.command or "", strict=True), began, note["only_git"], note["breaches"]
+        )
+    is_logged = session and session["id"] == note.get("session")
+    noted = {} if is_logged else note.get("baselines", {})
+    turn.tree.git.deadline = time.monotonic() + SECONDS
+    try:
+        breaches.scan(
+            turn, False, suspect, {needs: noted[needs] for needs in shut(turn.state) if needs in noted}
+        )
+    except OutOfTimeError:
+        turn.notices.append(
+            "phasegate ran out of time comparing the gated files. `submit` will compare them."
+        )

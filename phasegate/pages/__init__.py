@@ -1,1 +1,0 @@
-"""HTML: the report, and what it shares with the review page."""

@@ -1,0 +1,30 @@
+"""The templates' environment. Every value is escaped, and has its invisible characters spelled out."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+
+from phasegate.views import describing as _describing
+from statemachine.wording.text import counted, visible
+
+STATIC = Path(__file__).parent / "static"
+
+
+def _shown(value: object) -> object:
+    return visible(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+TEMPLATES = Environment(
+    loader=FileSystemLoader(Path(__file__).parent / "templates"),
+    autoescape=True,
+    finalize=_shown,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+TEMPLATES.filters.update(
+    age=_describing.age, result=_describing.result, happening=_describing.happening, counted=counted
+)

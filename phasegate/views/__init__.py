@@ -1,0 +1,1 @@
+"""Status, history, the review sheet and the report, as plain data."""

@@ -1,0 +1,72 @@
+"""Events and evidence in a few words, for every view. What comes out is plain text, not yet escaped."""
+
+from __future__ import annotations
+
+from datetime import UTC, datetime
+
+from events.store import Event
+from statemachine.model.shapes import Json
+from statemachine.wording.text import counted, listed
+
+
+def age(time: str) -> str:
+    try:
+        seconds = (datetime.now(UTC) - datetime.fromisoformat(time)).total_seconds()
+    except (ValueError, TypeError):
+        return time
+    for unit, size in (("day", 86400), ("hour", 3600), ("minute", 60)):
+        if seconds >= size:
+            return f"{counted(int(seconds // size), unit)} ago"
+    return "just now"
+
+
+def result(evidence: Json) -> str:
+    counts = [f"{number} {word}" for word, number in (evidence["counts"] or {}).items() if number]
+    return ", ".join(counts) or str(evidence["error_type"] or "")
+
+
+def happening(event: Event) -> str:
+    """What an event says beyond its type."""
+    try:
+        return _happening(event)
+    except (KeyError, TypeError, AttributeError):  # on a server, an agent can append any data
+        return "(malformed)"
+
+
+def _happening(event: Event) -> str:
+    kind, data = event["type"], event["data"]
+    reason = f": {data['reason']}" if data.get("reason") else ""
+    if kind.startswith("gate."):
+        needs = f" (needs {data['needs']}: {data['why']})" if data["needs"] else f" ({data['why']})"
+        return f"{data['action']} {listed(data['paths'], 3)}".rstrip() + needs
+    if kind.startswith("breach."):
+        return str(data["path"]) + (f" by `{data['command']}`" if data["command"] else "")
+    if kind == "evidence.recorded":
+        return (
+            f"{data['name']} {data['verdict']} {result(data)}".rstrip()
+            + f" in `{data['command'] or 'bare text'}`"
+        )
+    if kind == "request.refused":
+        return f"{data['request']}: {data['message']}"
+    if "leftovers" in data:
+        return f"left uncommitted: {listed(data['leftovers'], 3)}; copies are in {data['kept']}"
+    if "hidden" in data:
+        return f"stashed or committed behind a shut gate: {listed([path for path, _ in data['hidden']], 3)}"
+    if kind == "tree.observed":
+        drift = data.get("facts", {}).get("drift", {})
+        said = [
+            f"{name}: {listed(paths, 3) + ' changed' if paths else 'as submitted again'}"
+            for name, paths in drift.items()
+        ]
+        return "; ".join(said) or (
+            "the gated files' baseline moved" if "baselines" in data else "covered files changed"
+        )
+    if kind == "workflow.adopted":
+        return " → ".join(data["workflow"]["checkpoints"])
+    words = [
+        "by quick OVERRIDE" if kind == "change.approved" else "",
+        data.get("checkpoint") or data.get("target") or data.get("outcome") or "",
+        f"as {data['to']}" if kind == "checkpoint.imported" else "",
+        f"({listed(data['manifest'], 3) or 'no files'})" if "manifest" in data else "",
+    ]
+    return " ".join(filter(None, words)) + reason

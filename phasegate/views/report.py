@@ -1,0 +1,65 @@
+"""`report`: a log as one self-contained page."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable
+
+from markupsafe import Markup
+
+from events.store import Event
+from phasegate.review.templating import STATIC, TEMPLATES
+from statemachine.model.shapes import Json
+
+MARK = b'name="generator" content="phasegate"'
+MOST_ROWS = 500
+"""Of denials, and of results, the latest this many are listed. Nothing else is ever left out."""
+
+
+def summarise(verify: Callable[[Callable[[Event], None]], Json], stamps: dict[int, str]) -> Json:
+    """What the report lists, up to the first event that does not verify. `verify` shows us each one."""
+    lists: Json = {"overrides": [], "approvals": [], "breaches": [], "adoptions": []}
+    latest: Json = {"denials": deque(maxlen=MOST_ROWS), "evidence": deque(maxlen=MOST_ROWS)}
+    totals = {"denials": 0, "evidence": 0, "allowed": 0}
+    sessions: dict[str | None, Json] = {}
+    submitted: Json = {}
+
+    def note(event: Event) -> None:
+        kind, data = event["type"], event["data"]
+        if kind == "gate.allowed":
+            totals["allowed"] += 1
+            return
+        if kind == "session.begun":
+            sessions[event["session"]] = {"target": data["target"], "time": event["time"], "outcome": "open"}
+            sessions[event["session"]]["checkpoints"] = {name: [] for name in data["workflow"]["checkpoints"]}
+        session = sessions.get(event["session"], {})
+        row: Json = {**event, "role": stamps.get(event["seq"]), "target": session.get("target")}
+        if kind.startswith("checkpoint."):
+            session["checkpoints"].setdefault(data["checkpoint"], []).append(row)
+            submitted[data["checkpoint"]] = data if "manifest" in data else submitted.get(data["checkpoint"])
+        if kind in ("checkpoint.overridden", "change.approved") or data.get("to") == "approved":
+            fixed = data if "manifest" in data else submitted[data["checkpoint"]]
+            row |= {"manifest": fixed["manifest"], "evidence": fixed.get("evidence", {})}
+            lists[
+                "approvals" if kind in ("checkpoint.approved", "checkpoint.imported") else "overrides"
+            ].append(row)
+        elif kind == "session.ended":
+            session["outcome"] = data["outcome"]
+        elif kind.startswith(("breach.", "workflow.")):
+            lists["breaches" if kind.startswith("breach.") else "adoptions"].append(row)
+        elif group := {
+            "gate.denied": "denials",
+            "request.refused": "denials",
+            "evidence.recorded": "evidence",
+        }.get(kind):
+            latest[group].append(row)
+            totals[group] += 1
+
+    verdict = verify(note)
+    found = {name: list(rows) for name, rows in latest.items()}
+    return {"verification": verdict, **lists, **found, "totals": totals, "sessions": list(sessions.values())}
+
+
+def render(summaries: list[Json]) -> str:
+    style = Markup((STATIC / "page.css").read_text("utf-8"))
+    return TEMPLATES.get_template("report.html").render(logs=summaries, style=style)

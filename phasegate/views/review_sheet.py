@@ -1,0 +1,199 @@
+"""All that a reviewer needs in order to answer for one checkpoint."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+from events.event import fingerprint
+from phasegate.views.diffs import FileDiff, compare, whole
+from phasegate.views.seen import Seen
+from statemachine.actions import upkeep
+from statemachine.facts import content
+from statemachine.facts.earlier import Earlier
+from statemachine.journal.journal import Project
+from statemachine.journal.transaction import Turn
+from statemachine.model.shapes import Json, Manifest, State, Verdict
+from statemachine.rules import evidence
+from statemachine.wording import advice
+from statemachine.wording.text import listed
+from statemachine.worktree import blobs
+
+
+@dataclass
+class Sheet:
+    project: Project
+    state: State
+    name: str
+    manifest: Manifest  # what an approval would fix
+    base: Manifest  # what the whole change starts from
+    before: Manifest  # what is displayed starts from: the base, or what this reviewer was shown
+    after: Manifest
+    has_looked: bool
+    earlier: Earlier | None  # if nothing is new, what is shown whole in place of a change
+    seen: Seen
+
+    @property
+    def target(self) -> str:
+        return self.state["session"]["target"] if self.state["session"] else ""
+
+    @property
+    def submission(self) -> str | None:
+        fixed = self.state["checkpoints"][self.name]["submission"]
+        return fixed["hash"] if fixed else None
+
+    @cached_property
+    def mark(self) -> str:
+        """Names exactly what is on screen."""
+        return fingerprint([self.submission, self.manifest])
+
+    @property
+    def origin(self) -> str | None:
+        """On a server, an agent may begin a log with a workflow of its own making."""
+        if not self.project.remote:
+            return None
+        adoptions = self.project.remote.stamps(["workflow.adopted"])
+        since = f", and the one in force by {adoptions[max(adoptions)]}" if len(adoptions) > 1 else ""
+        claimed = (
+            ""
+            if self.project.has_files
+            else " Earlier content and test results are as the submitter gave them."
+        )
+        return (
+            f"This log's first workflow was adopted by the database role {adoptions.get(1)}{since}.{claimed}"
+        )
+
+    @property
+    def edited(self) -> list[str]:
+        return self.state["checkpoints"][self.name]["drift"]
+
+    @property
+    def rejections(self) -> list[Verdict]:
+        return self.state["checkpoints"][self.name]["rejections"]
+
+    @cached_property
+    def paths(self) -> list[str]:
+        return sorted(p for p in self.after if self.after[p] != self.before[p] or not self.builds_on_seen(p))
+
+    @property
+    def left_out(self) -> list[str]:
+        """The files that this reviewer has been shown just as they are."""
+        return sorted(self.manifest.keys() - self.paths)
+
+    @property
+    def is_partial(self) -> bool:
+        return self.before != self.base
+
+    def builds_on_seen(self, path: str) -> bool:
+        """Whether this file is compared with a version that the reviewer was shown."""
+        return self.before[path] != self.base[path]
+
+    def receipt(self, path: str) -> str:
+        """Names one file's change as it is displayed."""
+        return fingerprint([path, self.base[path], self.before[path], self.after[path]])[:16]
+
+    def remember(self, paths: Iterable[str]) -> None:
+        """The reviewer has had these files' changes in front of them, with no line missing."""
+        self.seen.add({path: (self.base[path], self.after[path]) for path in paths})
+
+    @property
+    def evidence(self) -> Json:
+        checkpoint = self.state["checkpoints"][self.name]
+        return {
+            key: evidence.summary(runs, checkpoint["content"]) for key, runs in checkpoint["runs"].items()
+        }
+
+    @property
+    def breached(self) -> str | None:
+        paths = self.state["breaches"]
+        return f"Changed behind a shut gate: {listed(paths)}." if paths else None
+
+    @property
+    def obstacles(self) -> list[str]:
+        """What would have an approval refused."""
+        state = self.state
+        unmet = advice.unmet(state, state["workflow"]["checkpoints"][self.name]["before"])
+
+        moved_on = (
+            self.edited
+            and not self.project.has_files
+            and f"{listed(self.edited)} changed since it was submitted."
+        )
+        return [
+            each
+            for each in (unmet, self.breached, moved_on, *advice.objections(state, self.name))
+            if isinstance(each, str)
+        ]
+
+    @property
+    def opens(self) -> list[str]:
+        workflow = self.state["workflow"]
+        gates = [gate for gate in workflow["gates"] if gate["needs"] == self.name]
+        opened = [
+            f"the {gate['action']} gate ({listed([each['text'] for each in gate['patterns']], 3)})"
+            for gate in gates
+        ]
+        return opened + [
+            f"work on {name}" for name, each in workflow["checkpoints"].items() if self.name in each["after"]
+        ]
+
+    def is_earlier(self, path: str) -> bool:
+        return bool(self.earlier and path in self.earlier.files)
+
+    def kind(self, path: str) -> str:
+        if self.is_earlier(path):
+            return "from earlier work"
+        return "deleted" if not self.after[path] else "changed" if self.before[path] else "added"
+
+    def diff(self, path: str) -> FileDiff:
+        old, new = self.before[path], self.after[path]
+        return (whole if self.is_earlier(path) else compare)(
+            path, self.kind(path), *(self._contents.get(blob) if blob else b"" for blob in (old, new))
+        )
+
+    def fetch_only(self, paths: list[str]) -> None:
+        """Spare the reading of all the other files."""
+        self._contents = self._fetch(paths)
+
+    @cached_property
+    def _contents(self) -> dict[str, bytes]:
+        return self._fetch(self.paths)
+
+    def _fetch(self, paths: list[str]) -> dict[str, bytes]:
+        return blobs.fetch(
+            self.project, [blob for path in paths for blob in (self.before[path], self.after[path]) if blob]
+        )
+
+
+def prepare(
+    project: Project, name: str, reviewer: str, full: bool = False, as_it_stands: bool = False
+) -> Sheet:
+    def work(turn: Turn) -> Sheet:
+        checkpoint = upkeep.look(turn)["checkpoints"][name]
+        fixed = checkpoint["submission"]
+        if fixed and not (project.has_files and (checkpoint["drift"] or as_it_stands)):
+            # A base that is claimed to be the file itself would hide the file.
+            manifest = fixed["manifest"]
+            base = {path: blob for path, blob in fixed["before"].items() if blob != manifest.get(path, "")}
+        else:
+            facts = content.submission(turn, name)
+            manifest, base = facts["manifest"], facts["before"]
+            blobs.keep_files(project, manifest)
+        seen, earlier = (
+            Seen(project, turn.state, name, reviewer),
+            content.earlier_work(turn, name, manifest, base),
+        )
+        after, base = dict(manifest), {path: base.get(path) for path in manifest}
+        if earlier:
+            after, base = after | earlier.unchanged, base | earlier.unchanged
+        known: Manifest = {}
+        for path, (old, new) in seen.answered.items():
+            if base.get(path, old) == old and old != new and not (earlier and path in earlier.files):
+                known[path] = new
+                if path not in after and not full:  # it has left the manifest, so it is back to what it was
+                    after[path] = base[path] = old
+        before = base if full else base | known
+        return Sheet(project, turn.state, name, manifest, base, before, after, bool(known), earlier, seen)
+
+    return project.transact(work)

@@ -1,0 +1,1 @@
+"""Looking after stores: repairing one, moving a log, and setting a server up."""

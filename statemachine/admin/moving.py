@@ -1,0 +1,93 @@
+"""Moving a log between SQLite and PostgreSQL. Until the last step the old store is the one in use."""
+
+from __future__ import annotations
+
+import os
+import re
+from itertools import islice, zip_longest
+
+from events.errors import Error
+from events.event import encode, parse
+from events.sqlite import SqliteStore
+from events.store import Store
+from statemachine.admin import team
+from statemachine.journal import verifying
+from statemachine.journal.journal import SNAPSHOT, Project
+from statemachine.model.shapes import Json
+from statemachine.worktree import blobs, disk, roots
+
+BATCH = 1000
+
+
+def to_server(project: Project, address: str | None) -> Json:
+    source, state = project.store, project.transact(lambda turn: turn.state)
+    if not isinstance(source, SqliteStore) or not state["log"]:
+        raise Error("The log is in PostgreSQL already. To change servers, move it to sqlite first.")
+    if state["drop_in"]:
+        raise Error("In drop-in mode the log stays in SQLite. Run `phasegate init` first.")
+    named = project.named_store()
+    server = team.connect(address or named)
+    server.seconds = 120
+    target = team.store_of(server, state["log"], moving=True)
+    _copy(source, target)
+    _check(project, target)
+    submissions = [each["submission"] for each in state["checkpoints"].values() if each["submission"]]
+    target.put_blobs(blobs.fetch(project, [blob for each in submissions for blob in blobs.named_in(each)]))
+    with source.leaving():
+        _copy(source, target)
+        target.append(target.load()[0], [], encode([SNAPSHOT, state]))
+        target.arrive()
+        team.repin(project, state["log"], _for_the_agent(named, address or named or server.address))
+    return {"store": server.name, "log": state["log"], "head": target.load()[0]}
+
+
+def to_sqlite(project: Project) -> Json:
+    source, path = project.remote, project.path(roots.DATABASE)
+    if not source:
+        raise Error("The log is in SQLite already.")
+    source.server.seconds = 120
+    for leftover in (f"{path}.moving", f"{path}.moving-journal"):
+        disk.remove(leftover)
+    target = SqliteStore(f"{path}.moving")
+    _copy(source, target)
+    _check(project, target)
+    with source.leaving():
+        _copy(source, target)
+        head = target.load()[0]
+        old = SqliteStore(path)
+        is_within = all(a == b for a, b in zip_longest(old.read(), target.read(0, old.load()[0]["seq"])))
+        old.close()
+        target.close()
+        if not is_within:
+            os.rename(path, f"{path}.earlier-{os.urandom(4).hex()}")
+        os.replace(target.path, path)
+        disk.remove(project.path(roots.PINNED_STORE))
+    return {"store": "SQLite", "log": source.log, "head": head}
+
+
+def _for_the_agent(named: str | None, used: str) -> str:
+    """The workflow's address if it is of the same database. Never the role or password of whoever moves the log."""
+    return named if named and _place(named) == _place(used) else _place(used)
+
+
+def _place(address: str) -> str:
+    start, _, query = re.sub(r"^\w+://(.*@)?", "postgresql://", address).partition("?")
+    kept = [pair for pair in query.split("&") if pair.startswith(("host=", "port=", "dbname=", "sslmode="))]
+    return f"{start}?{'&'.join(kept)}".rstrip("?")
+
+
+def _copy(source: Store, target: Store) -> None:
+    """Add what the target lacks. An interrupted copy goes on from where it stopped."""
+    head = target.load()[0]
+    if head["seq"] and list(source.read(head["seq"] - 1, head["seq"])) != list(target.read(head["seq"] - 1)):
+        raise Error("The other store holds a different history of this log, so nothing was moved.")
+    lines = source.read(head["seq"])
+    while batch := list(islice(lines, BATCH)):
+        target.append(target.load()[0], [(parse(line), line) for line in batch], None)
+
+
+def _check(project: Project, target: Store) -> None:
+    if any(a != b for a, b in zip_longest(project.store.read(0, target.load()[0]["seq"]), target.read())):
+        raise Error("The copy differs from the log, so the log stays where it is.")
+    if error := verifying.verify_log(project)["error"]:
+        raise Error(f"The log fails at event {error['seq']} ({error['why']}), so it stays where it is.")

@@ -1,0 +1,120 @@
+"""Setting a damaged store aside, and starting a new one from every event that still verifies."""
+
+from __future__ import annotations
+
+import contextlib
+import glob
+import json
+import mmap
+import os
+import re
+import sqlite3
+import time
+from collections.abc import Iterator
+
+from events.errors import InvalidEventError
+from events.event import START, digest, parse
+from events.sqlite import SqliteStore
+from events.store import Actor, Entry
+from statemachine.actions import requests
+from statemachine.identity.signatures import is_signed_by
+from statemachine.journal.journal import Project
+from statemachine.journal.transaction import Turn
+from statemachine.model.patterns import RECORDS
+from statemachine.model.shapes import Json
+from statemachine.rules.audit import Audit
+from statemachine.worktree import disk, roots
+
+_MISSES = 1000
+"""After this many unreadable rows in a row, the table is taken to have ended."""
+
+
+def repair(project: Project, actor: Actor) -> Json:
+    path = project.path(roots.DATABASE)
+    project.store.close()
+    lines = [*_rows(path), *_in_records(project), *_in_bytes(path)]
+    entries = _chain(lines)
+    seen = [int(found[1]) for line in lines if (found := re.search(r'"seq":(\d{1,12}),"prev"', line))]
+    aside = f"{path}.damaged-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
+    new = SqliteStore(f"{aside}.new")
+    new.append(START, entries, None)
+    new.close()
+    recorded = (project.local.get("published.json") or [None, {}])[1]
+    if os.path.exists(path):
+        os.link(path, aside)  # linked, not moved: with no database at all, a hook would start a new log
+    with contextlib.suppress(FileNotFoundError):
+        os.rename(f"{path}-journal", f"{aside}-journal")
+    disk.remove(project.local.path("published.json"))
+    os.replace(new.path, path)
+    lost_answer = any(last > len(entries) for _, last in recorded.values())
+    reopened = project.transact(lambda turn: _reopen(turn, actor) if lost_answer else [], may_end=False)
+    return {
+        "set_aside": aside,
+        "restored": len(entries),
+        "lost": max([0, *(seq - len(entries) for seq in seen)]),
+        "reopened": reopened,
+    }
+
+
+def _reopen(turn: Turn, actor: Actor) -> list[str]:
+    """One of the lost events made or withdrew an approval, so none of those restored can be relied on."""
+    approved = [name for name, each in turn.state["checkpoints"].items() if each["status"] == "approved"]
+    for name in reversed(approved):
+        requests.make(
+            turn, {"action": "reopen", "actor": actor, "checkpoint": name, "reason": "later events were lost"}
+        )
+    return approved
+
+
+def _chain(lines: list[str]) -> list[Entry]:
+    following: dict[str, dict[str, None]] = {}
+    for line in lines:
+        with contextlib.suppress(InvalidEventError):
+            following.setdefault(parse(line)["prev"], {})[line] = None
+    audit, whole = Audit(is_signed_by), 0
+    entries: list[Entry] = []
+    while candidates := following.get(audit.state["head"]["hash"]):
+        # Where a damaged copy of a line still parses, the true one is the one that the next line names.
+        line = max(candidates, key=lambda each: digest(each) in following)
+        if digest(line) not in following and any(
+            parse(each)["seq"] == len(entries) + 2 for c in following.values() for each in c
+        ):
+            break
+        try:
+            entries.append((audit.take(line), line))
+        except InvalidEventError:
+            break
+        whole = whole if audit.owed else len(entries)
+    return entries[:whole]
+
+
+def _rows(path: str) -> Iterator[str]:
+    if not os.path.exists(path):
+        return
+    with contextlib.closing(sqlite3.connect(path)) as db:
+        db.text_factory = lambda raw: raw.decode(errors="replace")
+        with contextlib.suppress(sqlite3.Error):
+            db.execute("PRAGMA writable_schema = ON")  # makes SQLite open a file that was cut short
+        seq = misses = 0
+        while misses < _MISSES:
+            seq, misses = seq + 1, misses + 1
+            with contextlib.suppress(sqlite3.Error):
+                for (line,) in db.execute("SELECT line FROM events WHERE seq = ?", (seq,)):
+                    misses = 0
+                    yield str(line)
+
+
+def _in_records(project: Project) -> Iterator[str]:
+    for path in glob.glob(os.path.join(glob.escape(project.path(RECORDS)), "*.jsonl")):
+        yield from (disk.read(path) or b"").decode("utf-8-sig", "replace").splitlines()
+
+
+def _in_bytes(path: str) -> Iterator[str]:
+    """Lines that lie whole in the file, for when SQLite cannot find its way to them."""
+    if not os.path.exists(path) or not os.path.getsize(path):
+        return
+    with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as pages:
+        for match in re.finditer(rb'(?=(\{"v":\d+,"rules":[ -~]{100,4096}))', pages):
+            with contextlib.suppress(ValueError):
+                text = match[1].decode()
+                yield text[: json.JSONDecoder().raw_decode(text)[1]]

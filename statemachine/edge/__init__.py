@@ -1,1 +1,0 @@
-"""Where the rules meet the disk, the clock, git and the store."""

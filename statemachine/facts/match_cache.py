@@ -1,0 +1,67 @@
+"""Remembers the very bytes with which a checkpoint last matched its manifest, to spare the hook a call to git.
+
+The files are read every time. Only a checkpoint whose patterns name a few small files has a memo.
+"""
+
+from __future__ import annotations
+
+import os
+from hashlib import sha256
+
+from events.event import digest, encode
+from statemachine.model.patterns import matcher, under
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from statemachine.journal.transaction import Turn
+
+MOST_ENTRIES = 2000
+MOST_BYTES = 4 * 2**20
+
+
+def matches(turn: Turn, name: str) -> bool:
+    kept = turn.project.notes.get(_note(name))
+    return bool(kept) and kept == [_question(turn, name), mark(turn, name)]
+
+
+def keep(turn: Turn, name: str, files: dict[str, str]) -> None:
+    turn.project.notes.put(_note(name), [_question(turn, name), files])
+
+
+def mark(turn: Turn, name: str) -> dict[str, str] | None:
+    """A digest of each file that the checkpoint's patterns match, or None if that takes too long."""
+    workflow = turn.state["workflow"]
+    lists = workflow["checkpoints"][name]["covers"]
+    taking = [pattern for patterns in lists for pattern in patterns if pattern["include"]]
+    prefixes = [pattern["prefix"].lower() if pattern["anchored"] else "" for pattern in taking]
+    wanted, found, waiting = matcher(workflow, lists), {}, [""] if taking else []
+    entries_left, bytes_left = MOST_ENTRIES, MOST_BYTES
+    while waiting:
+        folder = waiting.pop()
+        with os.scandir(os.path.join(turn.project.root, folder)) as entries:
+            for entry in entries:
+                entries_left -= 1
+                path = folder + entry.name
+                lower = path.lower()
+                if entry.name == ".git" or not any(under(lower, p) or under(p, lower) for p in prefixes):
+                    pass
+                elif entry.is_dir(follow_symlinks=False):
+                    waiting.append(f"{path}/")
+                elif wanted(path):
+                    bytes_left -= entry.stat(follow_symlinks=False).st_size
+                    if bytes_left < 0 or not entry.is_file(follow_symlinks=False):
+                        return None
+                    with open(entry.path, "rb") as file:
+                        found[path] = sha256(file.read()).hexdigest()
+                if entries_left < 0:
+                    return None
+    return found
+
+
+def _note(name: str) -> str:
+    return f"holds-{digest(name)[:16]}.json"
+
+
+def _question(turn: Turn, name: str) -> str:
+    fixed = turn.state["checkpoints"][name]["submission"]
+    return digest(encode([fixed and fixed["hash"], turn.state["workflow"]["source"]]))

@@ -1,0 +1,1 @@
+"""Who is a human, and their signatures."""

@@ -1,0 +1,105 @@
+"""Verifying a log or an export, in one pass."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+
+from events.errors import InvalidEventError
+from events.event import digest
+from events.store import Event, Head
+from statemachine.identity.signatures import is_signed_by
+from statemachine.journal.journal import Project
+from statemachine.model.shapes import Json, State
+from statemachine.rules.audit import Audit
+from statemachine.wording.text import counted
+
+Watch = Callable[[Iterator[str], Callable[[str], float]], Iterator[str]]
+"""Passes lines on, and is told what share of the whole each one is."""
+_CUT = "the log was cut short or its last event changed: the store has it ending at event {seq}, with another hash"
+
+
+def verify_log(
+    project: Project,
+    head: str | None = None,
+    watch: Watch | None = None,
+    each: Callable[[Event], None] | None = None,
+) -> Json:
+    """A stored log, held against all that its store knows of it."""
+    last, snapshot = project.stored()
+    source = project.store.read(0, last["seq"])
+    source = watch(source, lambda line: 1 / last["seq"]) if watch else source
+    current = snapshot if snapshot["head"]["seq"] >= last["seq"] else None
+    return verify(source, head, current, each, _end(last, snapshot))
+
+
+def whole_log(project: Project) -> Iterator[str]:
+    """A stored log's lines. Raises after the last unless the log is known to end there."""
+    last, snapshot = project.stored()
+    end, line = _end(last, snapshot), None
+    for line in project.store.read(0, last["seq"]):
+        yield line
+    if end["seq"] and (line is None or digest(line) != end["hash"]):
+        raise InvalidEventError(f"Not sealed: {_CUT.format(**end)}. Run `phasegate verify`.")
+
+
+def _end(last: Head, snapshot: State) -> Head:
+    """A server keeps the head apart from the events. In SQLite, only the snapshot does."""
+    return snapshot["head"] if snapshot["head"]["seq"] >= last["seq"] else last
+
+
+def verify(
+    lines: Iterable[str],
+    head: str | None = None,
+    snapshot: State | None = None,
+    each: Callable[[Event], None] | None = None,
+    end: Head | None = None,
+) -> Json:
+    """`head` is the caller's word for the last line's hash and `end` the store's. `snapshot` is their sum."""
+    audit, error = Audit(is_signed_by), None
+    try:
+        for line in lines:
+            event = audit.take(line)
+            if each:
+                each(event)
+        audit.close()
+    except InvalidEventError as invalid:
+        seq = audit.state["head"]["seq"] + 1 if audit.state["log"] else audit.first or 1
+        error = {"seq": seq, "why": str(invalid)}
+    last = audit.state["head"]
+    if not error and not audit.state["log"]:
+        error = {"seq": 1, "why": "there are no events"}
+    if not error and end and end != last:
+        error = {"seq": min(last["seq"] + 1, end["seq"]), "why": _CUT.format(**end)}
+    if not error and head is not None and head.strip().lower() != last["hash"]:
+        error = {"seq": last["seq"], "why": f"the head is {last['hash']}, not the one given"}
+    if not error and snapshot and snapshot != audit.state:
+        why = "the stored snapshot is not what the events add up to. A human can run `phasegate doctor --repair`"
+        error = {"seq": last["seq"], "why": why}
+    return {
+        "verified": not error,
+        "error": error,
+        "events": last["seq"] - (audit.first or 1) + 1 if audit.state["log"] else 0,
+        "head": last,
+        "signed": audit.signed,
+        "overrides": audit.overrides,
+        "not_established": [] if error else _not_established(audit, head),
+    }
+
+
+def _not_established(audit: Audit, head: str | None) -> list[str]:
+    notes = []
+    if audit.unsigned or not audit.signed:
+        count = f"{counted(audit.unsigned, 'approval')} unsigned" if audit.unsigned else "nothing is signed"
+        notes.append(f"Who approved: {count}, and an unsigned log can be rewritten whole.")
+    if audit.signed:
+        notes.append("That the keys are the right people's: they come from the log's own workflow.")
+        notes.append("The time of the last signed event, and what follows it: no signature covers them.")
+    if audit.adoptions:
+        notes.append(f"Who changed the workflow: {counted(audit.adoptions, 'adoption')}, which no key signs.")
+    if head is None:
+        notes.append("That the log ends here: give --head a hash that you got elsewhere.")
+    if audit.first != 1:
+        notes.append(f"What came before event {audit.first}: this is a record, not a whole log.")
+    if audit.unjudged:
+        notes.append(f"{counted(audit.unjudged, 'gate answer')} on approvals from before this record.")
+    return notes

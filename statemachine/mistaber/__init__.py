@@ -1,0 +1,1 @@
+"""Drop-in mode and the session file, which nothing below knows of."""

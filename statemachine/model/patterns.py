@@ -1,0 +1,59 @@
+"""Matching paths against a workflow's patterns, which are already regexes by now."""
+
+from __future__ import annotations
+
+import re
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable
+
+    from statemachine.model.shapes import Pattern, Workflow
+
+WORKFLOW_FILE = "phasegate.yaml"
+HOME = ".phasegate"
+RECORDS = f"{HOME}/records"
+SETTINGS_FILES = (".claude/settings.json", ".claude/settings.local.json")
+OWN_FOLDERS = (HOME, ".claude/skills/phasegate", ".claude/commands/phasegate")
+
+_NEVER = (*(f"{folder}/" for folder in OWN_FOLDERS), ".git/", f"{WORKFLOW_FILE}/")
+_compiled: dict[str, re.Pattern[str]] = {}
+
+
+def rule(patterns: list[Pattern], path: str) -> Pattern | None:
+    """The pattern that takes in `path`. The last match wins, whatever the letter case."""
+    for pattern in reversed(patterns):
+        source = pattern["regex"]
+        regex = _compiled.get(source) or _compiled.setdefault(source, re.compile(source, re.S | re.I))
+        if regex.search(path):
+            return pattern if pattern["include"] else None
+    return None
+
+
+def is_own(workflow: Workflow, path: str) -> bool:
+    """Whether this is one of phasegate's files, or git's, which no pattern takes in."""
+    path = path.lower()
+    return f"{path}/".startswith(_NEVER) or path in SETTINGS_FILES or path in workflow["own"]
+
+
+def matcher(workflow: Workflow, lists: Iterable[list[Pattern]]) -> Callable[[str], bool]:
+    """A test for the paths that any of these lists takes in."""
+    lists = list(lists)
+
+    def matches(path: str) -> bool:
+        for patterns in lists:
+            if rule(patterns, path):
+                return not is_own(workflow, path)
+        return False
+
+    return matches
+
+
+def gated(workflow: Workflow, action: str, needs: str | None = None) -> list[list[Pattern]]:
+    """The pattern lists of the gates on `action`: all of them, or those that need one checkpoint."""
+    return [g["patterns"] for g in workflow["gates"] if g["action"] == action and needs in (None, g["needs"])]
+
+
+def under(path: str, folder: str) -> bool:
+    """Whether `path` is `folder` or lies below it. The empty folder is the root."""
+    return not folder or path == folder or path.startswith(f"{folder}/")

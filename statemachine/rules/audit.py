@@ -1,0 +1,206 @@
+"""Checking a log by deciding everything in it again, from the facts that its events hold."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable
+
+from events.errors import InvalidEventError
+from events.event import follow, parse
+from events.store import Event
+from statemachine.model import lifecycle
+from statemachine.model.shapes import Answer, Draft, Json, Request, State
+from statemachine.model.state import SYSTEM, initial
+from statemachine.rules.decide import HUMAN_ACTIONS, REFUSED, decide
+from statemachine.rules.evolve import evolve
+from statemachine.rules.gate import gate, protection
+from statemachine.rules.statement import ENDS_REACH, SIGNATURE_REACH, SIGNED, statement
+
+SignatureCheck = Callable[[Json, str, object], bool]
+"""Whether this approver made this signature over this text."""
+
+ANSWERS_KEPT = 10_000
+RECORD_STARTS = ("session.begun", "change.approved")
+_ACTIONS = {
+    "workflow.adopted": "adopt",
+    "session.begun": "begin",
+    "change.approved": "quick",
+    "breach.accepted": "accept",
+    **lifecycle.TRIGGERS,
+}
+_FACTS = ("manifest", "before", "unticked", "base", "shared", "drop_in")
+_UNDECIDED = ("baselines", "signature", "signed_after")
+
+
+class Replay:
+    """Follows the chain and folds it. A record starts in the middle of a log, and is taken from there."""
+
+    def __init__(self, state: State | None = None) -> None:
+        self.state = state or initial()
+        self.first: int | None = None
+
+    def take(self, line: str) -> Event:
+        event, state = parse(line), self.state
+        if self.first is None:
+            self.first = event["seq"]
+            if state["log"] is None and event["seq"] > 1 and event["type"] in RECORD_STARTS:
+                state = {**state, "head": {"seq": event["seq"] - 1, "hash": event["prev"]}}
+            elif state["log"] is None and event["seq"] == 1 and event["type"] != "workflow.adopted":
+                raise InvalidEventError("a log begins by adopting a workflow")
+        after = evolve(state, event, follow(state["head"], event, line))
+        self.judge(state, event, after)
+        self.state = after
+        return event
+
+    def judge(self, state: State, event: Event, after: State) -> None:
+        """Raise if the event should not have followed from `state`."""
+
+
+class Audit(Replay):
+    def __init__(self, is_signed_by: SignatureCheck, state: State | None = None) -> None:
+        super().__init__(state)
+        self.is_signed_by = is_signed_by
+        self.owed: list[Draft] = []  # events that the last request must still be followed by
+        self.signed = self.unsigned = self.overrides = self.adoptions = self.unjudged = 0
+        self._answers: dict[
+            tuple[str, ...], tuple[Json, Answer | None]
+        ] = {}  # in the present state, with their facts
+        self.statements: dict[int, str] = {}  # what each approval's signature is over, or would be, by seq
+
+        self.sees_all = True  # whether it is given every event, or only those that change the state
+        self._reach: deque[str] = deque(
+            maxlen=SIGNATURE_REACH
+        )  # the heads that a signature may have been made at
+
+    def close(self) -> None:
+        if self.owed:
+            raise InvalidEventError("a reopening lacks the reset of a later checkpoint")
+
+    def judge(self, state: State, event: Event, after: State) -> None:
+        kind, data = event["type"], event["data"]
+        self._reach.append(event["prev"])
+        try:
+            if "signed_after" in data:
+                self._judge_reach(state, event)
+            if self.owed or kind == "checkpoint.reset":
+                if self.owed[:1] != [(kind, data)] or event["actor"] != SYSTEM:
+                    raise InvalidEventError(
+                        "a reopening is followed by the resets that it causes, and by no others"
+                    )
+                del self.owed[0]
+            elif kind == "gate.allowed" or kind == "gate.denied":
+                self._judge_answer(state, kind, data)
+            elif kind != REFUSED:
+                self._answers = {}
+                self._judge_change(state, event, after)
+                if kind in ENDS_REACH:
+                    self._reach.clear()
+        except (KeyError, TypeError, AttributeError, ValueError) as error:
+            raise InvalidEventError(f"its data is malformed ({type(error).__name__}: {error})") from error
+
+    def _judge_reach(self, state: State, event: Event) -> None:
+        if event["type"] not in SIGNED or "signature" not in event["data"] or "submission" in event["data"]:
+            raise InvalidEventError(
+                "it says when it was signed, which only a signed override or acceptance does"
+            )
+        if self.sees_all and state["log"] and event["data"]["signed_after"] not in self._reach:
+            raise InvalidEventError("its signature was made elsewhere, or before something else was decided")
+
+    def _judge_answer(self, state: State, kind: str, data: Json) -> None:
+        allowed = kind == "gate.allowed"
+        action = data["action"]
+        answer = protection(data["why"], data["paths"]) if action == "tamper" else self._ask(state, data)
+        if (
+            answer
+            and answer["allowed"] == allowed
+            and answer["why"] == data["why"]
+            and answer["needs"] == data["needs"]
+        ):
+            return
+        if (
+            self.first != 1
+            and action in ("commit", "push")
+            and data["why"] in ("approved_earlier", "quick", "approved")
+        ):
+            self.unjudged += 1  # it may rest on an approval from before this record
+            return
+        ruled = (
+            "is not gated"
+            if not answer
+            else f"is {'allowed' if answer['allowed'] else 'denied'} ({answer['why']})"
+        )
+        raise InvalidEventError(f"by the rules, this {action} {ruled}")
+
+    def _ask(self, state: State, data: Json) -> Answer | None:
+        """The gate is pure, and most of a log asks it the same few things."""
+        question, facts = (data["action"], *data["paths"]), data["facts"]
+        known = self._answers.get(question)
+        if known and known[0] == facts:
+            return known[1]
+        _check_drift(state, facts)
+        answer = gate(state, data["action"], data["paths"], facts)
+        if len(self._answers) < ANSWERS_KEPT and len(question) == 2:
+            self._answers[question] = facts, answer
+        return answer
+
+    def _judge_change(self, state: State, event: Event, after: State) -> None:
+        kind, data, actor = event["type"], event["data"], event["actor"]
+        action = (
+            {"finished": "finish", "abandoned": "abandon"}[data["outcome"]]
+            if kind == "session.ended"
+            else _ACTIONS.get(kind)
+        )
+        if not action:
+            return
+        if state["log"] is None and action != "adopt":  # a record brings its own workflow
+            state = {**after, "head": state["head"], "session": None}
+        _check_drift(state, data.get("facts", {}))
+        asked = {
+            key: data[key]
+            for key in ("checkpoint", "target", "reason", "comments", "to", "workflow")
+            if key in data
+        }
+        request: Request = {**asked, "action": action, "actor": actor, "paths": [data.get("path", "")]}  # type: ignore[typeddict-item]
+        facts = {**data.get("facts", {}), **{key: data[key] for key in _FACTS if key in data}}
+        (decided, expected), *self.owed = decide(state, request, facts)  # type: ignore[arg-type]
+        if decided == REFUSED:
+            raise InvalidEventError(f"the rules refuse this `{action}`: {expected['message']}")
+        stored = {key: value for key, value in data.items() if key not in _UNDECIDED}
+        if differing := [key for key in stored | expected if stored.get(key) != expected.get(key)]:
+            raise InvalidEventError(f"its `{differing[0]}` is not what the rules give")
+        self.adoptions += action == "adopt" and state["log"] is not None
+        self.overrides += action in ("override", "quick")
+        self._judge_signature(state, event)
+
+    def _judge_signature(self, state: State, event: Event) -> None:
+        kind, actor = event["type"], event["actor"]
+        if kind in SIGNED:
+            self.statements[event["seq"]] = statement(state, kind, event["data"])
+        claims_a_key = actor["channel"] == "signed" and _ACTIONS.get(kind) in HUMAN_ACTIONS
+        if not claims_a_key and "signature" not in event["data"]:
+            self.unsigned += kind in SIGNED or (
+                kind == "checkpoint.imported" and event["data"]["to"] == "approved"
+            )
+        elif is_vouched(
+            state["workflow"]["source"], event, self.statements.get(event["seq"]), self.is_signed_by
+        ):
+            self.signed += 1
+        else:
+            raise InvalidEventError(
+                f"it has no good signature for this very step by the approver {actor['name']}"
+            )
+
+
+def is_vouched(source: Json, event: Event, text: str | None, is_signed_by: SignatureCheck) -> bool:
+    """Whether the event's actor is one of this workflow's approvers, and signed `text`."""
+    named = [each for each in source.get("approvers", []) if each["name"] == event["actor"]["name"]]
+    return bool(text) and any(
+        is_signed_by(each, text or "", event["data"].get("signature")) for each in named
+    )
+
+
+def _check_drift(state: State, facts: Json) -> None:
+    """Any change in drift is logged by itself, before the decision that rests on it."""
+    for name, paths in facts.get("drift", {}).items():
+        if paths != state["checkpoints"][name]["drift"]:
+            raise InvalidEventError(f"its facts about {name}'s files contradict what was last observed")

@@ -1,0 +1,83 @@
+"""The gate: whether an action on some paths may go ahead."""
+
+from __future__ import annotations
+
+from statemachine.model.patterns import is_own, rule
+from statemachine.model.state import approved_manifest, holds, is_left_over
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator
+
+    from statemachine.model.shapes import Answer, Facts, State, Workflow
+
+MOST_PATHS = 100
+"""How many paths a denial lists."""
+
+
+def matches(workflow: Workflow, action: str, paths: Iterable[str]) -> Iterator[tuple[str, str, str]]:
+    """Path, pattern and needed checkpoint, for each gate that a path falls under."""
+    for path in paths:
+        for each in workflow["gates"]:
+            pattern = each["action"] == action and rule(each["patterns"], path)
+            if pattern and not is_own(workflow, path):
+                yield path, pattern["text"], each["needs"]
+
+
+def gate(state: State, action: str, paths: list[str], facts: Facts) -> Answer | None:
+    """The answer to a write, commit or push, or None where it touches nothing gated."""
+    passed: list[tuple[str, str | None, str | None, str]] = []
+    stopped: list[tuple[str, str | None, str | None, str]] = []
+    if action == "commit":
+        stopped += [(path, None, None, "breach") for path in paths if path in state["breaches"]]
+    for path, pattern, needs in matches(state["workflow"], action, paths):
+        allowed, why = (_write if action == "write" else _carry)(state, path, needs, facts)
+        (passed if allowed else stopped).append((path, pattern, needs, why))
+    if not (found := stopped[:MOST_PATHS] or passed):
+        return None
+    _, first_rule, first_needs, why = found[0]
+    return {
+        "allowed": not stopped,
+        "action": action,
+        "paths": list({entry[0]: 0 for entry in found}),
+        "rule": first_rule,
+        "needs": first_needs,
+        "why": why,
+    }
+
+
+def protection(why: str, paths: list[str]) -> Answer:
+    """The answer, in every state, to an agent that would change the gate or act as the human."""
+    return {
+        "allowed": False,
+        "action": "tamper",
+        "paths": paths[:MOST_PATHS],
+        "rule": None,
+        "needs": None,
+        "why": why,
+    }
+
+
+def _write(state: State, path: str, needs: str, facts: Facts) -> tuple[bool, str]:
+    if holds(state, needs, facts.get("drift")):
+        return True, "approved"
+    if path in state["breaches"] and path in facts.get("restored", ()):
+        return True, "restored"
+    if path in facts.get("discarded", ()) and is_left_over(state, path):
+        return True, "discarded"
+    if not state["session"]:
+        return False, "no_session"
+    return False, "stale" if state["checkpoints"][needs]["status"] == "approved" else "not_approved"
+
+
+def _carry(state: State, path: str, needs: str, facts: Facts) -> tuple[bool, str]:
+    blob = facts["carried"][path]
+    if approved_manifest(state, needs).get(path, "") == blob:
+        return True, "approved"
+    for by, why in ((needs, "approved_earlier"), ("", "quick")):
+        if (
+            any(old == blob for old, _ in state["granted"].get(by, {}).get(path, ()))
+            and path not in facts["spent"]
+        ):
+            return True, why
+    return False, "not_in_manifest"

@@ -1,0 +1,1 @@
+"""git, the working files, and what phasegate keeps beside them."""

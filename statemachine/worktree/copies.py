@@ -1,0 +1,58 @@
+"""Copies of working files, made before anyone is let put them back. phasegate never deletes one."""
+
+from __future__ import annotations
+
+import os
+import stat
+import time
+
+from events.event import fingerprint
+from statemachine.model.patterns import HOME
+from statemachine.worktree import disk
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from statemachine.journal.journal import Project
+    from statemachine.model.shapes import Manifest
+
+KEPT = f"{HOME}/kept"
+SUFFIX = ".kept"
+"""Under its own name, a test runner would find the copy of a test and run it."""
+MOST_FILE = 64 * 2**20
+MOST_AT_ONCE = 256 * 2**20
+
+
+def folder_for(files: Manifest) -> str:
+    """Named for the day and the content, so that a second attempt makes no second copy."""
+    return f"{KEPT}/{time.strftime('%Y-%m-%d')}-{fingerprint(files)[:8]}"
+
+
+def place(folder: str, path: str) -> str:
+    return f"{folder}/{path}{SUFFIX}"
+
+
+def keep(project: Project, places: dict[str, str]) -> set[str]:
+    """Copy each working file, byte for byte, to its place. Returns those that now have a copy."""
+    done, budget, deadline = set(), MOST_AT_ONCE, project.tree.git.deadline
+    for path, to in places.items():
+        try:
+            status = os.lstat(project.path(path))
+            is_file = stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)
+            late = deadline and time.monotonic() > deadline
+            if is_file and status.st_size <= min(MOST_FILE, budget) and not late:
+                budget -= status.st_size
+                _copy(project, path, to, status.st_mode)
+                done.add(path)
+        except OSError:
+            continue
+    return done
+
+
+def _copy(project: Project, path: str, to: str, mode: int) -> None:
+    """Of a link, the copy is a file that names its target."""
+    content = project.tree.content(path)
+    if disk.read(project.path(to)) != content:
+        project.make_home()
+        os.makedirs(project.path(KEPT), mode=0o700, exist_ok=True)
+        disk.write(project.path(to), content)
+        os.chmod(project.path(to), stat.S_IMODE(mode) & 0o755 | 0o600)
