@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench stress mutate screenshots
+.PHONY: generate demo test lint bench stress mutate screenshots
 
 demo: .venv/ready
 	$(BIN)/phasegate demo
@@ -13,10 +13,11 @@ lint: .venv/ready
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 stress: .venv/ready
-	PHASEGATE_STRESS=1 $(BIN)/pytest -q tests/test_faults.py tests/phasegate/test_team.py \
-		tests/statemachine/test_properties.py
+	PHASEGATE_STRESS=1 $(BIN)/pytest -q tests/test_faults.py tests/statemachine/admin/test_team.py \
+		tests/statemachine/actions/test_properties.py tests/statemachine/wording/test_next.py
 
 mutate: .venv/ready
 	$(BIN)/python -m tests.mutate
@@ -27,6 +28,9 @@ bench:
 	.tools/bench/bin/pip install --quiet '.[postgres]' prusik==0.230.0 eventsourcing playwright
 	unshare $$([ "$$(id -u)" = 0 ] || echo -c --keep-caps) -n \
 		sh -c 'ip link set lo up && .tools/bench/bin/python benchmarks/run.py $(ONLY)'
+
+generate: .venv/ready
+	$(BIN)/python -m docs.generate
 
 screenshots: .venv/ready
 	$(BIN)/python -m docs.screenshots

@@ -10,9 +10,9 @@ from eventsourcing.domain import Aggregate, event
 
 from benchmarks.hook import FILES, HOOK, write
 from benchmarks.timing import interleaved, job, milliseconds, row
-from statemachine.actions import gating as checks
-from statemachine.journal.journal import Project
+from statemachine.actions import gating
 from statemachine.model.state import SYSTEM
+from statemachine.projects import open_project
 from tests.support import Repo
 
 EVENTS = 1_000_000
@@ -28,12 +28,12 @@ class Gate(Aggregate):
 def grown(folder, size):
     """Allowed writes to 5,000 different files, with a new session and its approval after each 10,000."""
     repo = Repo(folder).set_up(FILES).planned()
-    project = Project(str(repo.path))
+    project = open_project(str(repo.path))
 
-    def fill(turn):
-        answer, facts = checks.write(turn, ["src/app.py"])
-        for number in range(min(10_000, size - turn.state["head"]["seq"])):
-            checks.log(turn, ({**answer, "paths": [f"src/{number % 5000}.py"]}, facts), SYSTEM)
+    def fill(tx, checkout):
+        answer, facts = gating.write(tx, checkout, ["src/app.py"])
+        for number in range(min(10_000, size - tx.state["head"]["seq"])):
+            gating.log(tx, ({**answer, "paths": [f"src/{number % 5000}.py"]}, facts), SYSTEM)
 
     while project.state()["head"]["seq"] < size:
         repo.do("abandon").planned()

@@ -11,9 +11,9 @@ from benchmarks.timing import interleaved, job, milliseconds, row
 from events.event import START, digest, encode, new_id
 from events.postgres.server import Server
 from events.postgres.store import PostgresStore
-from statemachine.journal.journal import STORE_VARIABLE
+from statemachine.workflow.on_disk import STORE_VARIABLE
 from tests.database import Database
-from tests.phasegate.test_team import tree
+from tests.statemachine.admin.test_team import tree
 
 WRITERS, LOGS, SECONDS = 32, 200, 4
 

@@ -9,20 +9,9 @@ if TYPE_CHECKING:
     from events.errors import Error
     from events.store import Actor
     from hooks.effects.change import Change
+    from hooks.evidence.outcome import Outcome
 
 BEFORE, AFTER, START, TYPED, SETTINGS, OTHER = "before", "after", "start", "typed", "settings", "other"
-
-
-class Outcome:
-    """How a shell command ended."""
-
-    def __init__(self, text: str = "", exit_code: int | None = None) -> None:
-        self.text = text
-        self.exit_code = exit_code
-        self.file: str | None = None  # holds the whole output, where `text` is only its start
-        self.has_end = True  # whether the output runs to its real end
-        self.unfinished: str | None = None  # why the command has not run to its end
-        self.seconds: float | None = None
 
 
 class Call:
@@ -31,6 +20,7 @@ class Call:
         self.cwd = cwd
         self.actor = actor
         self.is_question = is_question  # nothing is about to happen, so no answer is logged
+        self.event = ""  # the host's name for this moment
         self.project_dir: str | None = None
         self.id: str | None = None  # the same before and after one tool call
         self.delivery: str | None = None  # the same when one payload is delivered twice

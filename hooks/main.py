@@ -9,10 +9,11 @@ import sys
 import time
 
 from events.errors import Error
-from hooks import diagnostics
+from hooks import diagnostics, hosts
 from hooks.call import BEFORE, SETTINGS, TYPED, Reply
 from hooks.handlers import dispatch
-from hooks.hosts import claude_code, original
+from hooks.hosts import original
+from hooks.hosts.host import PayloadError
 
 MAX_PAYLOAD = 32 * 2**20
 ANSWER_SECONDS = 4.0
@@ -20,39 +21,42 @@ ANSWER_SECONDS = 4.0
 
 
 class Exchange:
-    def __init__(self, script: str | None) -> None:
+    def __init__(self, script: str | None = None) -> None:
         self.script = script  # the original script that handed over to us
+        self.host = hosts.named()
         self.event: str | None = None  # the host's name for it, or None for the original protocol
         self.understood = False
         self._speaking = _thread.allocate_lock()
 
     def answer(self, content: bytes) -> Reply:
         text = content.decode("utf-8-sig", "replace")
-        self.event = claude_code.event_in(text)
+        self.event = self.host.event_in(text)
         if len(content) > MAX_PAYLOAD:
             raise Error(f"The payload is past the limit of {MAX_PAYLOAD // 2**20} MiB. Write or print less.")
         try:
             payload = json.loads(text)
         except (ValueError, RecursionError):
             payload = None
-        if isinstance(payload, dict) and claude_code.EVENT_KEY in payload:
-            self.event = str(payload[claude_code.EVENT_KEY])
-            return dispatch.handle(claude_code.parse(payload, text))
-        if self.event is not None or (not self.script and claude_code.INPUT_KEY in text):
-            raise claude_code.PayloadError("it is not a whole JSON object that names its event")
-        self.understood = bool(self.script) or isinstance(payload, dict)
+        if self.event is None:
+            return self._answer_bare(text, payload)
+        call = self.host.parse(payload, text)
+        self.event = call.event
+        return dispatch.handle(call)
+
+    def _answer_bare(self, text: str, payload: object) -> Reply:
         call = original.parse(self.script, text, payload)
+        self.understood = bool(self.script) or isinstance(payload, dict)
         if call.unknown:  # another client, which would take no notice of the original reply
             self.event = ""
         reply = dispatch.handle(call)
         self.event = None
         if not self.understood and not reply.headline:
-            raise claude_code.PayloadError("it is not JSON")
+            raise PayloadError("it is not JSON")
         return reply
 
     def failure(self, cause: str) -> Reply:
         """Whatever might be a gate fails closed. Recording never blocks, but says that it failed."""
-        reply, moment = Reply(), claude_code.MOMENTS.get(self.event or "", BEFORE)
+        reply, moment = Reply(), self.host.moment_of(self.event or "")
         if moment in (BEFORE, TYPED) and (self.event or self.script != original.HANDLER):
             reply.deny(f"BLOCKED: phasegate cannot judge this call. {cause}")
         elif moment != SETTINGS:
@@ -63,13 +67,11 @@ class Exchange:
     def say(self, reply: Reply) -> None:
         """Reply and exit. Of the main thread and the watchdog, only the first to get here speaks."""
         self._speaking.acquire()
-        code = 0
         if self.event is None and (self.understood or self.script or not reply.denial):
-            output = original.render(reply)
-        elif self.event in claude_code.MOMENTS or not reply.denial:
-            output = claude_code.render(self.event or "", reply)
-        else:  # exit code 2 blocks, whatever the event was
-            output, code = claude_code.render("PreToolUse", reply), 2
+            output, code = original.render(reply), 0
+        else:
+            output, code = self.host.render(self.event or "", reply)
+        if code:
             os.write(2, f"{reply.denial}\n".encode(errors="replace"))
         try:
             sys.stdout.write(f"{output}\n" if output else "")
@@ -83,10 +85,13 @@ class Exchange:
 
 
 def main(arguments: list[str]) -> None:
-    script = arguments[1] if arguments[:1] == ["--as"] and arguments[1:] else None
-    given = "".join(arguments[2 if script else 0 :][:1])
+    options = {}
+    while arguments[1:] and arguments[0] in ("--as", "--host"):
+        options[arguments[0]], arguments = arguments[1], arguments[2:]
+    script, given = options.get("--as"), "".join(arguments[:1])
     exchange = Exchange(script)
     try:
+        exchange.host = hosts.named(options.get("--host"))
         content = os.fsencode(given) or sys.stdin.buffer.read(MAX_PAYLOAD + 1)
         while len(content) > MAX_PAYLOAD and sys.stdin.buffer.read(2**20):
             pass  # the host is still writing

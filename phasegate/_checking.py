@@ -7,39 +7,32 @@ from collections.abc import Iterable
 from functools import partial
 
 from events.errors import Error
-from hooks.call import BEFORE, Call, Reply
+from events.store import Actor
+from hooks.call import BEFORE, Call
 from hooks.effects.change import Change
-from hooks.handlers import writes as hook_writes
-from hooks.handlers.projects import Places
+from hooks.handlers import dispatch
+from phasegate._asking import caller
 from phasegate._finding import Location, folder_of
-from statemachine.actions import gating as checks
-from statemachine.facts import commit_contents as carried
-from statemachine.identity import caller as approvals
-from statemachine.journal.journal import Project
-from statemachine.journal.transaction import Turn
+from statemachine.actions import carrying, gating
+from statemachine.facts import commit_contents
+from statemachine.journal.transaction import Transaction
 from statemachine.model.patterns import WORKFLOW_FILE
 from statemachine.model.shapes import Json
 from statemachine.model.state import SYSTEM
-from statemachine.wording import advice
+from statemachine.projects import open_project, roots_above
+from statemachine.wording import gates
 from statemachine.worktree import roots
+from statemachine.worktree.checkout import Checkout
 from statemachine.worktree.git import Git
-
-
-def inside(project: Project, path: Location, root: Location | None = None) -> str:
-    """A path from the working directory, as it is known in the project."""
-    folder, name = os.path.split(os.path.normpath(os.path.join(folder_of(root), path)))
-    found = roots.relative(os.path.join(os.path.realpath(folder), name), project.root)
-    if found is None:
-        raise Error(f"{path} is outside the project {project.root}.")
-    return found
 
 
 def writes(paths: Iterable[Location], root: Location | None) -> Json:
     """What the hook would answer to a write of each path. A question is no attempt, so it is not logged."""
     folder, answers = folder_of(root), []
     for path in paths:
-        call, reply = Call(BEFORE, folder, SYSTEM, is_question=True), Reply()
-        hook_writes.judge(call, [Change(os.path.join(folder, path))], Places(call), reply)
+        call = Call(BEFORE, folder, SYSTEM, is_question=True)
+        call.changes = [Change(os.path.join(folder, path))]
+        reply = dispatch.handle(call)
         message = reply.denial or reply.headline or "No shut gate stands in the way."
         answers.append({"path": os.fspath(path), "allowed": not reply.denial, "message": message})
     return {"allowed": all(each["allowed"] for each in answers), "answers": answers}
@@ -52,17 +45,18 @@ def staged(root: Location | None) -> Json:
     if not top:
         raise Error("`check --staged` needs a git repository.")
     tracked = Git(top).names("ls-files", "-z", "--", f"*/{WORKFLOW_FILE}")
-    found = [*roots.roots_above(folder), *(os.path.dirname(os.path.join(top, path)) for path in tracked)]
-    projects = [Project(each) for each in dict.fromkeys(found) if roots.git_top(each) == top]
-    answers = [each for project in projects for each in project.transact(partial(_staged, folder))]
+    found = [*roots_above(folder), *(os.path.dirname(os.path.join(top, path)) for path in tracked)]
+    projects = [open_project(each) for each in dict.fromkeys(found) if roots.git_top(each) == top]
+    answers = [
+        each for project in projects for each in project.transact(partial(_staged, caller(folder).actor))
+    ]
     return {"allowed": all(each["allowed"] for each in answers), "answers": answers}
 
 
-def _staged(folder: str, turn: Turn) -> list[Json]:
-    ruling = carried.judge(turn, "commit", carried.staged(turn))
-    if not ruling:
+def _staged(actor: Actor, tx: Transaction, checkout: Checkout) -> list[Json]:
+    if not (ruling := carrying.judge(tx, checkout, "commit", commit_contents.staged(checkout.tree))):
         return []
-    checks.log(turn, ruling, approvals.caller(folder))
-    answer = ruling[0]
-    message = (advice.verdict_text if answer["allowed"] else advice.denial)(turn.state, answer)
-    return [{"path": answer["paths"][0], "allowed": answer["allowed"], "message": message}]
+    gating.log(tx, ruling, actor)
+    decision = ruling[0]
+    message = (gates.verdict_text if decision["allowed"] else gates.denial)(tx.state, decision)
+    return [{"path": decision["paths"][0], "allowed": decision["allowed"], "message": message}]

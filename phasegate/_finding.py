@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING
 
 from events.errors import Error
-from statemachine.admin import team
-from statemachine.journal.journal import STORE_VARIABLE, Project
-from statemachine.model.shapes import Json
+from statemachine.projects import open_project, roots_above
 from statemachine.worktree import roots
 
+TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from events.postgres.server import Server
+    from statemachine.actions.project import Project
 
 Location = str | os.PathLike[str]
 
@@ -29,34 +27,16 @@ def find_project(root: Location | None = None, retired_too: bool = False) -> Pro
         for each in roots.upwards(folder)
         if any(os.path.exists(os.path.join(each, name)) for name in (roots.DATABASE, roots.PINNED_STORE))
     ]
-    found = roots.roots_above(folder) or (logs if retired_too else [])
+    found = roots_above(folder) or (logs if retired_too else [])
     if not found:
         raise Error(f"{folder} is in no phasegate project. Run `phasegate init` at the project's root.")
-    return Project(found[0])
+    return open_project(found[0])
 
 
-def from_here(status: Json, project: Project) -> Json:
-    """The status, with a next command that works in this folder too."""
-    step, below = status["next"], roots.relative(folder_of(None), project.root)
-    if not below or not step["command"].startswith(("git ", "phasegate run ")):
-        return status
-    up = "/".join(".." for _ in below.split("/"))
-    return {**status, "next": {**step, "command": f"cd {up} && {step['command']}"}}
-
-
-def find_server() -> Server:
-    """The server in the environment, or else that of the project here."""
-    if team.is_server(os.environ.get(STORE_VARIABLE)) or not roots.roots_above(folder_of(None)):
-        return team.connect(None)
-    project = find_project()
-    is_pinned = os.path.exists(project.path(roots.PINNED_STORE))
-    return team.connect(team.pin(project)["address"] if is_pinned else project.named_store())
-
-
-def find_log(log: str | None) -> Project:
-    """The log with this id on the server or, with none, the project here."""
-    return team.distant(find_server(), log) if log else find_project()
-
-
-def find_logs(everything: bool) -> list[Project]:
-    return list(team.every_log(find_server())) if everything else [find_project(retired_too=True)]
+def inside(project: Project, path: Location, root: Location | None = None) -> str:
+    """A path from the working directory, as it is known in the project."""
+    folder, name = os.path.split(os.path.normpath(os.path.join(folder_of(root), path)))
+    found = roots.relative(os.path.join(os.path.realpath(folder), name), project.root)
+    if found is None:
+        raise Error(f"{path} is outside the project {project.root}.")
+    return found

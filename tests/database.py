@@ -10,6 +10,7 @@ import tempfile
 import psycopg
 
 from statemachine.admin import team
+from statemachine.journal.server import server_at
 
 
 def programs():
@@ -27,7 +28,7 @@ class Database:
             self.port = free.getsockname()[1]
         self._run("initdb", "-U", "admin", "-A", "trust", "--no-sync", "-E", "SQL_ASCII", "--locale=C")
         self.control("start")
-        server = team.server_at(self.address("admin"))
+        server = server_at(self.address("admin"))
         team.initialise(server)
         server.close()
         for name, role in {

@@ -13,10 +13,9 @@ import phasegate
 from events import record
 from events.errors import Error
 from events.event import digest, encode
-from hooks.hosts import claude_code
 from hooks.main import Exchange
 from phasegate.setup import install
-from statemachine.journal.journal import Project
+from statemachine.projects import open_project
 
 BIN = Path(sys.executable).parent
 SOURCE = Path(__file__).parent.parent
@@ -82,6 +81,10 @@ class Repo:
             self.commit()
         return self
 
+    @property
+    def project(self):
+        return open_project(str(self.path))
+
     def put(self, files):
         for name, text in files.items():
             (self.path / name).parent.mkdir(parents=True, exist_ok=True)
@@ -145,9 +148,7 @@ class Repo:
         return sorted(each["path"] for each in self.status()["breaches"])
 
     def events(self, kind=""):
-        return [
-            e for e in map(json.loads, Project(str(self.path)).store.read()) if e["type"].startswith(kind)
-        ]
+        return [e for e in map(json.loads, self.project.journal.store.read()) if e["type"].startswith(kind)]
 
     def verify(self, **options):
         return phasegate.verify(root=self.path, **options)
@@ -205,7 +206,7 @@ class Repo:
             reply = exchange.answer(json.dumps(payload).encode())
         except (Error, OSError):
             return self.hook(payload)
-        return Reply(subprocess.CompletedProcess([], 0, claude_code.render(exchange.event, reply), ""))
+        return Reply(subprocess.CompletedProcess([], 0, exchange.host.render(exchange.event, reply)[0], ""))
 
     def tool(self, name, given, **more):
         return self.send(self.payload("PreToolUse", name, given, **more))

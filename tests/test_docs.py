@@ -5,8 +5,8 @@ import re
 import click
 import pytest
 
-from phasegate.cli.main import phasegate
-from phasegate.views.diagram import lifecycle_diagram
+from docs import generate
+from phasegate.cli import main
 from statemachine.workflow.load import parse
 from tests.support import SOURCE, Repo
 
@@ -44,13 +44,14 @@ def test_every_workflow_in_the_manual_loads():
     assert len(examples) >= 5
 
 
-def test_the_lifecycle_is_drawn_from_the_table():
-    assert blocks("docs/workflow.md", "mermaid") == [lifecycle_diagram() + "\n"]
+def test_what_is_generated_is_up_to_date():
+    stale = [name for name, text in generate.files().items() if (SOURCE / name).read_text() != text]
+    assert stale == [], "Run `make generate`."
 
 
 def test_every_command_and_option_is_listed():
     rows = (SOURCE / "docs/commands.md").read_text().splitlines()
-    for name, command in phasegate.commands.items():
+    for name, command in {name: main.command(name) for name in main.phasegate.list_commands(None)}.items():
         listed = " ".join(row for row in rows if re.search(rf"^\| .*`{name}\b", row))
         options = [each.opts for each in command.params if isinstance(each, click.Option) and not each.hidden]
         assert listed and all(any(word in f"{listed} --json" for word in words) for words in options), name

@@ -16,9 +16,9 @@ from hypothesis import strategies as st
 
 import phasegate
 from events.errors import Error
-from hooks.call import Outcome
 from hooks.effects import human_only, programs
 from hooks.evidence import results
+from hooks.evidence.outcome import Outcome
 from hooks.evidence.redact import redacted
 from hooks.shell.script import Script
 from statemachine.journal import verifying
@@ -182,7 +182,8 @@ def test_awkward_paths(tmp_path, monkeypatch, env):
     repo = Repo(tmp_path / "שולחן ערוך").set_up().do("begin יורה דעה")
     names = ["a b", "סעיף.lp", "new\nline", "-rf", 'it\'s "$x"', os.fsdecode(b"\xff")]
     assert all(repo.write(name) for name in names)
-    repo.put(dict.fromkeys(names, "x"))
+    repo.put({"../make.py": f"for name in {names!a}: open(name, 'w').write('x')"})
+    repo.bash("python ../make.py")
     assert (
         repo.breaches() == sorted(names) and repo.cli("status").returncode == repo.cli("log").returncode == 0
     )

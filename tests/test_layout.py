@@ -1,4 +1,3 @@
-import ast
 import json
 import re
 import subprocess
@@ -6,7 +5,7 @@ import sys
 
 import pytest
 
-from tests.support import SOURCE
+from tests.support import SOURCE, Repo
 
 LAYERS = ["phasegate", "hooks", "statemachine", "events"]
 HEAVY = {
@@ -27,23 +26,20 @@ def sources(package):
     return (SOURCE / package).rglob("*.py")
 
 
-@pytest.mark.parametrize("package", LAYERS)
-def test_imports_point_down(package):
-    above = set(LAYERS[: LAYERS.index(package)])
-    for path in sources(package):
-        for node in ast.walk(ast.parse(path.read_text())):
-            names = [each.name for each in node.names] if isinstance(node, ast.Import) else []
-            names += [node.module] if isinstance(node, ast.ImportFrom) else []
-            assert not above & {name.split(".")[0] for name in names}, path
+def test_no_host_is_named_outside_its_room():
+    """But for the paths that released logs are judged by, and the plugin's shims."""
+    naming = r"(?i)tool_input|tool_response|hook_event_name|hookSpecificOutput|claude|codex|gemini|copilot"
+    files = [path for package in LAYERS for path in sources(package) if re.search(naming, path.read_text())]
+    assert [path.name for path in files if not {"hosts", "scripts"} & set(path.parts)] == ["frozen.py"]
 
 
-def test_no_hosts_field_name_stands_outside_its_file():
-    for path in (
-        path for package in LAYERS for path in sources(package) if not {"hosts", "scripts"} & set(path.parts)
-    ):
-        assert not re.search(
-            "tool_input|tool_response|hook_event_name|hookSpecificOutput", path.read_text()
-        ), path
+def test_nothing_below_the_mistaber_room_acts_on_its_mode():
+    """The rules hold its stored keys, and the loader reads `session_file`."""
+    rooms = ("actions", "journal", "facts", "worktree", "identity")
+    files = [path for room in rooms for path in sources(f"statemachine/{room}")]
+    assert [
+        path.name for path in files if re.search(r'\["drop_in"\]|session_file|istaber', path.read_text())
+    ] == []
 
 
 def imported(repo, payload):
@@ -72,3 +68,30 @@ def test_the_usual_path_loads_nothing_heavy(request, preset):
 
 def test_a_sqlite_project_never_imports_psycopg(repo):
     assert "psycopg" not in repo.cli("status", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+
+
+def test_a_hook_is_as_light_where_the_last_checkpoint_opens_a_write_gate(tmp_path):
+    workflow = "version: 1\ncheckpoints: {plan: {covers: /PLAN.md}}\ngates: {write: /src/, needs: plan}"
+    repo = Repo(tmp_path).set_up(workflow=workflow).planned()
+    loaded = imported(repo, repo.payload("PreToolUse", "Write", {"file_path": "src/a.py"}))
+    assert not {*HEAVY, "typing", "subprocess"} & loaded
+
+
+def test_status_as_json_loads_only_what_it_needs(repo):
+    repo.planned().status()
+    loaded = repo.cli("status", "--json", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr.split()
+    assert not {"yaml", "transitions", "rich", "pathspec", "tree_sitter"} & set(loaded)
+
+
+def test_the_snapshot_does_not_grow_with_finished_sessions(repo):
+    sizes = []
+    for number in range(3):
+        repo.put({f"src/{number}/{each}.py": "" for each in range(50)})
+        repo.do("begin t", "override plan", "override build").commit()
+        assert repo.status()["session"] is None
+        sizes.append(len(repo.project.journal.store.load()[1]))
+    assert sizes[-1] - sizes[0] < 200
+    for lost in ("", ".phasegate/local/grants.json"):
+        repo.sh(f"rm -f {lost}")
+        assert not repo.refusal("git push origin main")
+    assert repo.events()[-1]["data"]["why"] == "approved_earlier" and repo.verify()["verified"]

@@ -5,16 +5,16 @@ from __future__ import annotations
 import os
 from fnmatch import fnmatchcase
 
-from hooks.effects import programs
+from hooks.effects import foresight
 from hooks.shell.git_command import git_command
 from hooks.shell.step import Step, given, has, options
 from hooks.shell.words import UNKNOWN, paths
-from statemachine.facts import commit_contents as carried
-from statemachine.journal.transaction import Turn
+from statemachine.facts import commit_contents
 from statemachine.model.patterns import under
 from statemachine.model.shapes import Manifest
 from statemachine.worktree import roots
 from statemachine.worktree.git import Git
+from statemachine.worktree.tree import Tree
 
 _COMMIT = (
     "-m --message -F --file -C --reuse-message -c --reedit-message --author --date -t --template --fixup"
@@ -49,62 +49,62 @@ def action_of(step: Step) -> str | None:
     return "commit" if verb in _COMMITTING and not stages_only else None
 
 
-def carries(turn: Turn, earlier: list[Step], step: Step) -> list[tuple[Manifest, str | None]]:
+def carries(
+    tree: Tree, origin: str | None, earlier: list[Step], step: Step
+) -> list[tuple[Manifest, str | None]]:
     """The files of each commit or branch that `step` would carry, once the steps before it have run.
 
     With those of a push comes the commit that they are counted from, as it is now.
     """
     verb, words, folder = git_command(step)
     if verb != "push":
-        return [(_committed(turn, earlier, step), None)]
+        return [(_committed(tree, earlier, step), None)]
     found, operands = options(words, _PUSH)
     revisions = [word.removeprefix("+").partition(":")[0] for word in operands[1:]]
-    git = Git(folder or turn.tree.root)
+    git = Git(folder or tree.root)
     for switch, kind in (("--all --branches --mirror", "heads"), ("--tags --mirror", "tags")):
         if has(found, switch):
             revisions += (git.line("for-each-ref", "--format=%(refname)", f"refs/{kind}") or "").split()
-    current, moved = _refs_after(turn, earlier)
+    current, moved = _refs_after(tree, earlier)
     gained: Manifest = {}  # by the commits, merges and rebases of the command itself
     for at, each in enumerate(earlier):
-        if _is_here(turn, each) and action_of(each) == "commit":
-            gained |= _committed(turn, earlier[:at], each)
-        elif _is_here(turn, each) and git_command(each)[0] == "rebase":
+        if _is_here(tree, each) and action_of(each) == "commit":
+            gained |= _committed(tree, earlier[:at], each)
+        elif _is_here(tree, each) and git_command(each)[0] == "rebase":
             for onto in _revisions(options(git_command(each)[1])[1]):
-                gained = carried.pushed(turn, onto) | gained
+                gained = commit_contents.pushed(tree, origin, onto) | gained
     pushes: list[tuple[Manifest, str | None]] = []
     for revision in filter(None, revisions or ["HEAD"]):
         commit = UNKNOWN not in revision and revision != "HEAD" and git.resolve(moved.get(revision, revision))
         is_current = not commit or commit == git.resolve(current)
-        files = carried.pushed(turn, commit or current) | (gained if is_current else {})
+        files = commit_contents.pushed(tree, origin, commit or current) | (gained if is_current else {})
         pushes.append((files, commit or git.resolve(current)))
     return pushes
 
 
-def goes_to_default_branch(turn: Turn, step: Step) -> bool:
+def goes_to_default_branch(tree: Tree, step: Step) -> bool:
     """Whether a push sends nothing but the remote's default branch, so that no pull request follows."""
     found, operands = options(git_command(step)[1], _PUSH)
-    current = turn.tree.git.line("symbolic-ref", "-q", "--short", "HEAD")
-    upstream = turn.tree.upstream and turn.tree.git.line("rev-parse", "--abbrev-ref", turn.tree.upstream)
+    current = tree.git.line("symbolic-ref", "-q", "--short", "HEAD")
+    upstream = tree.upstream and tree.git.line("rev-parse", "--abbrev-ref", tree.upstream)
     names = {current if name == "HEAD" else name for name in operands[1:] or ["HEAD"]}
     return (
         bool(upstream) and names == {(upstream or "").partition("/")[2]} and not has(found, "--all --mirror")
     )
 
 
-def _refs_after(turn: Turn, earlier: list[Step]) -> tuple[str, dict[str, str]]:
+def _refs_after(tree: Tree, earlier: list[Step]) -> tuple[str, dict[str, str]]:
     """What will be checked out once these steps have run, and where they put other branches."""
     current = "HEAD"
     moved: dict[str, str] = {}
-    for verb, words, _ in (git_command(each) for each in earlier if _is_here(turn, each)):
+    for verb, words, _ in (git_command(each) for each in earlier if _is_here(tree, each)):
         found, operands = options(words, "-b -B -c -C" if verb != "branch" else "")
         names = [moved.get(name, name) for name in _revisions(operands)]
         if verb in ("branch", "update-ref") and len(names) == 2:
             moved[operands[0].removeprefix("refs/heads/")] = names[1]
         elif verb in ("switch", "checkout") or (verb == "reset" and has(found, "--hard --keep --merge")):
-            leaving = (
-                turn.tree.git.line("symbolic-ref", "-q", "--short", "HEAD") if current == "HEAD" else current
-            )
-            current = names[0] if len(names) == 1 and turn.tree.git.resolve(names[0]) else current
+            leaving = tree.git.line("symbolic-ref", "-q", "--short", "HEAD") if current == "HEAD" else current
+            current = names[0] if len(names) == 1 and tree.git.resolve(names[0]) else current
             if branch := leaving if verb == "reset" else given(found, "-b -B -c -C"):
                 moved[branch] = current
     return current, moved
@@ -114,67 +114,69 @@ def _revisions(words: list[str]) -> list[str]:
     return ["@{-1}" if word == "-" else word for word in words if UNKNOWN not in word]
 
 
-def _written_by(turn: Turn, step: Step) -> set[str]:
+def _written_by(tree: Tree, step: Step) -> set[str]:
     verb, words, folder = git_command(step)
-    git, (_, operands) = Git(folder or turn.tree.root), options(words)
-    written = [change.path for change in programs.changes(step) if verb != "rm"]
+    git, (_, operands) = Git(folder or tree.root), options(words)
+    written = [change.path for change in foresight.changes(step) if verb != "rm"]
     if verb == "stash" and operands[:1] in (["pop"], ["apply"]):
         names = git.names("stash", "show", "-z", "-u", "--name-only", *operands[1:2], may_fail=True)
-        written += [os.path.join(turn.tree.top or "", name) for name in names]
+        written += [os.path.join(tree.top or "", name) for name in names]
     elif verb == "apply" and not has(options(words)[0], "--check --stat --numstat"):
         feed = (step.stdin or "").encode(errors="replace")
         counts = git.names("apply", "--numstat", "-z", "--", *operands, feed=feed, may_fail=True)
-        written += [os.path.join(turn.tree.top or "", each.split("\t", 2)[-1]) for each in counts]
-    return {path for each in written if (path := roots.relative(os.path.realpath(each), turn.tree.root))}
+        written += [os.path.join(tree.top or "", each.split("\t", 2)[-1]) for each in counts]
+    return {path for each in written if (path := roots.relative(os.path.realpath(each), tree.root))}
 
 
-def _committed(turn: Turn, earlier: list[Step], step: Step) -> Manifest:
+def _committed(tree: Tree, earlier: list[Step], step: Step) -> Manifest:
     verb, words, folder = git_command(step)
     found, operands = options(words, _COMMIT if verb == "commit" else _MERGE)
     if verb != "commit" and "--continue" not in found:
-        return _brought(turn, earlier, verb, operands)
+        return _brought(tree, earlier, verb, operands)
     staging, unknown = [], set()
     brought: Manifest = {}
     written: set[str] = set()
     for each in earlier:
         other, arguments, where = git_command(each)
-        written |= (by_this := _written_by(turn, each) if UNKNOWN not in "".join(arguments) else set())
-        if not where or not _is_here(turn, each):
+        written |= (by_this := _written_by(tree, each) if UNKNOWN not in "".join(arguments) else set())
+        if not where or not _is_here(tree, each):
             continue
         if other in ("merge", "cherry-pick", "revert") and not action_of(each):
-            brought |= _brought(turn, earlier, other, options(arguments, _MERGE)[1])
+            brought |= _brought(tree, earlier, other, options(arguments, _MERGE)[1])
         staging += [(where, command) for command in _index_commands(other, arguments)]
         if other in ("add", "stage"):
-            unknown |= _named(turn, written, options(arguments)[1], where)
-        elif _stages_what_it_writes(turn, other, arguments):
+            unknown |= _named(tree, written, options(arguments)[1], where)
+        elif _stages_what_it_writes(tree, other, arguments):
             unknown |= by_this
-    folder = folder or turn.tree.root
+    folder = folder or tree.root
     if operands and not has(found, "-i --include"):  # only these paths, whatever else is staged
         staging = [*staging, (folder, ["reset", "-q", "--", ":/", *(f":!{w}" for w in _spec(operands))])]
-        unknown = _named(turn, unknown, operands, folder)
+        unknown = _named(tree, unknown, operands, folder)
     if operands or has(found, "-a --all -p --patch --interactive"):
         staging.append((folder, ["add", "-u", "--", *_spec(operands)]))
-        unknown |= turn.tree.tracked(_named(turn, written, operands, folder))
-    files = carried.staged(turn, staging, amend="--amend" in found)
-    return files | brought | dict.fromkeys(unknown, carried.UNKNOWN)
+        unknown |= tree.tracked(_named(tree, written, operands, folder))
+    files = commit_contents.staged(tree, staging, amend="--amend" in found)
+    return files | brought | dict.fromkeys(unknown, commit_contents.UNKNOWN)
 
 
-def _brought(turn: Turn, earlier: list[Step], verb: str, operands: list[str]) -> Manifest:
-    revisions, (current, moved) = _revisions(operands), _refs_after(turn, earlier)
+def _brought(tree: Tree, earlier: list[Step], verb: str, operands: list[str]) -> Manifest:
+    revisions, (current, moved) = _revisions(operands), _refs_after(tree, earlier)
     if verb != "merge":
-        return carried.picked(turn, revisions, reverting=verb == "revert") if revisions else {}
+        return commit_contents.picked(tree, revisions, reverting=verb == "revert") if revisions else {}
     revisions = [
         "HEAD" if each == "@{-1}" and current != "HEAD" else moved.get(each, each) for each in revisions
     ]
     return {
-        p: blob for each in revisions or ["@{u}"] for p, blob in carried.merged(turn, each, current).items()
+        p: blob
+        for each in revisions or ["@{u}"]
+        for p, blob in commit_contents.merged(tree, each, current).items()
     }
 
 
-def _stages_what_it_writes(turn: Turn, verb: str, words: list[str]) -> bool:
+def _stages_what_it_writes(tree: Tree, verb: str, words: list[str]) -> bool:
     found, operands = options(words, "-s --source")
     if verb == "checkout":
-        return bool(operands[1:]) and operands[0] != "HEAD" and bool(turn.tree.git.resolve(operands[0]))
+        return bool(operands[1:]) and operands[0] != "HEAD" and bool(tree.git.resolve(operands[0]))
     return verb == "mv" or (verb in ("apply", "stash") and has(found, "--index --cached --3way -3"))
 
 
@@ -204,13 +206,11 @@ def _spec(words: list[str]) -> list[str]:
     return [":/"] if any(UNKNOWN in word for word in words) else words
 
 
-def _named(turn: Turn, files: set[str], spec: list[str], folder: str) -> set[str]:
+def _named(tree: Tree, files: set[str], spec: list[str], folder: str) -> set[str]:
     if _spec(spec) in ([], [":/"]):
         return files
     named = [
-        roots.relative(os.path.realpath(path), turn.tree.root)
-        for word in spec
-        for path in paths(word, folder)
+        roots.relative(os.path.realpath(path), tree.root) for word in spec for path in paths(word, folder)
     ]
     return {
         path
@@ -219,6 +219,6 @@ def _named(turn: Turn, files: set[str], spec: list[str], folder: str) -> set[str
     }
 
 
-def _is_here(turn: Turn, step: Step) -> bool:
+def _is_here(tree: Tree, step: Step) -> bool:
     folder = git_command(step)[2]
-    return bool(folder) and roots.git_top(os.path.realpath(folder or "")) == turn.tree.top
+    return bool(folder) and roots.git_top(os.path.realpath(folder or "")) == tree.top

@@ -9,9 +9,7 @@ from hooks.effects.change import Change, removals
 from hooks.shell.git_command import git_command
 from hooks.shell.step import Step, given, has, options
 from hooks.shell.words import UNKNOWN, unescaped
-from statemachine.model.patterns import SETTINGS_FILES
 from statemachine.worktree.git import RAW, Git, raw_diff
-from statemachine.worktree.roots import DATABASE, PINNED_STORE
 
 
 def changes(step: Step) -> list[Change]:
@@ -33,8 +31,6 @@ def changes(step: Step) -> list[Change]:
         )
     if verb == "clean":
         return _cleaned(git, words)
-    if verb == "stash":
-        return _stashed_away(git, found, operands)
     return _overwritten(git, verb, found, operands, words)
 
 
@@ -77,31 +73,3 @@ def _cleaned(git: Git, words: list[str]) -> list[Change]:
     names = [line.removeprefix("Would remove ") for line in lines if line.startswith("Would remove ")]
     names = [unescaped(name[1:-1]) if name.startswith('"') else name for name in names]
     return [change for name in names for change in removals(os.path.join(git.folder, name.rstrip("/")))]
-
-
-def shelved(step: Step) -> list[str]:
-    """The working files that a `git stash` would take away."""
-    _, words, folder = git_command(step)
-    if not folder or not os.path.isdir(folder):
-        return []
-    git, (found, operands) = Git(folder), options(words, "-m --message")
-    spec = (
-        [] if operands[:1] == ["save"] or UNKNOWN in "".join(operands) else operands[words[:1] == ["push"] :]
-    )
-    top = git.line("rev-parse", "--show-toplevel") or folder
-    names = git.names("diff-index", "-z", "--name-only", "HEAD", "--", *spec, may_fail=True)
-    if has(found, "-u --include-untracked -a --all"):
-        untracked = ("ls-files", "-z", "-o", "--full-name", "--exclude-standard")
-        names += git.names(*untracked, "--", *(spec or [":/"]), may_fail=True)
-    return [os.path.join(top, name) for name in names]
-
-
-def _stashed_away(git: Git, found: dict[str, str], operands: list[str]) -> list[Change]:
-    """Stashing work is fine, but not the log or the hook settings."""
-    if not has(found, "-u --include-untracked -a --all") or operands[:1] not in ([], ["push"], ["save"]):
-        return []
-    rules = [] if has(found, "-a --all") else ["--exclude-standard"]
-    spec = operands[1:] if operands[:1] == ["push"] else []
-    names = git.names("ls-files", "-z", "-o", *rules, "--", *(spec or [":/"]), may_fail=True)
-    ours = [name for name in names if name.endswith((DATABASE, PINNED_STORE, *SETTINGS_FILES))]
-    return [Change(os.path.join(git.folder, name), deletes=True) for name in ours]

@@ -5,29 +5,17 @@ from __future__ import annotations
 import re
 
 from hooks.effects.programs import PROGRAMS, READERS
-from hooks.hosts.claude_code import ATTENDED
-from hooks.hosts.claude_settings import CLIENT, HOOKLESS_OPTIONS
 from hooks.shell import wrappers
 from hooks.shell.git_command import git_command
 from hooks.shell.step import Step, options
 from hooks.shell.words import UNKNOWN
+from statemachine.model.catalogue import HUMAN_REQUESTS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from hooks.shell.script import Script
 
-HUMAN_COMMANDS = (
-    "approve",
-    "reject",
-    "override",
-    "accept",
-    "quick",
-    "adopt",
-    "review",
-    "init",
-    "uninstall",
-    "store",
-)
+HUMAN_COMMANDS = (*HUMAN_REQUESTS, "review", "init", "uninstall", "store")
 ENTRY_POINTS = ("phasegate-hook", "phase-gate.py", "validation-handler.py")
 TYPISTS = ("tmux", "screen", "expect", "ssh", "at", "batch", "crontab", "socat", "xdotool", "osascript")
 """Programs that hand text to a shell or a terminal elsewhere."""
@@ -49,11 +37,6 @@ def attempt(script: Script, step: Step) -> str | None:
         return _subcommand(words, name)
     if name in ENTRY_POINTS or name == "hooks.main":
         return name
-    if name in CLIENT:
-        hookless = any(word.startswith(HOOKLESS_OPTIONS) for word in words)
-        if hookless or re.search(rf"phasegate:|{ATTENDED}", script.text + (step.stdin or "")):
-            return "a nested client that answers for the human, or that runs without the hooks"
-        return None
     runs = wrappers.script_file(step) or ""
     if runs.endswith(ENTRY_POINTS):
         return runs.rpartition("/")[2]

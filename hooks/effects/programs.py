@@ -7,7 +7,6 @@ import re
 
 from hooks.effects.change import Change, files_in, removals
 from hooks.shell import finding
-from hooks.shell.git_command import CHANGING_FILES, git_command
 from hooks.shell.step import Step, given, has, options
 from hooks.shell.words import paths
 
@@ -19,19 +18,11 @@ if TYPE_CHECKING:
 
 
 def changes(step: Step) -> list[Change]:
-    """What a step would change, as far as can be known."""
-    if step.name == "git" and git_command(step)[0] in CHANGING_FILES:
-        return _redirected(step) + _by_git(step)
+    """What a step would change by its redirects, and by this table."""
     valued, rule = PROGRAMS.get(step.name, ("", None))
     found, operands = options(step.arguments, valued)
     asks_for_help = has(found, "--help --version")
     return _redirected(step) + (rule(step, found, operands) if rule and not asks_for_help else [])
-
-
-def _by_git(step: Step) -> list[Change]:
-    from hooks.effects.git_changes import changes  # noqa: PLC0415 - loads `subprocess`
-
-    return changes(step)
 
 
 def _redirected(step: Step) -> list[Change]:

@@ -8,9 +8,8 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from urllib.parse import unquote
 
-from hooks.call import Call
 from hooks.effects.change import Change, files_in, removals
-from hooks.handlers.projects import Places
+from statemachine.model.shapes import Workflow
 
 WRITING = {
     "write",
@@ -37,29 +36,19 @@ _SOURCE = r"(source|src|from|old)(path|file|name|uri)?"
 _DESTINATION = r"(destination|dest|dst|to|new|target)(path|file|name|uri)?"
 
 
-def is_listed(call: Call, places: Places) -> bool:
-    return bool(call.tool and _listings(call.tool[0], places))
-
-
-def _listings(name: str, places: Places) -> list[list[str]]:
+def listings(name: str, workflows: list[Workflow]) -> list[list[str]]:
     """The path fields that each workflow gives for this tool."""
-    return [
-        fields
-        for project in places.around()
-        for pattern, fields in project.known_workflow()["source"].get("tools", {}).items()
-        if fnmatchcase(name, pattern)
-    ]
+    listed = (workflow["source"].get("tools", {}) for workflow in workflows)
+    return [fields for tools in listed for pattern, fields in tools.items() if fnmatchcase(name, pattern)]
 
 
-def changes_by_tool(call: Call, places: Places) -> list[Change]:
-    assert call.tool
-    name, given = call.tool
-    if named := [field for fields in _listings(name, places) for field in fields]:
-        paths = [path for field in named for path in _paths(_at(given, field.split(".")), call.cwd)]
+def changes_by_tool(name: str, given: dict[str, object], cwd: str, workflows: list[Workflow]) -> list[Change]:
+    if named := [field for fields in listings(name, workflows) for field in fields]:
+        paths = [path for field in named for path in _paths(_at(given, field.split(".")), cwd)]
         return [
             change for path in paths for change in (removals(path) if os.path.isdir(path) else [Change(path)])
         ]
-    return _guessed(name, given, call.cwd) if name.startswith("mcp__") else []
+    return _guessed(name, given, cwd) if name.startswith("mcp__") else []
 
 
 def _guessed(name: str, given: dict[str, object], cwd: str) -> list[Change]:

@@ -12,7 +12,7 @@ from statemachine.worktree import roots
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from hooks.call import Outcome
+    from hooks.evidence.outcome import Outcome
     from statemachine.model.shapes import Part
 
 HEAD = 256 * 1024

@@ -4,22 +4,25 @@ from __future__ import annotations
 
 import os
 import time
+from importlib import import_module
 
-from hooks.effects import programs
-from hooks.evidence import pinned as command
-from hooks.evidence.readers import clingo, junit, pytest
+from hooks.effects import foresight, programs
+from hooks.evidence import pinned_command, reports
+from hooks.evidence.readers import junit
 from hooks.evidence.reading import Ending, Reading
 from hooks.evidence.writers import Writers, feeder
 from hooks.shell.step import NAVIGATION
+from statemachine.model import catalogue
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from hooks.call import Outcome
+    from hooks.evidence.outcome import Outcome
     from hooks.shell.script import Script
     from hooks.shell.step import Step
     from statemachine.model.shapes import EvidenceSpec, Json, Run
 
-READERS = {"pytest": pytest, "clingo": clingo}
+_MODULES = {name: import_module(f"hooks.evidence.readers.{name}") for name in catalogue.READERS}
+READERS = {name: module for name, module in _MODULES.items() if hasattr(module, "is_run")}
 """Readers that know their program by its name. Each has `is_run`, `scope`, `read` and `read_bare`."""
 _NO_TEST_RUNNERS = (*NAVIGATION, *programs.READERS, *programs.PROGRAMS, "git", "phasegate")
 
@@ -27,7 +30,7 @@ _NO_TEST_RUNNERS = (*NAVIGATION, *programs.READERS, *programs.PROGRAMS, "git", "
 def runs_of(spec: EvidenceSpec, script: Script, root: str) -> list[Step]:
     """The steps that may give this evidence."""
     if "command" in spec:
-        pinned = command.find(spec["command"], script, root)
+        pinned = pinned_command.find(spec["command"], script, root)
         found = pinned.steps if pinned else []
     elif reader := READERS.get(spec["reader"]):
         found = [step for step in script.direct if reader.is_run(step) and reader.scope(step, root)]
@@ -44,7 +47,7 @@ def read(
     runs = runs_of(spec, script, root)
     if not runs:
         return None
-    pinned = command.find(spec["command"], script, root) if "command" in spec else None
+    pinned = pinned_command.find(spec["command"], script, root) if "command" in spec else None
     if "path" in spec and not (pinned and pinned.inverts):
         report = os.path.join(root, spec["path"])
         if _was_written(report, script, outcome, start):
@@ -56,10 +59,10 @@ def read(
                 for case in p["paths"]
             }
             runners = [step for step in runs if step.name not in _NO_TEST_RUNNERS] or runs
-            return junit.read(Writers(runners, script, outcome, report, pinned), report, root, failing)
+            return reports.read(Writers(runners, script, outcome, report, pinned), report, root, failing)
         if not pinned:
             return None
-        failed = command.read(pinned, outcome).verdict == "fail"
+        failed = pinned_command.read(pinned, outcome).verdict == "fail"
         reading = Reading("fail") if failed else Reading("inconclusive", why="it wrote no report")
     elif pinned:
         reading = _read_pinned(spec, pinned, script, outcome)
@@ -72,9 +75,11 @@ def read(
     return reading
 
 
-def _read_pinned(spec: EvidenceSpec, pinned: command.Pinned, script: Script, outcome: Outcome) -> Reading:
+def _read_pinned(
+    spec: EvidenceSpec, pinned: pinned_command.Pinned, script: Script, outcome: Outcome
+) -> Reading:
     """A reader that is named beside the command judges it, unless the command asks for a failure."""
-    reading, reader = command.read(pinned, outcome), READERS.get(spec.get("reader", ""))
+    reading, reader = pinned_command.read(pinned, outcome), READERS.get(spec.get("reader", ""))
     if not reader or pinned.inverts:
         return reading
     runs = pinned.deciding if len(pinned.deciding) == 1 else []
@@ -87,7 +92,7 @@ def _was_written(report: str, script: Script, outcome: Outcome, start: Json) -> 
     """Whether a test runner in this command wrote the report."""
     now = junit.mark(report)
     for step in script.direct:
-        written = (os.path.realpath(c.path) for c in programs.changes(step) if not c.deletes)
+        written = (os.path.realpath(c.path) for c in foresight.changes(step) if not c.deletes)
         relays = (
             step.name in ("tee", "cat") and (source := feeder(step)) and source.name not in _NO_TEST_RUNNERS
         )

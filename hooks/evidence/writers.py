@@ -16,8 +16,8 @@ from statemachine.wording.repeating import CONVERTER, likely_tests
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from hooks.call import Outcome
-    from hooks.evidence.pinned import Pinned
+    from hooks.evidence.outcome import Outcome
+    from hooks.evidence.pinned_command import Pinned
     from hooks.shell.script import Script
     from hooks.shell.step import Step
     from statemachine.model.shapes import Part

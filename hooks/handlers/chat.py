@@ -2,96 +2,65 @@
 
 from __future__ import annotations
 
-from functools import partial
-
-from events.store import Actor
+from hooks import hosts
 from hooks.call import Call, Reply
-from hooks.handlers import writes
-from hooks.handlers.projects import Places
-from hooks.hosts import claude_settings
-from statemachine.actions import requests, upkeep
-from statemachine.identity import caller as approvals
-from statemachine.journal.transaction import Turn
-from statemachine.model.shapes import Request, State
-from statemachine.model.state import holds, is_stale, waiting
-from statemachine.rules.decide import REFUSED
-from statemachine.wording import advice
-from statemachine.wording.text import listed, one_line
+from hooks.handlers.projects import Projects
+from hooks.handlers.telling import announce
+from statemachine.actions.asking import ask, now_waiting
+from statemachine.actions.refreshing import refresh
+from statemachine.actions.workflow_file import workflow_difference
+from statemachine.identity.caller import user_name
+from statemachine.model.shapes import Request
+from statemachine.model.state import open_rejection
+from statemachine.wording.briefing import briefing
+from statemachine.wording.reviews import rejection_text
+from statemachine.wording.steps import next_sentence
+from statemachine.wording.text import listed
 from statemachine.worktree import disk
 
 
-def brief(call: Call, places: Places, reply: Reply) -> None:
-    for project in places.around():
-        state = project.transact(upkeep.look)
-        reply.for_agent.append(_briefing(state, upkeep.workflow_difference(project, state)))
-        writes.announce(project, state, reply)
+def brief(call: Call, projects: Projects, reply: Reply) -> None:
+    for project in projects.around():
+        state = project.transact(refresh)
+        reply.for_agent.append(briefing(state, workflow_difference(project, state)))
+        announce(project, state, reply)
 
 
-def answer_typed(call: Call, places: Places, reply: Reply) -> None:
+def answer_typed(call: Call, projects: Projects, reply: Reply) -> None:
     if not call.typed or call.typed[0] not in ("approve", "reject"):
         return
-    projects = places.around()
-    if not projects:
+    if not (found := projects.around()):
         reply.deny("phasegate: this folder is in no project. Run `phasegate init` in a terminal.")
         return
-    actor = call.actor.copy()
-    actor["name"] = actor["name"] or approvals.user_name(projects[0].root)
-    said, refused = projects[0].transact(partial(_answer, actor, *call.typed))
-    if refused:
-        reply.deny(f"phasegate: {said}")
-    else:
-        reply.for_agent.append(f"phasegate: {said}")
-        reply.for_human.append(f"phasegate: {said.splitlines()[0]}")
-
-
-def keep_hooks(call: Call, places: Places, reply: Reply) -> None:
-    """Keep a changed settings file from switching the hooks off in the running client."""
-    if not call.settings_file or not places.around():
+    project, (action, arguments), actor = found[0], call.typed, call.actor.copy()
+    actor["name"] = actor["name"] or user_name(project.root)
+    name, reason = [*arguments.split(None, 1), "", ""][:2]
+    pending = now_waiting(project)
+    if name not in project.known_workflow()["checkpoints"] and (action == "reject" or not name):
+        if len(pending) != 1:
+            names = listed(pending) or "none"
+            reply.deny(f"phasegate: Name the checkpoint: /phasegate:{action} CHECKPOINT. Waiting: {names}.")
+            return
+        name, reason = pending[0], arguments
+    reason = reason.strip().removeprefix("-m ")
+    request: Request = {"action": action, "actor": actor, "checkpoint": name, "reason": reason or None}
+    answered = ask(project, request)
+    if answered.refusal:
+        why = answered.refusal["message"].replace("with `-m WHY`", "after the checkpoint's name")
+        reply.deny(f"phasegate: {why}")
         return
-    part = claude_settings.guarded_part(disk.read(call.settings_file))
-    if part and (part["disabled"] or not all(part["plugins"].values())):
+    rejected = open_rejection(answered.state, name)
+    said = rejection_text(name, rejected) if rejected else f"{name} is approved."
+    reply.for_agent.append(f"phasegate: {said}\n{next_sentence(answered.state)}")
+    reply.for_human.append(f"phasegate: {said.splitlines()[0]}")
+
+
+def keep_hooks(call: Call, projects: Projects, reply: Reply) -> None:
+    """Keep a changed settings file from switching the hooks off in the running client."""
+    if not call.settings_file or not projects.around():
+        return
+    if any(host.turns_hooks_off(disk.read(call.settings_file)) for host in hosts.every()):
         reply.deny(
             "phasegate keeps its hooks on until the client restarts. `phasegate uninstall` removes them."
         )
         reply.for_human.append(f"phasegate: {call.settings_file} now disables hooks. Run `phasegate doctor`.")
-
-
-def _answer(actor: Actor, action: str, arguments: str, turn: Turn) -> tuple[str, bool]:
-    name, reason = [*arguments.split(None, 1), "", ""][:2]
-    if name not in turn.state["checkpoints"] and (action == "reject" or not name):
-        if len(pending := waiting(turn.state)) != 1:
-            return (
-                f"Name the checkpoint: /phasegate:{action} CHECKPOINT. Waiting: {listed(pending) or 'none'}.",
-                True,
-            )
-        name, reason = pending[0], arguments
-    reason = reason.strip().removeprefix("-m ")
-    request: Request = {"action": action, "actor": actor, "checkpoint": name, "reason": reason or None}
-    event = requests.make(turn, request)[-1]
-    if event["type"] == REFUSED:
-        return event["data"]["message"].replace("with `-m WHY`", "after the checkpoint's name"), True
-    rejected = advice.open_rejection(turn.state, name)
-    said = advice.rejection_text(name, rejected) if rejected else f"{name} is approved."
-    return f"{said}\n{advice.next_sentence(upkeep.look_at_evidence(turn))}", False
-
-
-def _briefing(state: State, difference: str | None) -> str:
-    session = state["session"]
-    lines = ["phasegate gates this project: work goes through checkpoints that only a human can approve."]
-    lines.append(f"Target: {one_line(session['target'])}" if session else "No session is open.")
-    for name, checkpoint in state["checkpoints"].items():
-        marks = " (stale)" * is_stale(state, name) + " (overridden)" * bool(checkpoint["overrides"])
-        covers = state["workflow"]["source"]["checkpoints"][name]["covers"]
-        lines.append(
-            f"- {name}: {checkpoint['status']}{marks}" + (f"; covers {listed(covers)}" if covers else "")
-        )
-        if rejected := advice.open_rejection(state, name):
-            lines.append(advice.rejection_text(name, rejected))
-    for gate in state["workflow"]["gates"]:
-        if not holds(state, gate["needs"]):
-            patterns = listed([pattern["text"] for pattern in gate["patterns"]])
-            lines.append(f"Shut until {gate['needs']} is approved: {gate['action']} {patterns}")
-    lines += filter(
-        None, [advice.put_back(state) if state["breaches"] else None, difference, advice.next_sentence(state)]
-    )
-    return "\n".join(lines)

@@ -1,44 +1,30 @@
-"""From a call to the code that answers it. Each kind of call loads only what it needs."""
+"""From a call to the function that answers it. Each kind of call loads only what it needs."""
 
 from __future__ import annotations
 
 from hooks.call import AFTER, BEFORE, SETTINGS, START, TYPED, Call, Reply
 from hooks.handlers import writes
-from hooks.handlers.projects import Places
+from hooks.handlers.projects import Projects
 
 
 def handle(call: Call) -> Reply:
-    reply, places = Reply(), Places(call)
-    if call.unknown:
-        from hooks.effects.tools import is_listed  # noqa: PLC0415
-
-        if places.around() and not is_listed(call, places):
-            raise call.unknown
-    if call.command is not None and call.moment == BEFORE:
-        from hooks.handlers.shell_before import before_shell  # noqa: PLC0415
-
-        before_shell(call, places, reply)
+    reply, projects = Reply(), Projects(call)
+    if call.moment == BEFORE and call.command is not None:
+        from hooks.handlers.shell_before import before_shell as handler  # noqa: PLC0415
     elif call.command is not None:
-        from hooks.handlers.shell_after import after_shell  # noqa: PLC0415
-
-        after_shell(call, places, reply)
+        from hooks.handlers.shell_after import after_shell as handler  # noqa: PLC0415
     elif call.outcome:
-        from hooks.handlers.recording import read_bare  # noqa: PLC0415
-
-        read_bare(call, places, reply)
-    elif call.moment == BEFORE and call.tool:
-        from hooks.effects.tools import changes_by_tool  # noqa: PLC0415
-
-        writes.judge(call, changes_by_tool(call, places), places, reply)
-    elif call.moment == BEFORE:
-        writes.judge(call, call.changes, places, reply)
-    elif call.moment == AFTER:
-        writes.after_write(call, places, reply)
+        from hooks.handlers.recording import read_bare as handler  # noqa: PLC0415
+    elif call.unknown or (call.moment == BEFORE and call.tool):
+        from hooks.handlers.other_tools import before_tool as handler  # noqa: PLC0415
+    elif call.moment in (BEFORE, AFTER):
+        handler = writes.before_write if call.moment == BEFORE else writes.after_write
     elif call.moment in (START, TYPED, SETTINGS):
         from hooks.handlers import chat  # noqa: PLC0415
 
-        {START: chat.brief, TYPED: chat.answer_typed, SETTINGS: chat.keep_hooks}[call.moment](
-            call, places, reply
-        )
-    reply.for_agent += [notice for project in places.opened.values() for notice in project.notices]
+        handler = {START: chat.brief, TYPED: chat.answer_typed, SETTINGS: chat.keep_hooks}[call.moment]
+    else:
+        return reply
+    handler(call, projects, reply)
+    reply.for_agent += [notice for project in projects.opened.values() for notice in project.notices]
     return reply

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from statemachine.journal.journal import Project
+from statemachine.projects import open_project, roots_above
 from statemachine.worktree import roots
 
 TYPE_CHECKING = False
@@ -13,9 +13,11 @@ if TYPE_CHECKING:
 
     from hooks.call import Call
     from hooks.effects.change import Change
+    from statemachine.actions.project import Project
+    from statemachine.model.shapes import Workflow
 
 
-class Places:
+class Projects:
     def __init__(self, call: Call) -> None:
         self.call = call
         self.opened: dict[str, Project] = {}
@@ -35,6 +37,9 @@ class Places:
         )
         return list(dict.fromkeys(map(self._project, found)))
 
+    def workflows(self) -> list[Workflow]:
+        return [project.known_workflow() for project in self.around()]
+
     def sort(self, changes: list[Change]) -> dict[Project | None, dict[str, Change]]:
         """The changes by project and by path in it. Those in no project are under None, by absolute path."""
         found: dict[Project | None, dict[str, Change]] = {}
@@ -49,7 +54,7 @@ class Places:
 
     def _above(self, folder: str) -> list[str]:
         if folder not in self._roots:
-            self._roots[folder] = roots.roots_above(folder)
+            self._roots[folder] = roots_above(folder)
         return self._roots[folder]
 
     def _project(self, root: str) -> Project:
@@ -57,5 +62,5 @@ class Places:
             self._resolved[root] = os.path.realpath(root)
         real = self._resolved[root]
         if real not in self.opened:
-            self.opened[real] = Project(real)
+            self.opened[real] = open_project(real)
         return self.opened[real]

@@ -3,93 +3,118 @@
 from __future__ import annotations
 
 from events.errors import Error
-from hooks.effects import human_only, programs
+from hooks import hosts
+from hooks.effects import foresight, human_only
+from hooks.effects.change import Change
 from hooks.effects.reach import is_inert, is_opaque
 from hooks.handlers import guard, shell_notes, writes
+from hooks.handlers.telling import announce
 from hooks.shell.git_command import BRINGING, QUERIES, git_command, only_brings, stashes
 from hooks.shell.script import Script
-from statemachine.facts.drift import behind_write_gates, observe
+from statemachine.actions.observing import observe_write_gates
 from statemachine.model.state import asks_for_evidence, is_undoable, shut, waiting
-from statemachine.wording import advice
-from statemachine.wording.text import listed
+from statemachine.wording import gates
 from statemachine.worktree import roots
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from hooks.call import Call, Reply
-    from hooks.handlers.projects import Places
+    from hooks.handlers.projects import Projects
     from hooks.shell.step import Step
-    from statemachine.journal.journal import Project
-    from statemachine.journal.transaction import Turn
+    from statemachine.actions.project import Project
+    from statemachine.journal.transaction import Transaction
     from statemachine.model.shapes import Json, State
+    from statemachine.worktree.checkout import Checkout
 
 
-def before_shell(call: Call, places: Places, reply: Reply) -> None:
+def before_shell(call: Call, projects: Projects, reply: Reply) -> None:
     script = Script(call.command or "", call.cwd)
-    projects = places.around(step.cwd for step in script.direct)
-    for step in script.steps if projects else ():
-        if tried := human_only.attempt(script, step):
-            reason = (
-                f"BLOCKED: this would run {tried}, which is not the agent's to run. The attempt is on record."
-                " Stop, and ask a human to act in a terminal of their own."
-            )
-            guard.refuse(call, projects[0], "human_only", [], reason, reply)
-            return
-    writes.judge(call, [change for step in script.direct for change in programs.changes(step)], places, reply)
+    near = projects.around(step.cwd for step in script.direct)
+    if near and (tried := _humans_command(script)):
+        guard.refuse(call, near[0], "human_only", [], gates.humans_command(tried), reply)
+        return
+    tracked, untracked = _stashed(script)
+    changes = [change for step in script.direct for change in foresight.changes(step)]
+    writes.judge(
+        call, [*changes, *(Change(path, deletes=True) for path in guard.vital(untracked))], projects, reply
+    )
     if not reply.denial and any(git_command(step)[0] not in ("", *QUERIES) for step in script.direct):
         from hooks.handlers.commits import judge_commits  # noqa: PLC0415 - loads `subprocess` and `tempfile`
 
-        judge_commits(call, script, places, reply)
-    for project in [] if reply.denial else projects:
-        _prepare(call, script, project, reply)
+        judge_commits(call, script, projects, reply)
+    for project in [] if reply.denial else near:
+        if state := _prepare(call, script, project, reply):
+            _keep_in_place(call, project, state, [*tracked, *untracked], reply)
 
 
-def _prepare(call: Call, script: Script, project: Project, reply: Reply) -> None:
+def _humans_command(script: Script) -> str | None:
+    every_host = hosts.every()
+    for step in script.steps:
+        nested = (
+            host.evasion(step.name, step.arguments, script.text + (step.stdin or "")) for host in every_host
+        )
+        if tried := human_only.attempt(script, step) or next(filter(None, nested), None):
+            return tried
+    return None
+
+
+def _stashed(script: Script) -> tuple[list[str], list[str]]:
+    if not (steps := list(filter(stashes, script.direct))):
+        return [], []
+    from hooks.effects.stashing import stashed  # noqa: PLC0415 - loads `subprocess`
+
+    found = list(map(stashed, steps))
+    return [path for tracked, _ in found for path in tracked], [
+        path for _, others in found for path in others
+    ]
+
+
+def _keep_in_place(call: Call, project: Project, state: State, stashed: list[str], reply: Reply) -> None:
+    """To stash somebody else's change is to undo it."""
+    taken = {roots.relative(path, project.root) for path in stashed} if state["breaches"] else set()
+    if theirs := [path for path in state["breaches"] if path in taken and not is_undoable(state, path)]:
+        guard.refuse(call, project, "protected", theirs, gates.stashing(state, theirs), reply)
+
+
+def _prepare(call: Call, script: Script, project: Project, reply: Reply) -> State | None:
     active = [step for step in script.direct if not is_inert(step)]
-    note: Json = {
+    verbs = {git_command(step)[0] for step in active}
+
+    def work(tx: Transaction, checkout: Checkout) -> tuple[State, Json]:
+        observe_write_gates(tx, checkout)
+        state, note = tx.state, _note(call, active, may_run=bool(active) or _may_be_pinned(script, tx.state))
+        if note["may_run"] and (shut(state) or (state["session"] and asks_for_evidence(state))):
+            from hooks.handlers.shell_watch import look_before  # noqa: PLC0415 - loads `subprocess`
+
+            note |= look_before(
+                tx, checkout, script, note["is_opaque"], moves_tree=bool(verbs & set(BRINGING))
+            )
+        return tx.state, note
+
+    try:
+        state, note = project.transact(work, offline=True)
+        stages = verbs & {"add", "stage", "commit"}
+        if stages and waiting(state) and project.home.has(roots.PINNED_STORE):
+            state, note = project.transact(work)  # an answer from elsewhere changes the record
+        announce(project, state, reply)
+        shell_notes.put(project.home.local, call, note)
+    except (Error, OSError) as error:  # the command changes nothing gated, as far as can be foreseen
+        reply.for_agent.append(f"phasegate could not check this project: {error}")
+        return None
+    return state
+
+
+def _note(call: Call, active: list[Step], may_run: bool) -> Json:
+    return {
         "cwd": call.cwd,
+        "may_run": may_run,
         "only_git": bool(active) and all(only_brings(step) and not step.outputs for step in active),
         "is_opaque": any(map(is_opaque, active)),
         "commits": any(git_command(step)[0] == "commit" for step in active),
     }
-
-    def work(turn: Turn) -> tuple[State, Json]:
-        observe(turn, behind_write_gates(turn))
-        state = turn.state
-        note["may_run"] = bool(active) or _may_be_pinned(script, state)
-        if note["may_run"] and (shut(state) or (state["session"] and asks_for_evidence(state))):
-            from hooks.handlers.shell_watch import look_before  # noqa: PLC0415 - loads `subprocess`
-
-            moves_tree = any(git_command(step)[0] in BRINGING for step in active)
-            seen = look_before(turn, script, note["is_opaque"], moves_tree)
-            return turn.state, seen
-        return state, {}
-
-    try:
-        state, seen = project.transact(work, offline=True)
-        stages = any(git_command(step)[0] in ("add", "stage", "commit") for step in active)
-        if stages and waiting(state) and project.is_remote:  # an answer from elsewhere changes the record
-            state, seen = project.transact(work)
-        writes.announce(project, state, reply)
-        shell_notes.put(project, call, note | seen)
-    except (Error, OSError) as error:  # the command changes nothing gated, as far as can be foreseen
-        reply.for_agent.append(f"phasegate could not check this project: {error}")
-        return
-    if state["breaches"] and (stashing := [step for step in active if stashes(step)]):
-        _keep_in_place(call, stashing, project, state, reply)
 
 
 def _may_be_pinned(script: Script, state: State) -> bool:
     """Whether it may hold a pinned command that changes no file, such as `! grep -r TODO src`."""
     specs = (spec for each in state["workflow"]["checkpoints"].values() for spec in each["evidence"].values())
     return any(spec["command"] in script.text for spec in specs if "command" in spec)
-
-
-def _keep_in_place(call: Call, stashing: list[Step], project: Project, state: State, reply: Reply) -> None:
-    """To stash somebody else's change is to undo it."""
-    from hooks.effects.git_changes import shelved  # noqa: PLC0415 - as above
-
-    taken = {roots.relative(path, project.root) for step in stashing for path in shelved(step)}
-    if theirs := [path for path in state["breaches"] if path in taken and not is_undoable(state, path)]:
-        reason = f"BLOCKED: this would stash {listed(theirs)}.\n\n{advice.put_back(state)}"
-        guard.refuse(call, project, "protected", theirs, reason, reply)

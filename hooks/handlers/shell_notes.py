@@ -11,23 +11,23 @@ from statemachine.worktree import disk
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from hooks.call import Call
-    from statemachine.journal.journal import Project
     from statemachine.model.shapes import Json
+    from statemachine.worktree.home import LocalState
 
 KEPT_SECONDS = 6 * 3600
 """A note is not removed once read, as a payload may be delivered twice."""
 
 
-def put(project: Project, call: Call, note: Json) -> None:
-    project.local.put(_name(call), note)
+def put(local: LocalState, call: Call, note: Json) -> None:
+    local.put(_name(call), note)
     if os.urandom(1)[0] < 4:
-        for entry in os.scandir(project.local.path("calls")):
+        for entry in os.scandir(local.path("calls")):
             if (disk.changed_at(entry.path) or 0) < time.time() - KEPT_SECONDS:
                 disk.remove(entry.path)
 
 
-def get(project: Project, call: Call) -> Json | None:
-    note: Json | None = project.local.get(_name(call))
+def get(local: LocalState, call: Call) -> Json | None:
+    note: Json | None = local.get(_name(call))
     return note
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 
 from hooks.evidence.redact import redacted
+from statemachine.actions.breaches import scan
 from statemachine.facts import baselines, breaches
 from statemachine.model.state import asks_for_evidence, shut
 from statemachine.worktree.git import OutOfTimeError
@@ -13,8 +14,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from hooks.call import Call
     from hooks.shell.script import Script
-    from statemachine.journal.transaction import Turn
+    from statemachine.journal.transaction import Transaction
     from statemachine.model.shapes import Json
+    from statemachine.worktree.checkout import Checkout
 
 SECONDS = 2.5
 _HOOK_DELAY = 2.0
@@ -23,23 +25,25 @@ _CLOCK_STEP = 2.0
 """How far a file's time may lag behind the clock, on the coarsest file system."""
 
 
-def look_before(turn: Turn, script: Script, is_opaque: bool, moves_tree: bool) -> Json:
+def look_before(
+    tx: Transaction, checkout: Checkout, script: Script, is_opaque: bool, moves_tree: bool
+) -> Json:
     """`is_opaque` says that the call could change any file, so what changed before it must be known."""
     note: Json = {}
-    session = turn.state["session"]
-    turn.tree.git.deadline = time.monotonic() + SECONDS
+    session = tx.state["session"]
+    checkout.tree.git.deadline = time.monotonic() + SECONDS
     try:
-        if session and asks_for_evidence(turn.state):
+        if session and asks_for_evidence(tx.state):
             from hooks.handlers.recording import starting_point  # noqa: PLC0415 - the other hook needs no parser
 
-            note["start"] = starting_point(turn, script)
+            note["start"] = starting_point(checkout.tree, tx.state, script)
         if is_opaque:
-            breaches.scan(turn, thorough=False, before_git=moves_tree)
+            scan(tx, checkout, thorough=False, before_git=moves_tree)
         # With no logged baseline, the call is compared with this moment. It may also begin a session itself.
-        logged = turn.state["baselines"]
+        logged = tx.state["baselines"]
         note["baselines"] = {
-            needs: logged[needs] if session else baselines.take(turn, needs, thorough=False)
-            for needs in shut(turn.state)
+            needs: logged[needs] if session else baselines.take(checkout, tx.state, needs, thorough=False)
+            for needs in shut(tx.state)
             if needs in logged or not session
         }
     except OutOfTimeError:
@@ -47,13 +51,13 @@ def look_before(turn: Turn, script: Script, is_opaque: bool, moves_tree: bool) -
     return {
         **note,
         "session": session and session["id"],
-        "breaches": breaches.standing(turn.state),
+        "breaches": breaches.standing(tx.state),
         "at": time.time(),
     }
 
 
-def look_after(turn: Turn, call: Call, note: Json) -> None:
-    session, suspect = turn.state["session"], None
+def look_after(tx: Transaction, checkout: Checkout, call: Call, note: Json) -> None:
+    session, suspect = tx.state["session"], None
     if note.get("is_opaque") and "breaches" in note:
         seconds = call.outcome.seconds if call.outcome else None
         # Between the two hooks the call may have waited for the user's permission.
@@ -64,12 +68,10 @@ def look_after(turn: Turn, call: Call, note: Json) -> None:
         )
     is_logged = session and session["id"] == note.get("session")
     noted = {} if is_logged else note.get("baselines", {})
-    turn.tree.git.deadline = time.monotonic() + SECONDS
+    checkout.tree.git.deadline = time.monotonic() + SECONDS
     try:
-        breaches.scan(
-            turn, False, suspect, {needs: noted[needs] for needs in shut(turn.state) if needs in noted}
+        scan(
+            tx, checkout, False, suspect, {needs: noted[needs] for needs in shut(tx.state) if needs in noted}
         )
     except OutOfTimeError:
-        turn.notices.append(
-            "phasegate ran out of time comparing the gated files. `submit` will compare them."
-        )
+        tx.notices.append("phasegate ran out of time comparing the gated files. `submit` will compare them.")

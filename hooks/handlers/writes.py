@@ -6,26 +6,40 @@ import os
 
 from events.errors import Error
 from hooks.handlers import guard
-from statemachine.actions import gating as checks
+from hooks.handlers.telling import announce, tell
+from statemachine.actions import gating
+from statemachine.mistaber.drop_in import sessionless_state
 from statemachine.rules.gate import gate, matches
-from statemachine.wording import advice
+from statemachine.wording.breaches import copies
 from statemachine.worktree import roots
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from hooks.call import Call, Reply
     from hooks.effects.change import Change
-    from hooks.handlers.projects import Places
+    from hooks.handlers.projects import Projects
     from statemachine.actions.gating import Ruling
-    from statemachine.journal.journal import Project
-    from statemachine.journal.transaction import Turn
-    from statemachine.model.shapes import Answer, State
+    from statemachine.actions.project import Project
+    from statemachine.journal.transaction import Transaction
+    from statemachine.model.shapes import State
+    from statemachine.worktree.checkout import Checkout
 
 
-def judge(call: Call, changes: list[Change], places: Places, reply: Reply) -> None:
-    places_changed = places.sort(changes)
-    guard.files(call, places_changed, places, reply)
-    for project, files in places_changed.items():
+def before_write(call: Call, projects: Projects, reply: Reply) -> None:
+    judge(call, call.changes, projects, reply)
+
+
+def after_write(call: Call, projects: Projects, reply: Reply) -> None:
+    """An edit of the session file is a request, and the agent should hear the answer at once."""
+    for project, files in projects.sort(call.changes).items():
+        if project and any(path.lower() in project.known_workflow()["own"] for path in files):
+            announce(project, project.transact(lambda tx, checkout: tx.state), reply)
+
+
+def judge(call: Call, changes: list[Change], projects: Projects, reply: Reply) -> None:
+    changed = projects.sort(changes)
+    guard.files(call, changed, projects, reply)
+    for project, files in changed.items():
         if reply.denial:
             return
         if project:
@@ -34,47 +48,14 @@ def judge(call: Call, changes: list[Change], places: Places, reply: Reply) -> No
             _in_no_project(call, files, reply)
 
 
-def after_write(call: Call, places: Places, reply: Reply) -> None:
-    """An edit of the session file is a request, and the agent should hear the answer at once."""
-    for project, files in places.sort(call.changes).items():
-        if project and any(path.lower() in project.known_workflow()["own"] for path in files):
-            announce(project, project.transact(lambda turn: turn.state), reply)
-
-
-def tell(state: State, answer: Answer | None, reply: Reply) -> None:
-    if answer and answer["allowed"]:
-        reply.headline = reply.headline or advice.verdict_text(state, answer)
-    elif answer:
-        reply.deny(advice.denial(state, answer), advice.verdict_text(state, answer))
-
-
-def announce(project: Project, state: State, reply: Reply) -> None:
-    """Show the human what to type, once for each submission."""
-    checkpoints = state["checkpoints"].items()
-    waiting = {
-        n: c["submission"]["hash"]
-        for n, c in checkpoints
-        if c["status"] == "pending_review" and c["submission"]
-    }
-    if waiting and (told := project.notes.get("announced.json") or {}) != waiting:
-        from statemachine.actions.excerpt import excerpt  # noqa: PLC0415 - loads `typing` and `subprocess`
-
-        project.notes.put("announced.json", waiting)
-        reply.for_human += [
-            advice.invitation(state, name, excerpt(project, state, name))
-            for name in waiting
-            if told.get(name) != waiting[name]
-        ]
-
-
 def _in_project(call: Call, project: Project, files: dict[str, Change], reply: Reply) -> None:
-    def work(turn: Turn) -> tuple[State, Ruling | None]:
-        if any(path.endswith((".gitignore", "info/exclude")) for path in files):
-            checks.pin_ignore_rules(turn)
-        ruling = checks.write(turn, list(files), lambda path, blob: files[path].leaves(turn.tree, path, blob))
+    def work(tx: Transaction, checkout: Checkout) -> tuple[State, Ruling | None]:
+        ruling = gating.write(
+            tx, checkout, list(files), lambda path, blob: files[path].leaves(checkout.tree, path, blob)
+        )
         if ruling and not call.is_question:
-            checks.log(turn, ruling, call.actor, call.delivery)
-        return turn.state, ruling
+            gating.log(tx, ruling, call.actor, call.delivery)
+        return tx.state, ruling
 
     try:
         state, ruling = project.transact(work, offline=not call.is_question)
@@ -82,13 +63,11 @@ def _in_project(call: Call, project: Project, files: dict[str, Change], reply: R
         if any(matches(project.known_workflow(), "write", files)):
             raise
         return  # ungated work goes on
-    tell(state, ruling and ruling[0], reply)
-    if (
-        ruling
-        and ruling[0]["allowed"]
-        and (undone := ruling[1].get("restored", []) + ruling[1].get("discarded", []))
-    ):
-        reply.for_agent += filter(None, [advice.copies(state, undone)])
+    if ruling:
+        decision, facts = ruling
+        tell(state, decision, reply)
+        undone = [*facts.get("restored", ()), *facts.get("discarded", ())] if decision["allowed"] else []
+        reply.for_agent += filter(None, [copies(state, undone)])
 
 
 def _in_no_project(call: Call, files: dict[str, Change], reply: Reply) -> None:
@@ -98,5 +77,5 @@ def _in_no_project(call: Call, files: dict[str, Change], reply: Reply) -> None:
     paths = [
         next(filter(None, (roots.relative(p, top) for top in tops)), p.replace(os.sep, "/")) for p in files
     ]
-    state = roots.sessionless_state()
+    state = sessionless_state()
     tell(state, gate(state, "write", paths, {}), reply)

@@ -5,17 +5,13 @@ from __future__ import annotations
 import json
 import os
 
-from hooks.hosts.claude_code import ATTENDED
-from statemachine.model.patterns import SETTINGS_FILES
-
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from statemachine.model.shapes import Json
 
 HOOKS_FILE = os.path.join(os.path.dirname(os.path.dirname(__file__)), "hooks.json")
-CLIENT = ("claude", "claude-code", "claude-code@latest")
-HOOKLESS_OPTIONS = ("--bare", "--settings", "--setting-sources", "--safe-mode")
-"""With these, a nested client could run without our hooks."""
+FILES = (".claude/settings.json", ".claude/settings.local.json")
+ATTENDED = "CLAUDE_CODE_SESSION_ATTENDED"
 _OURS = ("phasegate-hook", "phase-gate.py", "validation-handler.py")
 _VARIABLES = (
     "PATH",
@@ -32,11 +28,6 @@ def user_file() -> str:
     return os.path.join(
         os.environ.get("CLAUDE_CONFIG_DIR") or os.path.expanduser("~/.claude"), "settings.json"
     )
-
-
-def is_settings_file(path: str) -> bool:
-    spelled = path.lower().replace(os.sep, "/")
-    return spelled.endswith(tuple(f"/{name}" for name in SETTINGS_FILES)) or path == user_file()
 
 
 def is_ours(hook: Json) -> bool:
@@ -72,3 +63,13 @@ def guarded_part(content: bytes | None) -> Json | None:
         }
     except (ValueError, AttributeError, TypeError, RecursionError):
         return None
+
+
+def objection(before: bytes | None, after: bytes | None) -> str | None:
+    if after is None:
+        return "what this call would leave there cannot be told. Change other settings with an exact edit"
+    if (part := guarded_part(after)) is None:
+        return "this call would leave it unreadable. Other settings stay editable, as valid JSON"
+    if part != (guarded_part(before) or guarded_part(None)):
+        return "only a human may change that part, `disableAllHooks` included. Other settings stay editable"
+    return None

@@ -6,9 +6,11 @@ import json
 import os
 import re
 
-from hooks.call import AFTER, BEFORE, Call, Outcome, Reply
+from hooks.call import AFTER, BEFORE, Call, Reply
+from hooks.evidence.outcome import Outcome
 from hooks.hosts import foreign
-from hooks.hosts.claude_code import AGENT, PayloadError, file_change
+from hooks.hosts.claude import AGENT, INPUT_KEY, file_change
+from hooks.hosts.host import PayloadError
 from statemachine.wording.text import visible
 
 HANDLER = "validation-handler"
@@ -16,11 +18,13 @@ HANDLER = "validation-handler"
 
 def parse(script: str | None, text: str, payload: object) -> Call:
     """`script` is the shim that was called, if one was, and `payload` the text read as JSON, if it is."""
+    if not script and INPUT_KEY in text:
+        raise PayloadError("it is not a whole JSON object that names its event")
     is_result = script == HANDLER or (not script and payload is None and "{" not in text)
     call = Call(AFTER if is_result else BEFORE, os.getcwd(), AGENT)
     if is_result:
         call.outcome = Outcome(text)
-    elif isinstance(payload, dict) and "tool_input" not in payload:
+    elif isinstance(payload, dict) and INPUT_KEY not in payload:
         if keys := [key for key in ("file_path", "notebook_path") if key in payload]:
             call.changes = [file_change(payload, call.cwd, keys[0])]
         elif (not script or foreign.tool_in(payload)) and foreign.could_change_files(None, payload):

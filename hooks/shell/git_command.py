@@ -7,7 +7,7 @@ import os
 from hooks.shell.step import Step, has, options
 from hooks.shell.words import paths
 
-CHANGING_FILES = ("rm", "mv", "checkout", "switch", "restore", "reset", "clean", "stash")
+CHANGING_FILES = ("rm", "mv", "checkout", "switch", "restore", "reset", "clean")
 BRINGING = ("pull", "rebase", "switch", "checkout", "stash", "merge")
 """What these leave in the working tree is nobody's change."""
 QUERIES = (

@@ -11,17 +11,18 @@ import click
 
 from events import record
 from events.errors import Error
-from events.event import parse
 from events.store import Event
-from phasegate import _api, _checking
-from phasegate._finding import find_logs, find_project
-from phasegate.cli.output import all_option, console, finish, json_option, say
+from phasegate import _api
+from phasegate._finding import find_project, inside
+from phasegate._logs import find_logs, find_server
+from phasegate.cli.options import all_option, finish, json_option
+from phasegate.cli.output import console, say
 from phasegate.cli.screens import show_status
-from phasegate.views import history as _history
+from phasegate.views import history
 from phasegate.views.describing import happening
-from statemachine.admin import team
+from phasegate.views.report import summarise
+from statemachine.actions.distant import every_log
 from statemachine.journal import verifying
-from statemachine.journal.journal import Project
 from statemachine.model.shapes import Json
 from statemachine.wording.text import counted, one_line
 
@@ -57,39 +58,28 @@ def log(
     import structlog  # noqa: PLC0415 - would slow every other command
 
     projects = find_logs(everything)
-    wanted = _history.Filter(
+    wanted = history.Filter(
         session,
         checkpoint,
         types,
         actor,
-        path and (path if everything else _checking.inside(projects[0], path)),
-        since and _history.moment(since),
-        until and _history.moment(until, closing=True),
+        path and (path if everything else inside(find_project(retired_too=True), path)),
+        since and history.moment(since),
+        until and history.moment(until, closing=True),
     )
     as_lines = structlog.processors.JSONRenderer(separators=(",", ":"))
     for_people = structlog.dev.ConsoleRenderer(colors=console().color_system is not None, sort_keys=False)
     if follow and everything:
         raise Error("--follow takes one log, so leave out --all.")
     for project in projects:
-        stamps = team.stamps(project)
-        for event in wanted.select(_events(project, follow)):
+        stamps = history.stamps(project.journal)
+        for event in wanted.select(history.events_of(project.journal.store, follow)):
             stamp = {"role": stamps[event["seq"]]} if event["seq"] in stamps else {}
             if as_json or form == "json":
                 print(as_lines(None, "", {**event, **stamp}), flush=follow)
             else:
                 where = {"log": event["log"][:8]} if everything else {}
                 print(for_people(None, "", _entry(event) | stamp | where), flush=follow)
-
-
-def _events(project: Project, follow: bool) -> Iterator[Event]:
-    last = 0
-    while True:
-        for event in map(parse, project.store.read(last)):
-            last = event["seq"]
-            yield event
-        if not follow:
-            return
-        project.store.wait(last, 60)
 
 
 def _entry(event: Event) -> Json:
@@ -114,7 +104,7 @@ def replay(file: str | None, at: str | None, as_json: bool) -> None:
 @json_option
 def export(as_json: bool) -> None:
     """Print the log as JSON Lines, closed by a seal."""
-    sys.stdout.buffer.writelines(record.sealed(verifying.whole_log(find_project(retired_too=True))))
+    sys.stdout.buffer.writelines(record.sealed(verifying.whole_log(find_project(retired_too=True).journal)))
 
 
 @click.command()
@@ -128,13 +118,17 @@ def verify(file: str | None, head: str | None, base: str | None, everything: boo
     if everything:
         if file or head or base:
             raise Error("--all takes no file, --head or --base.")
-        logs = {each.remote.log: verifying.verify_log(each) for each in find_logs(True) if each.remote}
+        logs = {each.id: verifying.verify_log(each.journal) for each in every_log(find_server())}
         passed = all(each["verified"] for each in logs.values())
         finish({"verified": passed, "logs": logs}, as_json, _show_logs, passed)
     if base is not None:
         result = _api.verify(file, head=head, base=base)
         finish(result, as_json, _show_branch, result["verified"])
-    result = _history.verified(file, head, None, _with_progress if sys.stderr.isatty() else None)
+    watch = _with_progress if sys.stderr.isatty() else None
+    if file is None:
+        result = verifying.verify_log(find_project(retired_too=True).journal, head, watch)
+    else:
+        result = history.verify_file(file, head, watch)
     finish(result, as_json, _show_verified, result["verified"])
 
 
@@ -206,24 +200,24 @@ def _show_limits(result: Json) -> None:
 @json_option
 def report(file: str | None, output: str | None, everything: bool, as_json: bool) -> None:
     """Write the log up as one self-contained HTML page."""
-    from phasegate.views import report  # noqa: PLC0415 - loads Jinja2
+    from phasegate.review import report_page  # noqa: PLC0415 - loads Jinja2
 
     if file:
-        summaries = [report.summarise(partial(_history.verified, file, None, None, None), {})]
+        summaries = [summarise(partial(history.verify_file, file, None, None), {})]
     else:
         summaries = [
-            report.summarise(partial(verifying.verify_log, each, None, None), team.stamps(each))
+            summarise(partial(verifying.verify_log, each.journal, None, None), history.stamps(each.journal))
             for each in find_logs(everything)
         ]
     passed = all(each["verification"]["verified"] for each in summaries)
     if as_json and not output:
         finish({"verified": passed, "logs": summaries}, True, print, passed)
-    page = report.render(summaries).encode("utf-8", "backslashreplace")
+    page = report_page.render(summaries).encode("utf-8", "backslashreplace")
     if not output and not sys.stdout.isatty():
         sys.stdout.buffer.write(page)
         sys.exit(0 if passed else 1)
     target = Path(output or "phasegate-report.html")
-    if not output and target.exists() and report.MARK not in target.read_bytes()[:500]:
+    if not output and target.exists() and report_page.MARK not in target.read_bytes()[:500]:
         raise Error(f"{target} exists and is no report. Name another file with -o.")
     target.write_bytes(page)
     verdict = ("", "") if passed else ("\n✗ Not verified: the report says where.", "bold red")
@@ -233,6 +227,3 @@ def report(file: str | None, output: str | None, everything: bool, as_json: bool
         lambda _: say(f"Wrote {target}", verdict),
         passed,
     )
-
-
-COMMANDS = [log, replay, export, verify, report]

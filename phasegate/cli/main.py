@@ -5,31 +5,59 @@ from __future__ import annotations
 import io
 import json
 import sys
+from importlib import import_module
 from typing import NoReturn
 
 import click
 
 from events.errors import Error, InvalidEventError
 from hooks import diagnostics
-from phasegate.cli import auditing, reviewing, running, setting_up, working
+from statemachine.model.catalogue import ANYONE, ASKABLE, HUMAN
 from statemachine.wording.text import visible
 
-GROUPS = {
-    "Set up": setting_up.COMMANDS,
-    "Work (anyone)": [*working.COMMANDS, running.run],
-    "Review (humans only)": reviewing.COMMANDS,
-    "Audit": auditing.COMMANDS,
+
+def _requests(who: str) -> dict[str, str | None]:
+    return {name: None if kind.summary else "reviewing" for name, kind in ASKABLE.items() if kind.who == who}
+
+
+GROUPS: dict[str, dict[str, str | None]] = {
+    "Set up": dict.fromkeys(("init", "doctor", "demo", "store", "uninstall"), "setting_up"),
+    "Work (anyone)": {
+        "status": "status",
+        **_requests(ANYONE),
+        **dict.fromkeys(("wait", "check", "diagram"), "working"),
+        "run": "running",
+    },
+    "Review (humans only)": {"review": "reviewing", **_requests(HUMAN)},
+    "Audit": dict.fromkeys(("log", "replay", "export", "verify", "report"), "auditing"),
 }
+"""Each command with its module, which is loaded only for it. One with no module is made from the catalogue."""
+_MODULES = {name: module for commands in GROUPS.values() for name, module in commands.items()}
 
 
 class _Grouped(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _MODULES:  # so that click can suggest the nearest name
+            self.commands = {name: click.Command(name) for name in _MODULES}
+            return None
+        return command(cmd_name)
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for title, commands in GROUPS.items():
+        for title, names in GROUPS.items():
             with formatter.section(title):
-                formatter.write_dl([(each.name or "", each.get_short_help_str(66)) for each in commands])
+                formatter.write_dl([(name, command(name).get_short_help_str(66)) for name in names])
 
 
-@click.group(cls=_Grouped, commands=[each for commands in GROUPS.values() for each in commands])
+def command(name: str) -> click.Command:
+    module = import_module(f"phasegate.cli.{_MODULES[name] or 'requesting'}")
+    found: click.Command = getattr(module, name) if _MODULES[name] else module.command_for(name)
+    return found
+
+
+@click.group(cls=_Grouped)
 @click.version_option(package_name="phasegate")
 @click.help_option("--help", "-h")
 def phasegate() -> None:

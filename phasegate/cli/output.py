@@ -2,20 +2,15 @@
 
 from __future__ import annotations
 
-import json
-import sys
-from collections.abc import Callable
 from typing import NoReturn
 
-import click
 from rich.console import Console
 from rich.text import Text
 
+from phasegate.cli.options import finish
 from statemachine.model.shapes import Json
 from statemachine.wording.text import visible
 
-json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
-all_option = click.option("--all", "everything", is_flag=True, help="For every log on the PostgreSQL server.")
 Piece = str | tuple[str, str]
 """Text, or text and its style."""
 
@@ -30,16 +25,6 @@ def line(*pieces: Piece) -> Text:
 
 def say(*pieces: Piece, stderr: bool = False) -> None:
     console(stderr).print(line(*pieces))
-
-
-def finish(
-    result: Json, as_json: bool, show: Callable[[Json], None], ok: bool = True, failure: int = 1
-) -> NoReturn:
-    if as_json:
-        print(json.dumps(result, indent=2))
-    else:
-        show(result)
-    sys.exit(0 if ok else failure)
 
 
 def answer(result: Json, as_json: bool) -> NoReturn:

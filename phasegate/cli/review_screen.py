@@ -4,19 +4,22 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NoReturn
 
 import click
 from rich.text import Text
 
+from phasegate._logs import find_server
+from phasegate.cli.options import finish
 from phasegate.cli.output import console, line, say
 from phasegate.cli.screens import evidence_line
 from phasegate.views.describing import age
 from phasegate.views.diffs import FileDiff
-from phasegate.views.review_sheet import Sheet, prepare
-from statemachine.admin import team
+from phasegate.views.queue import queue
+from phasegate.views.review_sheet import ReviewSheet, prepare
+from statemachine.actions.distant import DistantLog
 from statemachine.model.shapes import Json
-from statemachine.wording import advice
+from statemachine.wording.reviews import rejection_text
 from statemachine.wording.text import counted, listed, one_line
 
 if TYPE_CHECKING:
@@ -25,7 +28,7 @@ if TYPE_CHECKING:
 _STYLES = {"+": "green", "-": "red", " ": ""}
 
 
-def confirm(sheet: Sheet, action: str, stderr: bool) -> bool:
+def confirm(sheet: ReviewSheet, action: str, stderr: bool) -> bool:
     screen, diffs = console(stderr), [sheet.diff(path) for path in sheet.paths]
     diff = Text("\n").join(each for file in diffs for each in _diff(file))
     if screen.is_terminal and not stderr and diff.plain.count("\n") >= screen.height:
@@ -41,25 +44,30 @@ def confirm(sheet: Sheet, action: str, stderr: bool) -> bool:
     return click.confirm(question, err=stderr)
 
 
-def show_queue(queue: Json, server: Server) -> None:
+def finish_with_queue(as_json: bool) -> NoReturn:
+    server = find_server()
+    finish(queue(server), as_json, lambda found: _show_queue(found, server))
+
+
+def _show_queue(found: Json, server: Server) -> None:
     """Everything that waits on the server, each with its diff."""
-    for each in queue["waiting"]:
-        shown = prepare(team.Distant(server, each["log"]), each["checkpoint"], "", full=True)
+    for each in found["waiting"]:
+        shown = prepare(DistantLog(server, each["log"]), each["checkpoint"], "", full=True)
         say(
             ("◆ ", "yellow"),
             (f"{shown.name} of {one_line(shown.target)}", "bold"),
             (f"  {age(each['time'])}", "dim"),
         )
-        if shown.earlier:
-            say((str(shown.earlier), "bold yellow"))
+        if shown.warning:
+            say((shown.warning, "bold yellow"))
         console().print(Text("\n").join(line for path in shown.paths for line in _diff(shown.diff(path))))
         say(
             ("Next, a human: ", "bold"),
             (f"phasegate approve {shown.name} --log {each['log']}\n", "bold cyan"),
         )
-    for problem in queue["broken"]:
+    for problem in found["broken"]:
         say((problem, "red"))
-    say(f"{counted(len(queue['waiting']), 'submission')} waiting.")
+    say(f"{counted(len(found['waiting']), 'submission')} waiting.")
 
 
 def _diff(file: FileDiff) -> Iterator[Text]:
@@ -73,7 +81,7 @@ def _diff(file: FileDiff) -> Iterator[Text]:
     yield line()
 
 
-def _summary(sheet: Sheet, diffs: list[FileDiff]) -> Iterator[Text]:
+def _summary(sheet: ReviewSheet, diffs: list[FileDiff]) -> Iterator[Text]:
     yield line((sheet.name, "bold"), f" of {one_line(sheet.target)}")
     if sheet.origin:
         yield line((sheet.origin, "dim"))
@@ -97,13 +105,13 @@ def _summary(sheet: Sheet, diffs: list[FileDiff]) -> Iterator[Text]:
                 "dim",
             )
         )
-    if sheet.earlier:
-        yield line((str(sheet.earlier), "bold yellow"))
+    if sheet.warning:
+        yield line((sheet.warning, "bold yellow"))
     for key, evidence in sheet.evidence.items():
         yield evidence_line(key, evidence, "Evidence: ")
     for rejection in sheet.rejections:
         yield line(
-            (advice.rejection_text(sheet.name, rejection), "yellow"), (f"  ({age(rejection['time'])})", "dim")
+            (rejection_text(sheet.name, rejection), "yellow"), (f"  ({age(rejection['time'])})", "dim")
         )
     yield line(f"This opens: {' and '.join(sheet.opens) or 'the way to finishing the session'}.")
     if sheet.edited:

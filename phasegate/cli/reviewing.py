@@ -7,22 +7,20 @@ import sys
 import click
 
 from events.errors import Error
-from phasegate import _api, _requesting
-from phasegate._finding import find_log, find_project
+from phasegate import _api, _asking
+from phasegate._finding import find_project
+from phasegate._logs import find_log
 from phasegate.cli import review_screen
-from phasegate.cli.output import all_option, answer, json_option, say
-from phasegate.cli.working import reason_option
-from phasegate.views import review_sheet as sheet
-from statemachine.actions import requests
-from statemachine.actions.excerpt import excerpt
-from statemachine.identity import caller as approvals
-from statemachine.journal.journal import Project
+from phasegate.cli.options import all_option, json_option, key_option, reason_option
+from phasegate.cli.output import answer, say
+from phasegate.views import review_sheet
+from statemachine.actions import earlier_work
+from statemachine.actions.asking import now_waiting
+from statemachine.actions.distant import Log
+from statemachine.actions.waiting import looked_at
 from statemachine.model.shapes import Request
-from statemachine.model.state import waiting
-from statemachine.rules.decide import accepts
 from statemachine.wording.text import listed
 
-key_option = click.option("--key", metavar="FILE", help="Sign with this SSH key.")
 yes_option = click.option("--yes", "-y", is_flag=True, help="Do not show the change or ask.")
 log_option = click.option(
     "--log", metavar="ID", help="A log on the PostgreSQL server, in place of the one here."
@@ -50,9 +48,9 @@ def approve(
     as_json: bool,
 ) -> None:
     """Look at what was submitted, and approve it."""
-    project = find_log(log)
-    request = _request("approve", checkpoint or _the_one_waiting(project), reason)
-    _confirm_and_ask(project, request, key, yes, as_json, full)
+    found = find_log(log)
+    request = _asking.request_for("approve", checkpoint or _the_one_waiting(found), reason)
+    _confirm_and_ask(found, request, key, yes, as_json, full)
 
 
 @click.command()
@@ -62,9 +60,10 @@ def approve(
 @json_option
 def reject(checkpoint: str | None, reason: str | None, log: str | None, as_json: bool) -> None:
     """Send a submission back, with a reason for the agent."""
-    project = find_log(log)
+    found = find_log(log)
     answer(
-        _requesting.ask(project, _request("reject", checkpoint or _the_one_waiting(project), reason)), as_json
+        _asking.ask(found, _asking.request_for("reject", checkpoint or _the_one_waiting(found), reason)),
+        as_json,
     )
 
 
@@ -77,7 +76,7 @@ def reject(checkpoint: str | None, reason: str | None, log: str | None, as_json:
 def override(checkpoint: str, reason: str | None, yes: bool, key: str | None, as_json: bool) -> None:
     """Approve a checkpoint whatever its guards say. It stays flagged."""
     _confirm_and_ask(
-        find_project(), _request("override", checkpoint, reason), key, yes or not reason, as_json
+        find_project(), _asking.request_for("override", checkpoint, reason), key, yes or not reason, as_json
     )
 
 
@@ -105,20 +104,13 @@ def quick(paths: tuple[str, ...], reason: str | None, key: str | None, yes: bool
 
 
 @click.command()
-@json_option
-def adopt(as_json: bool) -> None:
-    """Put an edited phasegate.yaml in force."""
-    answer(_api.request("adopt"), as_json)
-
-
-@click.command()
 @key_option
 @click.option("--port", type=click.IntRange(0, 65535), default=0, help="By default, any free one.")
 @click.option("--no-browser", is_flag=True, help="Only print the address.")
 @all_option
 def review(key: str | None, everything: bool, port: int, no_browser: bool) -> None:
     """Review in the browser, with comments on lines."""
-    if not approvals.at_terminal():
+    if not _asking.caller().is_human:
         say(
             ("✗ ", "red"),
             "Only a human can review. Ask them to run `phasegate review` in a terminal.",
@@ -136,43 +128,29 @@ def review(key: str | None, everything: bool, port: int, no_browser: bool) -> No
     )
 
 
-def _request(action: str, checkpoint: str, reason: str | None) -> Request:
-    return {"action": action, "actor": _requesting.UNIDENTIFIED, "checkpoint": checkpoint, "reason": reason}
-
-
-def _the_one_waiting(project: Project) -> str:
-    names = project.transact(lambda turn: waiting(turn.state))
-    if len(names) != 1:
+def _the_one_waiting(log: Log) -> str:
+    if len(names := now_waiting(log)) != 1:
         raise Error(f"Name the checkpoint. Waiting for review: {listed(names) or 'nothing'}.")
     return names[0]
 
 
 def _confirm_and_ask(
-    project: Project, request: Request, key: str | None, yes: bool, as_json: bool, full: bool = True
+    log: Log, request: Request, key: str | None, yes: bool, as_json: bool, full: bool = True
 ) -> None:
-    action, name, as_shown = request["action"], request["checkpoint"], None
-    state = project.transact(lambda turn: requests.looked_at(turn, name))
-    actor, _ = approvals.identify(project.root, state["workflow"], action, key)
-    status = state["checkpoints"][name]["status"]
-    possible = (
-        status == "pending_review" if action == "approve" else bool(state["session"]) and status != "approved"
-    )
-    if not yes and possible and accepts(state["workflow"], action, actor):  # otherwise the refusal explains
-        shown = sheet.prepare(project, name, actor["name"], full, as_it_stands=action == "override")
-        if action == "override" or not shown.obstacles:
-            if not review_screen.confirm(shown, action, stderr=as_json):
-                say(
-                    "Nothing was approved.",
-                    (f" To send it back: phasegate reject {name} -m WHY", "dim"),
-                    stderr=True,
-                )
-                sys.exit(1)
-            request["submission"] = shown.submission
-        as_shown = shown.manifest
-    result = _requesting.ask(project, request, key, as_shown)
-    if yes and result["ok"] and (warning := excerpt(project, project.state(), name)):
-        result["notices"].append(warning)
-    answer(result, as_json)
-
-
-COMMANDS = [approve, reject, review, override, accept, quick, adopt]
+    action, name = request["action"], request["checkpoint"]
+    if yes:
+        result = _asking.ask(log, request, key)
+        result["notices"] += filter(None, [result["ok"] and earlier_work.warning(log, log.state(), name)])
+        answer(result, as_json)
+    state = looked_at(log, name)
+    actor = _asking.actor_for(log, state["workflow"], action, key)
+    if not (sheet := review_sheet.to_confirm(log, state, action, name, actor, full)):  # the refusal explains
+        answer(_asking.ask(log, request, key), as_json)
+    if (action == "override" or not sheet.obstacles) and not review_screen.confirm(
+        sheet, action, stderr=as_json
+    ):
+        say(
+            "Nothing was approved.", (f" To send it back: phasegate reject {name} -m WHY", "dim"), stderr=True
+        )
+        sys.exit(1)
+    answer(_asking.answer(sheet, action, request["reason"], key), as_json)

@@ -11,18 +11,17 @@ import subprocess
 import sys
 import tempfile
 import threading
+from functools import partial
 from typing import IO
 
 import click
 
-from events.errors import Error
-from hooks.call import Outcome
-from hooks.handlers import recording
+from hooks.handlers.running import watched_run
 from hooks.shell import wrappers
 from hooks.shell.script import Script
+from phasegate._asking import caller
 from phasegate._finding import find_project
 from phasegate.cli.output import say
-from statemachine.identity import caller as approvals
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -32,20 +31,10 @@ def run(command: tuple[str, ...]) -> None:
 
     Its output and exit code are passed on. A single argument that holds spaces or shell syntax is run by bash.
     """
-    project = find_project()
-    text = wrappers.code_to_run(list(command), os.getcwd())
+    project, text = find_project(), wrappers.code_to_run(list(command), os.getcwd())
+    words = ["bash", "-c", "--", text] if text else list(command)
     script = Script(text or shlex.join(command), os.getcwd())
-    start = project.transact(lambda turn: recording.starting_point(turn, script))
-    with tempfile.TemporaryDirectory() as folder:
-        with open(os.path.join(folder, "output"), "wb") as kept:
-            code = _stream(["bash", "-c", "--", text] if text else list(command), kept)
-        outcome = Outcome("", code)
-        outcome.file = kept.name
-        actor = approvals.caller(project.root)
-        try:
-            said = project.transact(lambda turn: recording.record(turn, script, outcome, start, actor, None))
-        except Error as error:
-            said = [f"The result could not be recorded. {error}"]
+    code, said = watched_run(project, script, caller(project.root).actor, partial(_stream, words))
     for each in said or ["Nothing was recorded: the workflow's evidence does not come from this command."]:
         say(("phasegate: ", "dim"), each, stderr=True)
     sys.exit(code)

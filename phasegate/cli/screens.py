@@ -9,7 +9,7 @@ from rich.text import Text
 from phasegate.cli.output import console, line, next_line
 from phasegate.views.describing import age, result
 from statemachine.model.shapes import Json
-from statemachine.wording import advice
+from statemachine.wording.reviews import rejection_text
 from statemachine.wording.text import counted, listed, one_line
 
 LOOKS = {
@@ -86,5 +86,5 @@ def _checkpoint(name: str, checkpoint: Json, width: int) -> Iterator[Text]:
     for key, evidence in checkpoint["evidence"].items():
         yield evidence_line(key, evidence, indent)
     if checkpoint["rejection"]:
-        for each in advice.rejection_text(name, checkpoint["rejection"]).splitlines():
+        for each in rejection_text(name, checkpoint["rejection"]).splitlines():
             yield line((indent + each, "yellow"))

@@ -7,14 +7,20 @@ import sys
 import click
 
 from events.errors import Error
-from phasegate._finding import find_project, find_server, folder_of
-from phasegate.cli.output import finish, json_option, say
-from phasegate.setup import demo as demonstration
+from hooks import hosts
+from phasegate._asking import caller
+from phasegate._finding import find_project, folder_of
+from phasegate._logs import find_server
+from phasegate.cli import demo as demonstration
+from phasegate.cli.options import finish, json_option
+from phasegate.cli.output import say
 from phasegate.setup import doctor as checkup
 from phasegate.setup import install
 from statemachine.admin import moving, team
+from statemachine.admin.repair import is_damaged
 from statemachine.admin.repair import repair as repair_store
-from statemachine.identity import caller as approvals
+from statemachine.journal import stores
+from statemachine.journal.server import is_server, server_at
 from statemachine.model.shapes import Json
 from statemachine.wording.text import counted, listed
 from statemachine.workflow.load import presets
@@ -27,14 +33,15 @@ _MARKS = {"ok": ("✓ ", "green"), "warning": ("! ", "yellow"), "fault": ("✗ "
     "--preset", type=click.Choice(presets()), help="The workflow to start from.  [default: plan-build]"
 )
 @click.option("--test", metavar="COMMAND", help="The command that must pass before the build is reviewed.")
-@click.option("--local", is_flag=True, help="Put the hooks in settings.local.json, for you alone.")
+@click.option("--local", is_flag=True, help="Put the hooks in the client's local settings, for you alone.")
 @json_option
 def init(preset: str | None, test: str | None, local: bool, as_json: bool) -> None:
     """Gate this folder: write the workflow, hooks and skill."""
 
     def show(result: Json) -> None:
         _show_files(result)
-        say(("Next: ", "bold"), "commit these files, then start Claude Code here and give it a task.")
+        clients = " or ".join(host.title for host in hosts.used_in(result["root"]))
+        say(("Next: ", "bold"), f"commit these files, then start {clients} here and give it a task.")
 
     finish(install.init(folder_of(None), preset, test, local), as_json, show)
 
@@ -43,7 +50,7 @@ def init(preset: str | None, test: str | None, local: bool, as_json: bool) -> No
 @json_option
 def uninstall(as_json: bool) -> None:
     """Take out what `init` put in. The log is kept."""
-    _refuse(approvals.in_agent(), "uninstall")
+    _refuse(caller().is_agent, "uninstall")
     finish(install.uninstall(find_project(retired_too=True)), as_json, _show_files)
 
 
@@ -53,9 +60,9 @@ def uninstall(as_json: bool) -> None:
 def doctor(repair: bool, as_json: bool) -> None:
     """Prove that the gate is live, or name each fault and its cure."""
     project = find_project()
-    _refuse(repair and not approvals.at_terminal(), "doctor --repair")
-    damaged = repair and not project.is_remote and checkup.is_damaged(project)
-    repaired = repair_store(project, approvals.caller(project.root)) if damaged else None
+    _refuse(repair and not caller().is_human, "doctor --repair")
+    damaged = repair and not stores.is_remote(project.home) and is_damaged(project)
+    repaired = repair_store(project, caller(project.root).actor) if damaged else None
     findings = checkup.examine(project, folder_of(None))
 
     def show(result: Json) -> None:
@@ -88,10 +95,10 @@ def store() -> None:
 @json_option
 def store_init(address: str | None, as_json: bool) -> None:
     """Create the schema and the three roles. It can be run again."""
-    _refuse(approvals.in_agent(), "store init")
-    server = team.server_at(address) if address else find_server()
+    _refuse(caller().is_agent, "store init")
+    server = server_at(address) if address else find_server()
     team.initialise(server)
-    roles = ["phasegate_agent", "phasegate_reviewer", "phasegate_auditor"]
+    roles = list(team.ROLES)
     finish(
         {"store": server.name, "roles": roles},
         as_json,
@@ -104,11 +111,11 @@ def store_init(address: str | None, as_json: bool) -> None:
 @json_option
 def store_move(to: str | None, as_json: bool) -> None:
     """Move the log TO `sqlite` or a postgresql:// address; by default, to the kind that it is not in."""
-    _refuse(approvals.in_agent(), "store move")
+    _refuse(caller().is_agent, "store move")
     project = find_project()
-    if to not in (None, "sqlite") and not team.is_server(to):
+    if to not in (None, "sqlite") and not is_server(to):
         raise Error("Give `sqlite`, or an address that starts with postgresql://.")
-    back = to == "sqlite" or (to is None and project.is_remote)
+    back = to == "sqlite" or (to is None and stores.is_remote(project.home))
     result = moving.to_sqlite(project) if back else moving.to_server(project, to)
     finish(
         result,
@@ -146,6 +153,3 @@ def _show_files(result: Json) -> None:
         say((f"  {done:<10}", "dim" if done in ("kept", "unchanged") else "green"), path)
     for notice in result["notices"]:
         say((notice, "yellow"))
-
-
-COMMANDS = [init, doctor, demo, store, uninstall]

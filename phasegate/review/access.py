@@ -18,7 +18,7 @@ HEADERS = {
 _COOKIE = "phasegate"
 
 
-class Lock:
+class AccessGuard:
     def __init__(self) -> None:
         self.secret, self.csrf, self._session = (secrets.token_urlsafe(32) for _ in range(3))
         # The address that opens the browser shows in the list of processes, so its secret works only once.

@@ -9,21 +9,23 @@ from typing import TYPE_CHECKING
 
 from events.errors import Error
 from events.event import digest, fingerprint, parse
-from phasegate import _requesting
+from phasegate import _asking
 from phasegate.review import markup
 from phasegate.review.templating import TEMPLATES
+from phasegate.views import history
 from phasegate.views.diffs import FileDiff
-from phasegate.views.review_sheet import Sheet, prepare
+from phasegate.views.queue import queue
+from phasegate.views.review_sheet import ReviewSheet, prepare
 from phasegate.views.status import view
-from statemachine.actions import upkeep
-from statemachine.admin import team
-from statemachine.facts.drift import observe
-from statemachine.identity import caller as approvals
-from statemachine.journal.journal import Project
-from statemachine.journal.transaction import Turn
-from statemachine.model.shapes import Json, Request, State
+from statemachine.actions.distant import Log, the_log
+from statemachine.actions.observing import observe
+from statemachine.actions.refreshing import refresh
+from statemachine.journal.transaction import Transaction
+from statemachine.model.shapes import Json, State
 from statemachine.model.state import waiting
+from statemachine.projects import open_project
 from statemachine.wording.text import counted, one_line
+from statemachine.worktree.checkout import Checkout
 
 if TYPE_CHECKING:
     from events.postgres.server import Server
@@ -38,19 +40,19 @@ def file_id(path: str) -> str:
     return digest(path)[:16]
 
 
-class Desk:
+class ReviewPage:
     """`root` is the project here, if any. With a `server`, every log on it can be chosen."""
 
     def __init__(
         self, root: str | None, server: Server | None, key: str | None, asked: Mapping[str, str]
     ) -> None:
         self.key, self.view = key, asked.get("view", "")
-        found = team.queue(server) if server else {"waiting": [], "broken": []}
+        found = queue(server) if server else {"waiting": [], "broken": []}
         self.queue, self.problems = found["waiting"], found["broken"]
-        self.project: Project | None = Project(root) if root else None
+        self.log: Log | None = open_project(root) if root else None
         if server and (log := asked.get("log") or (self.queue and self.queue[0]["log"])):
-            self.project = team.distant(server, log)
-        self.state = self.project.transact(_observed) if self.project else None
+            self.log = the_log(server, log)
+        self.state = self.log.transact(_observed) if self.log else None
         names = waiting(self.state) if self.state else []
         if self.state and self.state["session"] and not server:
             here = {"log": "", "target": self.state["session"]["target"]}
@@ -69,25 +71,23 @@ class Desk:
         """Changes whenever the page would."""
         return fingerprint([self.state and self.state["head"], self.queue])
 
-    def sheet(self) -> Sheet | None:
-        if not (self.project and self.state and self.name):
+    def sheet(self) -> ReviewSheet | None:
+        if not (self.log and self.state and self.name):
             return None
-        actor, _ = approvals.identify(self.project.root, self.state["workflow"], "approve", self.key)
-        sheet = prepare(self.project, self.name, actor["name"], full=self.view in ("full", "whole"))
+        actor = _asking.actor_for(self.log, self.state["workflow"], "approve", self.key)
+        sheet = prepare(self.log, self.name, actor["name"], full=self.view in ("full", "whole"))
         if self.view == "whole":
             sheet.base = sheet.before = {
                 path: blob if sheet.is_earlier(path) else None for path, blob in sheet.base.items()
             }
         return sheet
 
-    def page(self, csrf: str, said: Json | None = None, only: str | None = None) -> str:
+    def html(self, csrf: str, said: Json | None = None, only: str | None = None) -> str:
         """The reply to an answer may offer `only` the mark that was answered: the next click is on its way."""
         sheet = self.sheet()
         if sheet and only not in (None, sheet.mark):
             sheet = None
-        self.state = state = (
-            sheet.state if sheet else self.project.transact(upkeep.look) if self.project else None
-        )
+        self.state = state = sheet.state if sheet else self.log.transact(refresh) if self.log else None
         definitions = state["workflow"]["checkpoints"] if state else {}
         return TEMPLATES.get_template("review.html").render(
             status=view(state) if state else None,
@@ -97,7 +97,7 @@ class Desk:
             files=_drawn(sheet) if sheet and self.view != "facts" else {},
             ids={path: file_id(path) for path in sheet.paths} if sheet else {},
             signs=bool(state and (self.key or "terminal" not in state["workflow"]["approvals"])),
-            events=_timeline(self.project, state) if self.project and state else [],
+            events=_timeline(self.log, state) if self.log and state else [],
             queue=self.queue,
             problems=self.problems,
             place=self.place,
@@ -135,16 +135,9 @@ class Desk:
             }
         if action == "reject" and not (reason or comments):
             return {"ok": False, "message": "Tell the agent why: write a reason, or comment on a line."}
-        request: Request = {
-            "action": action,
-            "actor": _requesting.UNIDENTIFIED,
-            "checkpoint": sheet.name,
-            "submission": sheet.submission,
-            "reason": reason or (f"see {counted(len(comments), 'comment')}" if comments else None),
-            "comments": comments,
-        }
+        reason = reason or (f"see {counted(len(comments), 'comment')}" if comments else "")
         sheet.remember(_shown(form, sheet))
-        said = _requesting.ask(sheet.project, request, self.key, sheet.manifest)
+        said = _asking.answer(sheet, action, reason or None, self.key, comments)
         if not said["ok"]:
             return said
         what = f"{sheet.name} of {one_line(sheet.target)}"
@@ -152,9 +145,9 @@ class Desk:
         return {"ok": True, "message": done}
 
 
-def _observed(turn: Turn) -> State:
-    observe(turn)
-    return turn.state
+def _observed(tx: Transaction, checkout: Checkout | None) -> State:
+    observe(tx, checkout)
+    return tx.state
 
 
 def _stages(state: State) -> list[list[str]]:
@@ -164,17 +157,17 @@ def _stages(state: State) -> list[list[str]]:
     return [[name for name in depth if depth[name] == level] for level in sorted(set(depth.values()))]
 
 
-def _html(sheet: Sheet, file: FileDiff) -> str:
+def _html(sheet: ReviewSheet, file: FileDiff) -> str:
     return markup.file_html(file, not sheet.builds_on_seen(file.path), sheet.receipt(file.path))
 
 
-def _shown(form: Mapping[str, str], sheet: Sheet) -> list[str]:
+def _shown(form: Mapping[str, str], sheet: ReviewSheet) -> list[str]:
     """The files whose receipts came back, from the usual view or from that of the whole change."""
     views = (sheet, dataclasses.replace(sheet, before=sheet.base))
     return [path for path in sheet.after if any(f"shown:{each.receipt(path)}" in form for each in views)]
 
 
-def _drawn(sheet: Sheet) -> Json:
+def _drawn(sheet: ReviewSheet) -> Json:
     drawn, room = {}, DRAWN_LINES
     sheet.fetch_only(paths := sheet.paths[:DRAWN_FILES])
     for file in map(sheet.diff, paths):
@@ -185,17 +178,17 @@ def _drawn(sheet: Sheet) -> Json:
     return drawn
 
 
-def _timeline(project: Project, state: State) -> list[Json]:
+def _timeline(log: Log, state: State) -> list[Json]:
     session = state["session"] or state["previous"]
     after = max(session["seq"] - 1 if session else 0, state["head"]["seq"] - 5000)
     lines = deque(
-        project.store.read(after, state["head"]["seq"], skip=["gate.allowed", "tree.observed"]), TIMELINE
+        log.journal.store.read(after, state["head"]["seq"], skip=["gate.allowed", "tree.observed"]), TIMELINE
     )
-    stamps = team.stamps(project)
+    stamps = history.stamps(log.journal)
     return [{**event, "role": stamps.get(event["seq"])} for event in map(parse, reversed(lines))]
 
 
-def _comments(form: Mapping[str, str], sheet: Sheet) -> list[Json]:
+def _comments(form: Mapping[str, str], sheet: ReviewSheet) -> list[Json]:
     paths, comments = {file_id(path): path for path in [*sheet.manifest, *sheet.paths]}, []
     for field, text in form.items():
         if field.startswith("comment:") and text.strip():

@@ -7,7 +7,7 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from phasegate.views import describing as _describing
+from phasegate.views import describing
 from statemachine.wording.text import counted, visible
 
 STATIC = Path(__file__).parent / "static"
@@ -26,5 +26,5 @@ TEMPLATES = Environment(
     lstrip_blocks=True,
 )
 TEMPLATES.filters.update(
-    age=_describing.age, result=_describing.result, happening=_describing.happening, counted=counted
+    age=describing.age, result=describing.result, happening=describing.happening, counted=counted
 )

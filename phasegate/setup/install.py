@@ -10,29 +10,26 @@ import shutil
 from pathlib import Path
 
 from events.errors import Error
-from phasegate.setup import settings
-from statemachine.journal.journal import Project
-from statemachine.model.patterns import SETTINGS_FILES, WORKFLOW_FILE
+from hooks import hosts
+from statemachine.actions.project import Project
+from statemachine.mistaber import drop_in
+from statemachine.model.patterns import WORKFLOW_FILE
 from statemachine.model.shapes import Json
+from statemachine.projects import open_project, roots_above
 from statemachine.workflow import load
 from statemachine.worktree import disk, roots
 
 DEFAULT_PRESET = "plan-build"
-SHIPPED = {
-    ".claude/skills/phasegate/SKILL.md": "skills/phasegate/SKILL.md",
-    ".claude/commands/phasegate/approve.md": "commands/approve.md",
-    ".claude/commands/phasegate/reject.md": "commands/reject.md",
-}
 _NOTE = "installed.json"
 """For each file that `init` changed: what it held before and after, so that `uninstall` is exact."""
 _IGNORE_HEADING = b"# phasegate's session file\n"
 
 
 def init(root: str, preset: str | None, test: str | None, local: bool) -> Json:
-    project, notices = Project(root), []
-    is_drop_in = roots.roots_above(root) == [root] and not roots.is_initialised(root)
-    existing = disk.read(project.path(WORKFLOW_FILE))
-    offered = _preset(preset or (roots.DROP_IN_PRESET if is_drop_in else DEFAULT_PRESET), test)
+    project, notices = open_project(root), []
+    is_drop_in = roots_above(root) == [root] and not roots.is_initialised(root)
+    existing = disk.read(project.home.path(WORKFLOW_FILE))
+    offered = _preset(preset or (drop_in.PRESET if is_drop_in else DEFAULT_PRESET), test)
     source = load.parse(offered if existing is None else existing)
     if existing is not None and (preset or test) and load.parse(offered) != source:
         notices.append(
@@ -40,34 +37,36 @@ def init(root: str, preset: str | None, test: str | None, local: bool) -> Json:
         )
 
     # Everything is worked out before anything is written, so that a bad file changes nothing.
-    name = SETTINGS_FILES[local]
-    wanted = {
-        WORKFLOW_FILE: offered if existing is None else existing,
-        name: settings.with_hooks(name, disk.read(project.path(name)), list(source.get("tools", {}))),
-        **{path: _shipped(path) for path in SHIPPED},
-    }
+    wanted = {WORKFLOW_FILE: offered if existing is None else existing}
+    for host in hosts.used_in(root):
+        wanted |= host.with_hooks(root, list(source.get("tools", {})), local)
+        wanted |= {path: _shipped(name) for path, name in host.shipped.items()}
     if "session_file" in source:
-        wanted[".gitignore"] = _ignoring(disk.read(project.path(".gitignore")) or b"", source["session_file"])
+        wanted[".gitignore"] = _ignoring(
+            disk.read(project.home.path(".gitignore")) or b"", source["session_file"]
+        )
     if is_drop_in:
-        project.transact(lambda turn: None)  # what the session file says goes on record while it still counts
+        project.transact(
+            lambda tx, checkout: None
+        )  # what the session file says goes on record while it still counts
 
-    files, note = {}, project.local.get(_NOTE) or {}
-    project.make_home()
+    files, note = {}, project.home.local.get(_NOTE) or {}
+    project.home.make()
     for path, content in wanted.items():
-        before = disk.read(project.path(path))
+        before = disk.read(project.home.path(path))
         files[path] = "unchanged" if before == content else "created" if before is None else "updated"
         if before != content:
-            disk.write(project.path(path), content, durable=True)
+            disk.write(project.home.path(path), content, durable=True)
             reinstalled = path in note and before is not None
             note[path] = (
                 [note[path][0], None]
                 if reinstalled
                 else [None if before is None else before.hex(), content.hex()]
             )
-    project.local.put(_NOTE, note)
-    disk.write(project.path(roots.INITIALISED), b"")
+    project.home.local.put(_NOTE, note)
+    disk.write(project.home.path(roots.INITIALISED), b"")
     if is_drop_in:
-        project.transact(lambda turn: None)  # leaves drop-in mode
+        project.transact(lambda tx, checkout: None)  # leaves drop-in mode
     if not shutil.which("phasegate-hook"):
         notices.append(
             "`phasegate-hook` is not on PATH, so every write will be refused. Run `phasegate doctor`."
@@ -76,10 +75,12 @@ def init(root: str, preset: str | None, test: str | None, local: bool) -> Json:
 
 
 def uninstall(project: Project) -> Json:
-    note, files, notices = project.local.get(_NOTE) or {}, {}, []
+    note, files, notices = project.home.local.get(_NOTE) or {}, {}, []
     planned: dict[str, bytes | None] = {}
-    for path in (*SETTINGS_FILES, *SHIPPED, ".gitignore", WORKFLOW_FILE):
-        content = disk.read(project.path(path))
+    settings = [name for host in hosts.every() for name in host.settings_files]
+    shipped = [name for host in hosts.every() for name in host.shipped]
+    for path in (*settings, *shipped, ".gitignore", WORKFLOW_FILE):
+        content = disk.read(project.home.path(path))
         before, after = note.get(path, (None, None))
         if content is not None:
             untouched = content.hex() == after
@@ -90,19 +91,19 @@ def uninstall(project: Project) -> Json:
             )
     for path, content in planned.items():
         if content is None:
-            disk.remove(project.path(path))
+            disk.remove(project.home.path(path))
             with contextlib.suppress(OSError):
-                os.removedirs(os.path.dirname(project.path(path)))
+                os.removedirs(os.path.dirname(project.home.path(path)))
             files[path] = "removed"
-        elif content != disk.read(project.path(path)):
-            disk.write(project.path(path), content, durable=True)
+        elif content != disk.read(project.home.path(path)):
+            disk.write(project.home.path(path), content, durable=True)
             files[path] = "updated"
-        elif path in (*SHIPPED, WORKFLOW_FILE):
+        elif path in (*shipped, WORKFLOW_FILE):
             files[path] = "kept"
             notices.append(
                 f"{path} is not as `init` wrote it here, so it is kept. Delete it if you are done with it."
             )
-    for path in (project.path(roots.INITIALISED), project.local.path(_NOTE)):
+    for path in (project.home.path(roots.INITIALISED), project.home.local.path(_NOTE)):
         disk.remove(path)
     return {
         "root": project.root,
@@ -113,17 +114,20 @@ def uninstall(project: Project) -> Json:
 
 def _taken_out(path: str, content: bytes) -> bytes | None:
     """A file that has changed since `init`, or that a teammate's `init` wrote, less our part."""
-    if path in SETTINGS_FILES:
-        return settings.without_hooks(path, content)
+    for host in hosts.every():
+        if path in host.settings_files:
+            return host.without_hooks(path, content)
+        if path in host.shipped and content == _shipped(host.shipped[path]):
+            return None
     if path == ".gitignore":
         return re.sub(re.escape(_IGNORE_HEADING[:-1]) + rb"\r?\n.*\n?", b"", content) or (
             None if content else b""
         )
-    return None if path in SHIPPED and content == _shipped(path) else content
+    return content
 
 
-def _shipped(path: str) -> bytes:
-    return Path(__file__).parent.joinpath(SHIPPED[path]).read_bytes()
+def _shipped(name: str) -> bytes:
+    return Path(__file__).parent.joinpath(name).read_bytes()
 
 
 def _preset(name: str, test: str | None) -> bytes:

@@ -5,16 +5,19 @@ from __future__ import annotations
 import re
 
 from statemachine.model import lifecycle
+from statemachine.model.catalogue import ANYONE, REQUESTS
 from statemachine.model.shapes import Workflow
+from statemachine.model.state import NOT_STARTED, STATES
 from statemachine.wording.text import one_line
 
 
 def lifecycle_diagram() -> str:
-    lines = ["stateDiagram-v2", f"    [*] --> {lifecycle.NOT_STARTED}"]
-    for trigger, who in lifecycle.WHO.items():
-        for status in lifecycle.STATES:
+    lines = ["stateDiagram-v2", f"    [*] --> {NOT_STARTED}"]
+    for trigger in lifecycle.TRIGGERS:
+        who = "" if REQUESTS[trigger].who == ANYONE else f" ({REQUESTS[trigger].who})"
+        for status in STATES:
             if to := lifecycle.destination(trigger, status):  # an import has no one destination
-                lines.append(f"    {status} --> {to}: {trigger}" + ("" if who == "anyone" else f" ({who})"))
+                lines.append(f"    {status} --> {to}: {trigger}{who}")
     return "\n".join(lines)
 
 

@@ -14,9 +14,10 @@ from typing import IO
 from events import record
 from events.errors import Error, InvalidEventError
 from events.event import parse
-from events.store import Event
-from phasegate._finding import Location, find_project
+from events.store import Event, Store
+from statemachine.admin.team import agents_rights
 from statemachine.journal import verifying
+from statemachine.journal.journal import Journal
 from statemachine.journal.verifying import Watch
 from statemachine.model.patterns import under
 from statemachine.model.shapes import Json, State
@@ -24,13 +25,10 @@ from statemachine.rules.audit import Replay
 
 
 @contextlib.contextmanager
-def lines(file: Location | None, root: Location | None) -> Iterator[Iterator[str]]:
-    """The lines of a file (`-` is standard input), or of the project's log."""
-    if file is None:
-        yield find_project(root, retired_too=True).store.read()
-    else:
-        with _opened(file) as stream:
-            yield record.unsealed(stream)
+def lines_of(file: str | os.PathLike[str]) -> Iterator[Iterator[str]]:
+    """The lines of an export or a record. `-` is standard input."""
+    with _opened(file) as stream:
+        yield record.unsealed(stream)
 
 
 def replayed(source: Iterable[str], at: int | str | datetime | None) -> State:
@@ -51,19 +49,33 @@ def replayed(source: Iterable[str], at: int | str | datetime | None) -> State:
     return replay.state
 
 
-def verified(
-    file: Location | None,
-    head: str | None,
-    root: Location | None,
+def verify_file(
+    file: str | os.PathLike[str],
+    head: str | None = None,
     watch: Watch | None = None,
     each: Callable[[Event], None] | None = None,
 ) -> Json:
-    if file is None:
-        return verifying.verify_log(find_project(root, retired_too=True), head, watch, each)
     with _opened(file) as stream:
         source, size = record.unsealed(stream), os.fstat(stream.fileno()).st_size
         source = watch(source, lambda line: len(line) / size) if watch and size else source
         return verifying.verify(source, head, each=each)
+
+
+def events_of(store: Store, follow: bool) -> Iterator[Event]:
+    last = 0
+    while True:
+        for event in map(parse, store.read(last)):
+            last = event["seq"]
+            yield event
+        if not follow:
+            return
+        store.wait(last, 60)
+
+
+def stamps(journal: Journal) -> dict[int, str]:
+    """The database role behind each event that takes a reviewer, and behind the first workflow."""
+    types = [event for event, right in agents_rights().items() if right != "always"]
+    return journal.remote.stamps(types) if journal.remote else {}
 
 
 def moment(given: object, closing: bool = False) -> str:
@@ -139,7 +151,7 @@ def _about(path: str, events: Iterable[Event]) -> Iterator[Event]:
             yield event
 
 
-def _opened(file: Location) -> IO[bytes]:
+def _opened(file: str | os.PathLike[str]) -> IO[bytes]:
     try:
         return open(sys.stdin.fileno(), "rb", closefd=False) if file == "-" else open(file, "rb")
     except OSError as error:

@@ -1,68 +1,54 @@
-"""What a request did, in words."""
+"""What a request or a wait came to, as `--json` shows it."""
 
 from __future__ import annotations
 
-from events.store import Event
 from phasegate.views.diffs import compare
-from statemachine.actions.excerpt import excerpt
-from statemachine.journal.journal import Project
-from statemachine.model.patterns import RECORDS
-from statemachine.model.shapes import Json, Request, State
-from statemachine.model.state import approved_manifest
-from statemachine.rules.decide import REFUSED
-from statemachine.wording import advice
-from statemachine.wording.text import counted, listed, one_line
-from statemachine.worktree import blobs
+from phasegate.views.status import view
+from statemachine.actions import earlier_work
+from statemachine.actions.asking import Answered
+from statemachine.actions.distant import Log
+from statemachine.facts.commit_contents import already_pushed
+from statemachine.model.shapes import Json, State
+from statemachine.model.state import PENDING, holds, lineage, open_rejection
+from statemachine.wording import outcomes
+from statemachine.wording.reviews import rejection_text
+from statemachine.wording.steps import next_sentence, unmet
+from statemachine.worktree.blobs import named_in
+from statemachine.worktree.tree import Tree
+
+_UNSEEN = ("change.approved", "checkpoint.overridden")
 
 
-def told(project: Project, request: Request, earlier: State, state: State, events: list[Event]) -> Json:
-    """The `message` of a result and, where files were approved unseen, those `files`."""
-    unseen = [
-        event["data"] for event in events if event["type"] in ("change.approved", "checkpoint.overridden")
-    ]
-    files = _sizes(project, unseen[0]) if unseen else []
-    if events and events[-1]["type"] == REFUSED:
-        done = [event["type"] for event in events if "signature" in event["data"]]
-        partly = f" Before that, {counted(len(done), 'signed step')} took effect." if done else ""
-        return {"message": events[-1]["data"]["message"] + partly}
-    if request["action"] == "abandon":
-        return {"message": _abandoned(project, earlier, state)}
-    return {"message": _done(project, request, state, events, files), **({"files": files} if unseen else {})}
-
-
-def _done(project: Project, request: Request, state: State, events: list[Event], files: list[Json]) -> str:
-    action, name = request["action"], request.get("checkpoint", "")
-    record = (
-        f"Its record is to be committed with the work: {RECORDS}/{next(reversed(state['records']), '')}.jsonl"
-    )
-    if action == "submit":
-        manifest = events[-1]["data"]["manifest"]
-        invitation = advice.invitation(state, name, excerpt(project, state, name))
-        said = f"Submitted {name}: {listed(manifest) or 'no covered file changed'}.\n{invitation}"
-        wait = f"\nNext: run `{advice.WAIT.format(checkpoint=name)}`. If it times out, end your turn."
-        return said + (wait if request["actor"]["kind"] == "agent" else "")
-    table = "".join(f"  {each['kind']:<8} {one_line(each['path'])}  {_size(each)}\n" for each in files)
-    resets = [event["data"]["checkpoint"] for event in events if event["type"] == "checkpoint.reset"]
-    accepted = [event["data"]["path"] for event in events if event["type"] == "breach.accepted"]
+def result(log: Log, answered: Answered) -> Json:
+    refusal, events = answered.refusal, answered.events
+    unseen = [] if refusal else [sizes(log, event["data"]) for event in events if event["type"] in _UNSEEN]
     return {
-        "begin": f"Began {one_line(request.get('target', ''))}.",
-        "start": f"Started {name}.",
-        "approve": f"Approved {name}.\n{record}",
-        "override": f"Approved {name} by override, which stays flagged.\n{table}{record}",
-        "quick": f"Approved {counted(len(files), 'file')} outside the checkpoints, as an override.\n{table}{record}",
-        "reject": f"Rejected {name}. The agent is shown why.",
-        "reopen": f"Reopened {name}." + (f" Reset: {listed(resets)}." if resets else ""),
-        "finish": "Finished the session." if events else "The session had finished by itself.",
-        "adopt": "Adopted the workflow." if events else "This workflow is in force.",
-        "accept": f"Accepted {counted(len(accepted), 'changed file')}: {listed(accepted, 20)}."
-        if accepted
-        else "No breach is open.",
-    }[action]
+        "ok": not refusal,
+        "why": refusal and refusal["why"],
+        "message": _message(log, answered, unseen[0] if unseen else []),
+        **({"files": unseen[0]} if unseen else {}),
+        "events": [{"seq": event["seq"], "type": event["type"]} for event in events],
+        "status": view(answered.state, log.root),
+        "notices": log.notices,
+    }
 
 
-def _sizes(project: Project, data: Json) -> list[Json]:
+def _message(log: Log, answered: Answered, files: list[Json]) -> str:
+    request, state, events = answered.request, answered.state, answered.events
+    if answered.refusal:
+        return outcomes.refused(answered.refusal, events)
+    if request["action"] == "submit":
+        return outcomes.submitted(
+            request, state, events[-1], earlier_work.warning(log, state, request["checkpoint"])
+        )
+    if request["action"] == "abandon":
+        return outcomes.abandoned(answered.earlier, state, already_pushed(Tree(log.root), answered.earlier))
+    return outcomes.done(request, state, events, files)
+
+
+def sizes(log: Log, data: Json) -> list[Json]:
     """Each file of a manifest, with the lines that it gains and loses where they can be counted."""
-    texts, files = blobs.fetch(project, blobs.named_in(data)), []
+    texts, files = log.fetch(named_in(data)), []
     for path, new in data["manifest"].items():
         old = data["before"].get(path)
         kind = "deleted" if not new else "changed" if old else "added"
@@ -72,30 +58,24 @@ def _sizes(project: Project, data: Json) -> list[Json]:
     return files
 
 
-def _size(file: Json) -> str:
-    return "binary or huge" if file["added"] is None else f"+{file['added']} -{file['removed']}"
-
-
-def _abandoned(project: Project, earlier: State, state: State) -> str:
-    """What was withdrawn, and how to be rid of what is left."""
-    lines, tree = ["Abandoned the session. None of your files was changed."], project.tree
-    approved = [name for name, each in earlier["checkpoints"].items() if each["status"] == "approved"]
-    remotes = (tree.head and tree.git.line("for-each-ref", "--format=%(objectname)", "refs/remotes")) or ""
-    pushed: dict[str, None] = {}
-    for name in approved:
-        manifest = approved_manifest(earlier, name)
-        lines.append(f"Withdrawn: the approval of {name} ({listed(manifest) or 'no files'}).")
-        for tip in {tree.git.line("merge-base", "HEAD", each) for each in set(remotes.split())} - {None}:
-            pushed |= {path: None for path, blob in manifest.items() if tree.at(tip).get(path) == blob}
-    if pushed:
-        lines.append(
-            f"Already pushed: {listed(pushed)}. That stays on the remote, but no longer counts as approved: pushing"
-            " it again needs a new approval, and so does `verify --base` once the changed record is committed."
+def waited(state: State, name: str, session: str | None) -> Json:
+    """`session` is the one that was open as the wait began."""
+    previous = state["previous"]
+    finished = not state["session"] and previous and previous["outcome"] == "finished"
+    said: Json = {}
+    if rejected := open_rejection(state, name):
+        answer, message = "rejected", rejection_text(name, rejected)
+        said = {"reason": rejected["reason"], "comments": rejected["comments"]}
+    elif state["checkpoints"][name]["status"] == PENDING:
+        answer = "timeout"
+        message = (
+            f"Timed out: {name} is still waiting for review. End your turn, so that the human can answer."
         )
-    if leftovers := state["leftovers"]:
-        kept = f" Copies are in {leftovers['kept']}/." if any(leftovers["files"].values()) else ""
-        lines.append(
-            f"Until the next session begins, its uncommitted files may be thrown away, as by `git restore` or `rm`:"
-            f" {listed(leftovers['files'])}.{kept}"
+    elif holds(state, name) or (finished and previous and session in (None, previous["id"])):
+        answer, message = "approved", f"{name} is approved. {next_sentence(state)}"
+    else:
+        answer = "not_waiting"
+        message = (
+            f"{name} is not waiting for review: {unmet(state, lineage(state, name))} {next_sentence(state)}"
         )
-    return "\n".join(lines)
+    return {"checkpoint": name, "answer": answer, "reason": None, "comments": [], **said, "message": message}

@@ -1,17 +1,13 @@
-"""`report`: a log as one self-contained page."""
+"""What the report lists of a log."""
 
 from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable
 
-from markupsafe import Markup
-
 from events.store import Event
-from phasegate.review.templating import STATIC, TEMPLATES
 from statemachine.model.shapes import Json
 
-MARK = b'name="generator" content="phasegate"'
 MOST_ROWS = 500
 """Of denials, and of results, the latest this many are listed. Nothing else is ever left out."""
 
@@ -58,8 +54,3 @@ def summarise(verify: Callable[[Callable[[Event], None]], Json], stamps: dict[in
     verdict = verify(note)
     found = {name: list(rows) for name, rows in latest.items()}
     return {"verification": verdict, **lists, **found, "totals": totals, "sessions": list(sessions.values())}
-
-
-def render(summaries: list[Json]) -> str:
-    style = Markup((STATIC / "page.css").read_text("utf-8"))
-    return TEMPLATES.get_template("report.html").render(logs=summaries, style=style)

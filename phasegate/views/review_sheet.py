@@ -6,24 +6,31 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
+from events.errors import Error
 from events.event import fingerprint
+from events.store import Actor
 from phasegate.views.diffs import FileDiff, compare, whole
 from phasegate.views.seen import Seen
-from statemachine.actions import upkeep
-from statemachine.facts import content
-from statemachine.facts.earlier import Earlier
-from statemachine.journal.journal import Project
-from statemachine.journal.transaction import Turn
-from statemachine.model.shapes import Json, Manifest, State, Verdict
+from statemachine.actions import earlier_work, gathering
+from statemachine.actions.distant import Log
+from statemachine.actions.project import Project
+from statemachine.actions.refreshing import refresh
+from statemachine.journal.transaction import Transaction
+from statemachine.model import lifecycle
+from statemachine.model.earlier import Earlier
+from statemachine.model.shapes import Json, Manifest, Review, State
 from statemachine.rules import evidence
-from statemachine.wording import advice
+from statemachine.rules.decide import accepts
+from statemachine.wording.evidence import objections
+from statemachine.wording.reviews import earlier_text
+from statemachine.wording.steps import unmet
 from statemachine.wording.text import listed
-from statemachine.worktree import blobs
+from statemachine.worktree.checkout import Checkout
 
 
 @dataclass
-class Sheet:
-    project: Project
+class ReviewSheet:
+    log: Log
     state: State
     name: str
     manifest: Manifest  # what an approval would fix
@@ -39,6 +46,14 @@ class Sheet:
         return self.state["session"]["target"] if self.state["session"] else ""
 
     @property
+    def has_files(self) -> bool:
+        return isinstance(self.log, Project)
+
+    @property
+    def warning(self) -> str | None:
+        return earlier_text(self.earlier) if self.earlier else None
+
+    @property
     def submission(self) -> str | None:
         fixed = self.state["checkpoints"][self.name]["submission"]
         return fixed["hash"] if fixed else None
@@ -51,14 +66,12 @@ class Sheet:
     @property
     def origin(self) -> str | None:
         """On a server, an agent may begin a log with a workflow of its own making."""
-        if not self.project.remote:
+        if not self.log.journal.remote:
             return None
-        adoptions = self.project.remote.stamps(["workflow.adopted"])
+        adoptions = self.log.journal.remote.stamps(["workflow.adopted"])
         since = f", and the one in force by {adoptions[max(adoptions)]}" if len(adoptions) > 1 else ""
         claimed = (
-            ""
-            if self.project.has_files
-            else " Earlier content and test results are as the submitter gave them."
+            "" if self.has_files else " Earlier content and test results are as the submitter gave them."
         )
         return (
             f"This log's first workflow was adopted by the database role {adoptions.get(1)}{since}.{claimed}"
@@ -69,7 +82,7 @@ class Sheet:
         return self.state["checkpoints"][self.name]["drift"]
 
     @property
-    def rejections(self) -> list[Verdict]:
+    def rejections(self) -> list[Review]:
         return self.state["checkpoints"][self.name]["rejections"]
 
     @cached_property
@@ -99,10 +112,7 @@ class Sheet:
 
     @property
     def evidence(self) -> Json:
-        checkpoint = self.state["checkpoints"][self.name]
-        return {
-            key: evidence.summary(runs, checkpoint["content"]) for key, runs in checkpoint["runs"].items()
-        }
+        return evidence.summaries(self.state["checkpoints"][self.name])
 
     @property
     def breached(self) -> str | None:
@@ -113,16 +123,14 @@ class Sheet:
     def obstacles(self) -> list[str]:
         """What would have an approval refused."""
         state = self.state
-        unmet = advice.unmet(state, state["workflow"]["checkpoints"][self.name]["before"])
+        before = unmet(state, state["workflow"]["checkpoints"][self.name]["before"])
 
         moved_on = (
-            self.edited
-            and not self.project.has_files
-            and f"{listed(self.edited)} changed since it was submitted."
+            self.edited and not self.has_files and f"{listed(self.edited)} changed since it was submitted."
         )
         return [
             each
-            for each in (unmet, self.breached, moved_on, *advice.objections(state, self.name))
+            for each in (before, self.breached, moved_on, *objections(state, self.name))
             if isinstance(each, str)
         ]
 
@@ -161,29 +169,28 @@ class Sheet:
         return self._fetch(self.paths)
 
     def _fetch(self, paths: list[str]) -> dict[str, bytes]:
-        return blobs.fetch(
-            self.project, [blob for path in paths for blob in (self.before[path], self.after[path]) if blob]
+        return self.log.fetch(
+            [blob for path in paths for blob in (self.before[path], self.after[path]) if blob]
         )
 
 
 def prepare(
-    project: Project, name: str, reviewer: str, full: bool = False, as_it_stands: bool = False
-) -> Sheet:
-    def work(turn: Turn) -> Sheet:
-        checkpoint = upkeep.look(turn)["checkpoints"][name]
+    log: Log, name: str, reviewer: str, full: bool = False, as_it_stands: bool = False
+) -> ReviewSheet:
+    def work(tx: Transaction, checkout: Checkout | None) -> ReviewSheet:
+        checkpoint = refresh(tx, checkout)["checkpoints"][name]
         fixed = checkpoint["submission"]
-        if fixed and not (project.has_files and (checkpoint["drift"] or as_it_stands)):
-            # A base that is claimed to be the file itself would hide the file.
+        if checkout and (not fixed or checkpoint["drift"] or as_it_stands):
+            facts = gathering.submission(checkout, tx.state, name)
+            manifest, base = facts["manifest"], facts["before"]
+            checkout.blobs.keep_files(manifest)
+        elif fixed:  # a base that is claimed to be the file itself would hide the file
             manifest = fixed["manifest"]
             base = {path: blob for path, blob in fixed["before"].items() if blob != manifest.get(path, "")}
         else:
-            facts = content.submission(turn, name)
-            manifest, base = facts["manifest"], facts["before"]
-            blobs.keep_files(project, manifest)
-        seen, earlier = (
-            Seen(project, turn.state, name, reviewer),
-            content.earlier_work(turn, name, manifest, base),
-        )
+            raise Error(f"{name} is no longer waiting for review.")
+        seen = Seen(checkout.home.cache if checkout else None, tx.state, name, reviewer)
+        earlier = earlier_work.found_in(log, checkout, tx.state, name, manifest, base)
         after, base = dict(manifest), {path: base.get(path) for path in manifest}
         if earlier:
             after, base = after | earlier.unchanged, base | earlier.unchanged
@@ -194,6 +201,20 @@ def prepare(
                 if path not in after and not full:  # it has left the manifest, so it is back to what it was
                     after[path] = base[path] = old
         before = base if full else base | known
-        return Sheet(project, turn.state, name, manifest, base, before, after, bool(known), earlier, seen)
+        return ReviewSheet(log, tx.state, name, manifest, base, before, after, bool(known), earlier, seen)
 
-    return project.transact(work)
+    return log.transact(work)
+
+
+def to_confirm(
+    log: Log, state: State, action: str, name: str, actor: Actor, full: bool
+) -> ReviewSheet | None:
+    """What to show before an approval or an override, unless that would be refused whatever it shows."""
+    status = state["checkpoints"][name]["status"]
+    if not (
+        state["session"]
+        and lifecycle.destination(action, status)
+        and accepts(state["workflow"], action, actor)
+    ):
+        return None
+    return prepare(log, name, actor["name"], full, as_it_stands=action == "override")

@@ -7,9 +7,8 @@ import re
 from typing import Any
 
 from events.event import fingerprint
-from statemachine.journal.journal import Project
 from statemachine.model.shapes import State
-from statemachine.worktree.disk import Notes
+from statemachine.worktree.home import Cache
 
 Changes = dict[str, tuple[str | None, str | None]]
 """By path, the two ends of a change that was shown in full."""
@@ -18,12 +17,11 @@ Changes = dict[str, tuple[str | None, str | None]]
 class Seen:
     """A look counts only once the reviewer has answered, so looking twice shows the same twice."""
 
-    def __init__(self, project: Project, state: State, name: str, reviewer: str) -> None:
+    def __init__(self, cache: Cache | None, state: State, name: str, reviewer: str) -> None:
         key = [state["log"], state["session"] and state["session"]["id"], name, reviewer]
-        self._notes = project.notes if project.has_files else Notes(_users_cache())
+        self._notes = cache or Cache(_users_cache())  # a reviewer with no checkout has their own
         self._note = f"seen-{fingerprint(key)[:32]}.json"
-        answers = state["checkpoints"][name]["answered"]
-        self._answer = next((each["time"] for each in answers if each["by"]["name"] == reviewer), None)
+        self._answer = state["checkpoints"][name]["answered"].get(reviewer)
         kept = self._notes.get(self._note)
         kept = kept if isinstance(kept, dict) else {}
         self.answered, self._since = _changes(kept.get("answered")), _changes(kept.get("since"))

@@ -2,13 +2,36 @@
 
 from __future__ import annotations
 
-from statemachine.model.shapes import Json, State, Verdict
-from statemachine.model.state import holds, is_stale
+import os
+
+from statemachine.actions.refreshing import refresh
+from statemachine.actions.workflow_file import workflow_difference
+from statemachine.model.state import holds, is_stale, open_rejection
+from statemachine.projects import roots_above
 from statemachine.rules import evidence
-from statemachine.wording import advice
+from statemachine.wording.steps import next_step
+from statemachine.worktree import roots
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from statemachine.actions.project import Project
+    from statemachine.model.shapes import Json, Review, State
 
 
-def view(state: State) -> Json:
+def current(project: Project) -> Json:
+    """Where the work stands, with staleness, freshness and breaches checked against the files."""
+    state = project.transact(refresh)
+    if project.root not in roots_above(project.root):
+        project.notices.append(
+            "This folder has a log, but is no longer a project. `phasegate init` gates it again."
+        )
+    difference = workflow_difference(project, state)
+    notices = [*project.notices, *filter(None, [difference])]
+    return {**view(state, project.root), "workflow_differs": bool(difference), "notices": notices}
+
+
+def view(state: State, root: str | None = None) -> Json:
+    """With the project's `root`, the next command also works from the folder that we are in."""
     gates = [
         {
             "action": gate["action"],
@@ -28,29 +51,36 @@ def view(state: State) -> Json:
             {**each, "kept": None, "undoable": False, **state["copies"].get(path, {})}
             for path, each in state["breaches"].items()
         ],
-        "next": advice.next_step(state),
+        "next": _from_here(next_step(state), root),
         "head": state["head"],
     }
 
 
 def _checkpoint(state: State, name: str) -> Json:
     checkpoint = state["checkpoints"][name]
-    submission, runs = checkpoint["submission"], checkpoint["runs"]
+    submission = checkpoint["submission"]
     return {
         "status": checkpoint["status"],
         "stale": is_stale(state, name),
         "changed": checkpoint["drift"],
-        "evidence": {key: evidence.summary(runs[key], checkpoint["content"]) for key in runs},
+        "evidence": evidence.summaries(checkpoint),
         "submission": submission and submission["hash"],
         "manifest": submission and submission["manifest"],
-        "approval": _verdict(checkpoint["approval"]),
-        "rejection": _verdict(advice.open_rejection(state, name)),
+        "approval": _review(checkpoint["approval"]),
+        "rejection": _review(open_rejection(state, name)),
         "overridden": bool(checkpoint["overrides"]),
     }
 
 
-def _verdict(verdict: Verdict | None) -> Json | None:
-    if not verdict:
+def _review(review: Review | None) -> Json | None:
+    if not review:
         return None
-    by = {"by": verdict["by"]["name"], "channel": verdict["by"]["channel"]}
-    return {**by, "time": verdict["time"], "reason": verdict["reason"], "comments": verdict["comments"]}
+    by = {"by": review["by"]["name"], "channel": review["by"]["channel"]}
+    return {**by, "time": review["time"], "reason": review["reason"], "comments": review["comments"]}
+
+
+def _from_here(step: Json, root: str | None) -> Json:
+    below = root and roots.relative(os.path.realpath(os.getcwd()), root)
+    if not below or not step["command"].startswith(("git ", "phasegate run ")):
+        return step
+    return {**step, "command": f"cd {'/'.join('..' for _ in below.split('/'))} && {step['command']}"}

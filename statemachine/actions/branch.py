@@ -12,13 +12,14 @@ from events.errors import Error, InvalidEventError
 from events.store import Event
 from statemachine.facts import content
 from statemachine.identity.signatures import is_signed_by
+from statemachine.journal.verifying import new_audit
+from statemachine.model.catalogue import SIGNED
 from statemachine.model.patterns import RECORDS, WORKFLOW_FILE
 from statemachine.model.shapes import Json, Manifest, Submission, Workflow
 from statemachine.model.translate import translate
-from statemachine.rules.audit import Audit, is_vouched
+from statemachine.rules.audit import is_vouched
 from statemachine.rules.decide import accepts
 from statemachine.rules.gate import matches
-from statemachine.rules.statement import SIGNED
 from statemachine.wording.text import quoted
 from statemachine.workflow.load import parse
 from statemachine.worktree import roots
@@ -30,7 +31,7 @@ class Record:
     """A record file, audited under its own workflow."""
 
     def __init__(self, text: bytes) -> None:
-        self.audit = Audit(is_signed_by)
+        self.audit = new_audit()
         self.approvals: list[Event] = []
         for line in record.unsealed(io.BytesIO(text)):
             if (event := self.audit.take(line))["type"] in SIGNED:

@@ -1,54 +1,54 @@
-"""Asking the gate: gather an action's facts, and log the answer."""
+"""Asking the write gate, and logging a gate's decision."""
 
 from __future__ import annotations
 
 from events.event import digest, encode
-from statemachine.facts.drift import behind_write_gates, observe
+from statemachine.actions.observing import observe
+from statemachine.model.state import behind_write_gates
 from statemachine.rules.gate import gate, matches
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
-
     from events.store import Actor
-    from statemachine.journal.transaction import Turn
-    from statemachine.model.shapes import Answer, Facts
+    from statemachine.facts.undoing import Leaves
+    from statemachine.journal.transaction import Transaction
+    from statemachine.model.shapes import Facts, GateDecision
+    from statemachine.worktree.checkout import Checkout
 
-    Ruling = tuple[Answer, Facts]
-    Leaves = Callable[[str, str | None], bool]
+    Ruling = tuple[GateDecision, Facts]
 
 
-def write(turn: Turn, paths: list[str], leaves: Leaves | None = None) -> Ruling | None:
-    """The answer to a write. `leaves` tells whether it would leave a file with a given blob, or with none."""
-    found = list(matches(turn.state["workflow"], "write", paths))
+def write(
+    tx: Transaction, checkout: Checkout, paths: list[str], leaves: Leaves | None = None
+) -> Ruling | None:
+    """The decision on a write, or None if it touches nothing gated."""
+    if any(path.endswith((".gitignore", "info/exclude")) for path in paths):
+        checkout.ignores(tx.state)  # pins the rules before the agent changes them, if they are not yet
+    found = list(matches(tx.state["workflow"], "write", paths))
     if not found:
         return None
     paths = list({path: 0 for path, _, _ in found})
-    facts: Facts = {"drift": observe(turn, behind_write_gates(turn, {needs for _, _, needs in found}))}
-    answer = gate(turn.state, "write", paths, facts)
-    if answer and not answer["allowed"]:
-        from statemachine.facts import undoing  # noqa: PLC0415 - only a denial needs to ask git
-        from statemachine.worktree import ignores  # noqa: PLC0415 - only a denial needs to ask git
+    deciding = behind_write_gates(tx.state, {needs for _, _, needs in found})
+    facts: Facts = {"drift": observe(tx, checkout, deciding)}
+    decision = gate(tx.state, "write", paths, facts)
+    if decision and not decision["allowed"]:
+        from statemachine.actions.breaches import follow_up  # noqa: PLC0415 - only a denial needs to ask git
+        from statemachine.facts import undoing  # noqa: PLC0415
 
-        ignored = set(ignores.left_out(turn, paths))
+        ignored = set(checkout.ignores(tx.state).left_out(paths))
         paths = [path for path in paths if path not in ignored]
-        facts |= undoing.facts(turn, paths, leaves or (lambda path, blob: False))
-        answer = gate(turn.state, "write", paths, facts)
-    return answer and (answer, facts)
+        if any(path in tx.state["breaches"] for path in paths):
+            follow_up(tx, checkout)  # someone else may have worked on it since
+        facts |= undoing.facts(checkout, tx.state, paths, leaves or (lambda path, blob: False))
+        decision = gate(tx.state, "write", paths, facts)
+    return decision and (decision, facts)
 
 
-def pin_ignore_rules(turn: Turn) -> None:
-    """Before the agent changes them, unless they are pinned already."""
-    from statemachine.worktree.ignores import pinned  # noqa: PLC0415 - as above
-
-    pinned(turn)
-
-
-def log(turn: Turn, ruling: Ruling, actor: Actor, call_id: str | None = None) -> None:
-    answer, facts = ruling
-    data = {key: value for key, value in answer.items() if key != "allowed"}
-    # The answer is part of the id, so that a call which is tried again and answered otherwise is logged.
-    event_id = call_id and digest(encode([call_id, turn.state["log"], answer]))[:32]
-    turn.add(
-        "gate.allowed" if answer["allowed"] else "gate.denied", {**data, "facts": facts}, actor, event_id
+def log(tx: Transaction, ruling: Ruling, actor: Actor, call_id: str | None = None) -> None:
+    decision, facts = ruling
+    data = {key: value for key, value in decision.items() if key != "allowed"}
+    # The decision is part of the id, so that a call which is tried again and answered otherwise is logged.
+    event_id = call_id and digest(encode([call_id, tx.state["log"], decision]))[:32]
+    tx.add(
+        "gate.allowed" if decision["allowed"] else "gate.denied", {**data, "facts": facts}, actor, event_id
     )

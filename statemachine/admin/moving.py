@@ -7,42 +7,43 @@ import re
 from itertools import islice, zip_longest
 
 from events.errors import Error
-from events.event import encode, parse
+from events.event import parse
 from events.sqlite import SqliteStore
 from events.store import Store
-from statemachine.admin import team
-from statemachine.journal import verifying
-from statemachine.journal.journal import SNAPSHOT, Project
+from statemachine.actions.project import Project
+from statemachine.journal import server as servers
+from statemachine.journal import snapshot, verifying
 from statemachine.model.shapes import Json
+from statemachine.workflow.on_disk import named_store
 from statemachine.worktree import blobs, disk, roots
 
 BATCH = 1000
 
 
 def to_server(project: Project, address: str | None) -> Json:
-    source, state = project.store, project.transact(lambda turn: turn.state)
+    source, state = project.journal.store, project.transact(lambda tx, checkout: tx.state)
     if not isinstance(source, SqliteStore) or not state["log"]:
         raise Error("The log is in PostgreSQL already. To change servers, move it to sqlite first.")
-    if state["drop_in"]:
+    if project.companion.rules_alone(state):
         raise Error("In drop-in mode the log stays in SQLite. Run `phasegate init` first.")
-    named = project.named_store()
-    server = team.connect(address or named)
+    named = named_store(project.root)
+    server = servers.connect(address or named)
     server.seconds = 120
-    target = team.store_of(server, state["log"], moving=True)
+    target = servers.store_of(server, state["log"], moving=True)
     _copy(source, target)
     _check(project, target)
     submissions = [each["submission"] for each in state["checkpoints"].values() if each["submission"]]
-    target.put_blobs(blobs.fetch(project, [blob for each in submissions for blob in blobs.named_in(each)]))
+    target.put_blobs(project.fetch([blob for each in submissions for blob in blobs.named_in(each)]))
     with source.leaving():
         _copy(source, target)
-        target.append(target.load()[0], [], encode([SNAPSHOT, state]))
+        target.append(target.load()[0], [], snapshot.dumped(state))
         target.arrive()
-        team.repin(project, state["log"], _for_the_agent(named, address or named or server.address))
+        servers.repin(project.home, state["log"], _for_the_agent(named, address or named or server.address))
     return {"store": server.name, "log": state["log"], "head": target.load()[0]}
 
 
 def to_sqlite(project: Project) -> Json:
-    source, path = project.remote, project.path(roots.DATABASE)
+    source, path = project.journal.remote, project.home.path(roots.DATABASE)
     if not source:
         raise Error("The log is in SQLite already.")
     source.server.seconds = 120
@@ -61,7 +62,7 @@ def to_sqlite(project: Project) -> Json:
         if not is_within:
             os.rename(path, f"{path}.earlier-{os.urandom(4).hex()}")
         os.replace(target.path, path)
-        disk.remove(project.path(roots.PINNED_STORE))
+        disk.remove(project.home.path(roots.PINNED_STORE))
     return {"store": "SQLite", "log": source.log, "head": head}
 
 
@@ -87,7 +88,9 @@ def _copy(source: Store, target: Store) -> None:
 
 
 def _check(project: Project, target: Store) -> None:
-    if any(a != b for a, b in zip_longest(project.store.read(0, target.load()[0]["seq"]), target.read())):
+    if any(
+        a != b for a, b in zip_longest(project.journal.store.read(0, target.load()[0]["seq"]), target.read())
+    ):
         raise Error("The copy differs from the log, so the log stays where it is.")
-    if error := verifying.verify_log(project)["error"]:
+    if error := verifying.verify_log(project.journal)["error"]:
         raise Error(f"The log fails at event {error['seq']} ({error['why']}), so it stays where it is.")

@@ -12,26 +12,39 @@ import sqlite3
 import time
 from collections.abc import Iterator
 
-from events.errors import InvalidEventError
+from events.errors import InvalidEventError, NewerLogError, StoreError
 from events.event import START, digest, parse
-from events.sqlite import SqliteStore
+from events.sqlite import REPAIR, SqliteStore
 from events.store import Actor, Entry
-from statemachine.actions import requests
-from statemachine.identity.signatures import is_signed_by
-from statemachine.journal.journal import Project
-from statemachine.journal.transaction import Turn
+from statemachine.actions.project import Project
+from statemachine.actions.requests import execute
+from statemachine.journal.stores import PUBLISHED
+from statemachine.journal.transaction import Transaction
+from statemachine.journal.verifying import new_audit, verify_log
 from statemachine.model.patterns import RECORDS
 from statemachine.model.shapes import Json
-from statemachine.rules.audit import Audit
 from statemachine.worktree import disk, roots
+from statemachine.worktree.checkout import Checkout
 
 _MISSES = 1000
 """After this many unreadable rows in a row, the table is taken to have ended."""
 
 
+def is_damaged(project: Project) -> bool:
+    """A locked, read-only or newer store is not: it needs no repair."""
+    try:
+        return bool(project.state()["log"]) and not verify_log(project.journal)["verified"]
+    except NewerLogError:
+        raise
+    except StoreError as error:
+        if REPAIR not in str(error):
+            raise
+        return True
+
+
 def repair(project: Project, actor: Actor) -> Json:
-    path = project.path(roots.DATABASE)
-    project.store.close()
+    path = project.home.path(roots.DATABASE)
+    project.journal.store.close()
     lines = [*_rows(path), *_in_records(project), *_in_bytes(path)]
     entries = _chain(lines)
     seen = [int(found[1]) for line in lines if (found := re.search(r'"seq":(\d{1,12}),"prev"', line))]
@@ -39,15 +52,17 @@ def repair(project: Project, actor: Actor) -> Json:
     new = SqliteStore(f"{aside}.new")
     new.append(START, entries, None)
     new.close()
-    recorded = (project.local.get("published.json") or [None, {}])[1]
+    recorded = (project.home.local.get(PUBLISHED) or [None, {}])[1]
     if os.path.exists(path):
         os.link(path, aside)  # linked, not moved: with no database at all, a hook would start a new log
     with contextlib.suppress(FileNotFoundError):
         os.rename(f"{path}-journal", f"{aside}-journal")
-    disk.remove(project.local.path("published.json"))
+    disk.remove(project.home.local.path(PUBLISHED))
     os.replace(new.path, path)
     lost_answer = any(last > len(entries) for _, last in recorded.values())
-    reopened = project.transact(lambda turn: _reopen(turn, actor) if lost_answer else [], may_end=False)
+    reopened = project.transact(
+        lambda tx, checkout: _reopen(tx, checkout, actor) if lost_answer else [], may_end=False
+    )
     return {
         "set_aside": aside,
         "restored": len(entries),
@@ -56,12 +71,14 @@ def repair(project: Project, actor: Actor) -> Json:
     }
 
 
-def _reopen(turn: Turn, actor: Actor) -> list[str]:
+def _reopen(tx: Transaction, checkout: Checkout, actor: Actor) -> list[str]:
     """One of the lost events made or withdrew an approval, so none of those restored can be relied on."""
-    approved = [name for name, each in turn.state["checkpoints"].items() if each["status"] == "approved"]
+    approved = [name for name, each in tx.state["checkpoints"].items() if each["status"] == "approved"]
     for name in reversed(approved):
-        requests.make(
-            turn, {"action": "reopen", "actor": actor, "checkpoint": name, "reason": "later events were lost"}
+        execute(
+            tx,
+            checkout,
+            {"action": "reopen", "actor": actor, "checkpoint": name, "reason": "later events were lost"},
         )
     return approved
 
@@ -71,7 +88,7 @@ def _chain(lines: list[str]) -> list[Entry]:
     for line in lines:
         with contextlib.suppress(InvalidEventError):
             following.setdefault(parse(line)["prev"], {})[line] = None
-    audit, whole = Audit(is_signed_by), 0
+    audit, whole = new_audit(), 0
     entries: list[Entry] = []
     while candidates := following.get(audit.state["head"]["hash"]):
         # Where a damaged copy of a line still parses, the true one is the one that the next line names.
@@ -105,7 +122,7 @@ def _rows(path: str) -> Iterator[str]:
 
 
 def _in_records(project: Project) -> Iterator[str]:
-    for path in glob.glob(os.path.join(glob.escape(project.path(RECORDS)), "*.jsonl")):
+    for path in glob.glob(os.path.join(glob.escape(project.home.path(RECORDS)), "*.jsonl")):
         yield from (disk.read(path) or b"").decode("utf-8-sig", "replace").splitlines()
 
 

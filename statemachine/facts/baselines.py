@@ -1,38 +1,33 @@
-"""What the files under a shut write gate should be, and whether git accounts for a difference."""
+"""What the files under a shut write gate should be."""
 
 from __future__ import annotations
 
-from functools import cached_property
-from itertools import pairwise, takewhile
-
 from events.event import digest
 from statemachine.model.patterns import gated
-from statemachine.worktree import blobs, disk, ignores
-from statemachine.worktree.git import RAW, GitError, raw_diff, split
+from statemachine.worktree import disk
+from statemachine.worktree.git import REFLOG, GitError, split
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from statemachine.journal.transaction import Turn
-    from statemachine.model.shapes import Baseline, Manifest, Workflow
-    from statemachine.worktree.tree import Tree
-
-_REFLOG = ("log", "-g", "-z", "--date=raw", "--no-show-signature", "--format=%H %gd %gs")
-_AUTHORING = ("commit", "cherry-pick", "revert", "am")
+    from statemachine.model.shapes import Baseline, Manifest, State, Workflow
+    from statemachine.worktree.checkout import Checkout
 
 
-def take(turn: Turn, needs: str, workflow: Workflow | None = None, thorough: bool = True) -> Baseline:
+def take(
+    checkout: Checkout, state: State, needs: str, workflow: Workflow | None = None, thorough: bool = True
+) -> Baseline:
     """The files under the write gates that need this checkpoint, as they now stand."""
-    tree, git = turn.tree, turn.tree.git
-    workflow = workflow or turn.state["workflow"]
+    tree, git = checkout.tree, checkout.tree.git
+    workflow = workflow or state["workflow"]
     asked = [("-1", "HEAD"), ("refs/stash",)] if tree.head else []
-    logs = [git.start(*_REFLOG, *words, "--") for words in asked]
+    logs = [git.start(*REFLOG, *words, "--") for words in asked]
     try:
         files = tree.changes(
-            tree.head, workflow, gated(workflow, "write", needs), ignores.pinned(turn), thorough
+            tree.head, workflow, gated(workflow, "write", needs), checkout.ignores(state).pinned, thorough
         )
     finally:
         moves, stashes = [split(git.finish(log, may_fail=True)) for log in logs] or ([], [])
-    blobs.keep_files(turn.project, files)
+    checkout.blobs.keep_files(files)
     return {
         "commit": tree.head,
         "files": files,
@@ -41,10 +36,12 @@ def take(turn: Turn, needs: str, workflow: Workflow | None = None, thorough: boo
     }
 
 
-def as_when_it_went_stale(turn: Turn, needs: str, drifted: list[str], approved_at: float) -> Baseline:
+def as_when_it_went_stale(
+    checkout: Checkout, state: State, needs: str, drifted: list[str], approved_at: float
+) -> Baseline:
     """A baseline for a gate that shut unseen: it leaves out what changed after the first drifted file did."""
-    tree, baseline = turn.tree, take(turn, needs)
-    old = turn.state["baselines"].get(needs)
+    tree, baseline = checkout.tree, take(checkout, state, needs)
+    old = state["baselines"].get(needs)
     shut_at = min((disk.changed_at(tree.path(path)) or float("inf") for path in drifted), default=0.0)
     if old and shut_at > approved_at:
         for path in [p for p in baseline["files"] if (disk.changed_at(tree.path(p)) or 0) > shut_at]:
@@ -54,124 +51,17 @@ def as_when_it_went_stale(turn: Turn, needs: str, drifted: list[str], approved_a
     return baseline
 
 
-def differences(turn: Turn, needs: str, baseline: Baseline, thorough: bool) -> Manifest:
+def differences(checkout: Checkout, state: State, needs: str, baseline: Baseline, thorough: bool) -> Manifest:
     """The gated files that are not as in the baseline, as they now stand."""
-    tree, workflow, files = turn.tree, turn.state["workflow"], baseline["files"]
+    tree, workflow, files = checkout.tree, state["workflow"], baseline["files"]
     lists, commit = gated(workflow, "write", needs), baseline["commit"]
     try:
-        now = tree.changes(commit, workflow, lists, ignores.pinned(turn), thorough)
+        now = tree.changes(commit, workflow, lists, checkout.ignores(state).pinned, thorough)
     except GitError:
         if not commit or tree.git.resolve(commit):
             raise
-        now = tree.changes(tree.head, workflow, lists, ignores.pinned(turn), thorough)  # it was pruned
+        now = tree.changes(
+            tree.head, workflow, lists, checkout.ignores(state).pinned, thorough
+        )  # it was pruned
     now = tree.digests(files.keys() - now.keys()) | now
     return {path: blob for path, blob in now.items() if files.get(path, "") != blob}
-
-
-class History:
-    """What git did since a baseline."""
-
-    def __init__(self, tree: Tree, baseline: Baseline) -> None:
-        self.tree = tree
-        self.baseline = baseline
-
-    def expected(self, path: str) -> str | None:
-        """What the file would be had nothing but git touched it."""
-        was, now = self.tree.at(self.baseline["commit"]).get(path), self.tree.at(self.tree.head).get(path)
-        return now if now != was and not self._authored(path) else self.listed(path)
-
-    def accounts_for(self, path: str, blob: str | None) -> bool:
-        """Whether a pull, rebase, switch or stash is how the file came to be `blob`."""
-        tree, listed = self.tree, self.listed(path)
-        if not tree.top:
-            return False
-        committed = tree.at(tree.head).get(path)
-        if blob == committed and not self._authored(path):
-            # Uncommitted work that has gone must be somewhere in git: in a stash, or on a branch.
-            moved = committed != tree.at(self.baseline["commit"]).get(path)
-            return moved or not listed or bool(tree.git.line("cat-file", "-t", listed))
-        for stash in self.baseline["stashes"]:
-            stashed = tree.at(stash).get(path) or tree.at(f"{stash}^3").get(path)
-            if blob == stashed != tree.at(f"{stash}^").get(path):
-                return True
-        merged = any(blob == tree.at(head).get(path) != committed for head in self._merging)
-        return merged or path in self._conflicted or self._is_clean_merge(path, blob)
-
-    def is_upstreams(self, path: str, blob: str | None) -> bool:
-        """Whether this came from the remote's default branch since the baseline."""
-        shared, was = self.tree.at(self.tree.shared), self.tree.at(self.baseline["commit"])
-        return bool(shared) and blob == shared.get(path) != was.get(path)
-
-    def put_away(self, began: float | None) -> list[tuple[str, str | None]]:
-        """New content in the stashes made since the baseline, and in the commits made since `began`."""
-        tree, git = self.tree, self.tree.git
-        stashes = (entry.split()[0] for entry in self._stash_log)
-        spans: list[tuple[str, str | None]] = []
-        for stash in takewhile(lambda each: each not in self.baseline["stashes"], stashes):
-            spans += [(f"{stash}^", stash), (tree.empty, git.resolve(f"{stash}^3"))]
-        for entry, parent in self._moves if began is not None else ():
-            if int(entry.partition("@{")[2].split()[0]) >= int(began or 0) and _authors(entry):
-                spans.append((parent or tree.empty, entry.split()[0]))
-        diffs = (raw_diff(git.run("diff-tree", *RAW, old, new)) for old, new in spans if new)
-        changes = ((path, new) for diff in diffs for path, (old, new) in diff.items() if old != new)
-        return [(path, blob) for path, blob in dict.fromkeys(changes) if blob != self.listed(path)]
-
-    def _is_clean_merge(self, path: str, blob: str | None) -> bool:
-        """Whether it is uncommitted work laid over what git brought, as `pull --autostash` leaves it."""
-        import tempfile  # noqa: PLC0415 - rarely needed, and slow to load
-
-        tree = self.tree
-        sides = [self.listed(path), tree.at(self.baseline["commit"]).get(path), tree.at(tree.head).get(path)]
-        ids = [each for each in sides if each]
-        if not blob or len(set(ids)) < 3 or self._authored(path) or len(texts := tree.git.contents(ids)) < 3:
-            return False
-        with tempfile.TemporaryDirectory() as folder:
-            for each in ids:
-                disk.write(f"{folder}/{each}", texts[each])
-            merge = tree.git.run("merge-file", "-p", *(f"{folder}/{each}" for each in ids), may_fail=True)
-        return tree.blob_id(merge) == blob
-
-    def listed(self, path: str) -> str | None:
-        return self.baseline["files"].get(path, self.tree.at(self.baseline["commit"]).get(path))
-
-    def _authored(self, path: str) -> bool:
-        return any(files.get(path, listed := self.listed(path)) != listed for files in self._commits)
-
-    @cached_property
-    def _commits(self) -> list[Manifest]:
-        """What was committed here since the baseline, and since the last switch to another commit."""
-        made = []
-        for entry, parent in self._moves:
-            commit = entry.split()[0]
-            if entry.partition("} ")[2].startswith("checkout") and parent != commit:
-                break
-            if _authors(entry):
-                diff = self.tree.git.run("diff-tree", *RAW, parent or self.tree.empty, commit)
-                made.append({path: new for path, (_, new) in raw_diff(diff).items()})
-        return made
-
-    @cached_property
-    def _moves(self) -> list[tuple[str, str]]:
-        """HEAD's reflog since the baseline, newest first, each entry with the commit that it left."""
-        entries = self.tree.git.names(*_REFLOG, "-200", "HEAD", "--", may_fail=True) if self.tree.head else []
-        moves = ((entry, earlier.partition(" ")[0]) for entry, earlier in pairwise([*entries, ""]))
-        return list(takewhile(lambda move: digest(move[0]) != self.baseline["reflog"], moves))
-
-    @cached_property
-    def _stash_log(self) -> list[str]:
-        return (
-            self.tree.git.names(*_REFLOG, "-20", "refs/stash", "--", may_fail=True) if self.tree.head else []
-        )
-
-    @cached_property
-    def _merging(self) -> list[str]:
-        return list(filter(None, map(self.tree.git.resolve, ("MERGE_HEAD", "REBASE_HEAD"))))
-
-    @cached_property
-    def _conflicted(self) -> set[str]:
-        return {entry.split("\t", 1)[1] for entry in self.tree.git.names("ls-files", "-u", "-z")}
-
-
-def _authors(entry: str) -> bool:
-    deed = entry.partition("} ")[2]
-    return deed.startswith(_AUTHORING) and not deed.startswith("commit (merge)")

@@ -9,27 +9,24 @@ import tempfile
 from collections.abc import Sequence
 
 from events.errors import Error
-from statemachine.facts import breaches, content
-from statemachine.facts.drift import behind_write_gates, observe
-from statemachine.journal.transaction import Turn
+from statemachine.facts import content
 from statemachine.model.patterns import WORKFLOW_FILE, matcher, under
-from statemachine.model.shapes import Answer, Facts, Manifest
-from statemachine.rules.gate import gate
+from statemachine.model.shapes import Facts, Grants, Manifest, State
+from statemachine.model.state import approved_manifest
 from statemachine.wording.text import listed
 from statemachine.worktree.git import RAW, Git, raw_changes, raw_diff
-from statemachine.worktree.tree import DEFAULT_BRANCHES
+from statemachine.worktree.tree import DEFAULT_BRANCHES, Tree
 
 UNKNOWN = "unknown"
 """Stands for content that the same command has yet to write."""
 
 
-def staged(turn: Turn, staging: Sequence[tuple[str, list[str]]] = (), amend: bool = False) -> Manifest:
+def staged(tree: Tree, staging: Sequence[tuple[str, list[str]]] = (), amend: bool = False) -> Manifest:
     """What a commit would hold that its parent does not, once each `git` command in `staging` has run.
 
     They run in their folders against copies of the index and the object store, so git itself works out
     what a pathspec means, and nothing of the user's changes.
     """
-    tree = turn.tree
     if not tree.top:
         return {}
     paths = tree.git.run("rev-parse", "--git-path", "index", "--git-path", "objects")
@@ -49,88 +46,78 @@ def staged(turn: Turn, staging: Sequence[tuple[str, list[str]]] = (), amend: boo
             Git(folder, env).run("-c", "core.hooksPath=" + os.devnull, *words, may_fail=True)
         diff = Git(tree.root, env).run("diff-index", "--cached", *RAW, parent, "--")
     merging = tree.git.resolve("MERGE_HEAD")
-    return _new(diff, tree.at(merging and tree.shared_with(merging)))
+    return _new(diff, tree.at(merging and tree.upstream_base_of(merging)))
 
 
-def between(turn: Turn, old: str | None, new: str) -> Manifest:
+def between(tree: Tree, old: str | None, new: str) -> Manifest:
     """What `new` changes in `old`, but for what it has from the remote's default branch."""
-    tree = turn.tree
-    return _new(tree.git.run("diff-tree", *RAW, old or tree.empty, new, "--"), tree.at(tree.shared_with(new)))
+    return _new(
+        tree.git.run("diff-tree", *RAW, old or tree.empty, new, "--"), tree.at(tree.upstream_base_of(new))
+    )
 
 
-def merged(turn: Turn, revision: str, into: str) -> Manifest:
+def merged(tree: Tree, revision: str, into: str) -> Manifest:
     """What merging a revision would bring. A file that both sides changed counts as that side has it."""
-    tree = turn.tree
     commit = tree.git.resolve(revision)
     if not commit:
         return {}
     here = tree.at(into)
-    brought = between(turn, tree.git.line("merge-base", into, commit), commit)
-    shared = tree.shared_with(commit)
+    brought = between(tree, tree.git.line("merge-base", into, commit), commit)
+    shared = tree.upstream_base_of(commit)
     gone_upstream = {p for p in brought if shared and brought[p] is None and p not in tree.at(shared)}
     return {p: blob for p, blob in brought.items() if blob != here.get(p) and p not in gone_upstream}
 
 
-def picked(turn: Turn, revisions: list[str], reverting: bool) -> Manifest:
+def picked(tree: Tree, revisions: list[str], reverting: bool) -> Manifest:
     """What cherry-picking or reverting these commits would bring."""
-    git = turn.tree.git
+    git = tree.git
     found: Manifest = {}
     for commit in (
         git.line("rev-list", "--no-walk", "--reverse", "--end-of-options", *revisions, "--") or ""
     ).split():
-        parent = git.resolve(f"{commit}^") or turn.tree.empty
+        parent = git.resolve(f"{commit}^") or tree.empty
         ends = (commit, parent) if reverting else (parent, commit)
-        found |= _new(
-            git.run("diff-tree", *RAW, *ends, "--"), {} if reverting else turn.tree.at(turn.tree.upstream)
-        )
+        found |= _new(git.run("diff-tree", *RAW, *ends, "--"), {} if reverting else tree.at(tree.upstream))
     return found
 
 
-def pushed(turn: Turn, revision: str) -> Manifest:
-    """A push's net difference from what the remote's default branch has."""
-    commit = turn.tree.git.resolve(revision)
-    return between(turn, turn.tree.shared_with(commit) or turn.state["origin"], commit) if commit else {}
+def pushed(tree: Tree, origin: str | None, revision: str) -> Manifest:
+    """A push's net difference from what the remote's default branch has or, with none, from `origin`."""
+    commit = tree.git.resolve(revision)
+    return between(tree, tree.upstream_base_of(commit) or origin, commit) if commit else {}
 
 
-def judge(turn: Turn, action: str, files: Manifest) -> tuple[Answer, Facts] | None:
-    """The answer to a commit or a push of these files."""
-    observe(turn, behind_write_gates(turn))
-    breaches.scan(turn)
-    files = _as_approved(turn, files)
-    spent = _spent(turn, files)
-    answer = gate(turn.state, action, list(files), {"carried": files, "spent": spent})
-    return answer and (answer, {"carried": {path: files[path] for path in answer["paths"]}, "spent": spent})
-
-
-def _spent(turn: Turn, files: Manifest) -> list[str]:
+def spent(tree: Tree, granted: Grants, files: Manifest) -> list[str]:
     """The files whose earlier approval reached the remote and was built upon. To go back to it is a new change."""
-    tree, spent = turn.tree, []
+    found = []
 
     @functools.cache
     def landed(since: str | None) -> set[tuple[str, str | None]]:
         commits = tree.git.run(
-            "rev-list", "--first-parent", tree.shared or "", *([f"^{since}"] if since else []), may_fail=True
+            "rev-list",
+            "--first-parent",
+            tree.upstream_base or "",
+            *([f"^{since}"] if since else []),
+            may_fail=True,
         )
         raw = tree.git.run("diff-tree", "--stdin", "--no-commit-id", "-m", *RAW, feed=commits)
         return {(path, new) for path, (_, new) in raw_changes(raw)}
 
     for path, blob in files.items():
-        times = [
-            since for by in turn.state["granted"].values() for old, since in by.get(path, ()) if old == blob
-        ]
-        if times and tree.shared and tree.at(tree.shared).get(path) != blob:
+        times = [since for by in granted.values() for old, since in by.get(path, ()) if old == blob]
+        if times and tree.upstream_base and tree.at(tree.upstream_base).get(path) != blob:
             used = (
                 (since and tree.at(since).get(path) == blob) or (path, blob) in landed(since)
                 for since in times
             )
-            spent += [path] if all(used) else []
-    return spent
+            found += [path] if all(used) else []
+    return found
 
 
-def _as_approved(turn: Turn, files: Manifest) -> Manifest:
+def as_approved(tree: Tree, state: State, files: Manifest) -> Manifest:
     """The files, with any that differs from its approved version only in ticks counted as that version."""
-    files, tree = dict(files), turn.tree
-    for checkpoint in turn.state["checkpoints"].values():
+    files = dict(files)
+    for checkpoint in state["checkpoints"].values():
         fixed = checkpoint["submission"] if checkpoint["status"] == "approved" else None
         for path, expected in fixed["unticked"].items() if fixed else ():
             blob = files.get(path)
@@ -141,16 +128,16 @@ def _as_approved(turn: Turn, files: Manifest) -> Manifest:
     return files
 
 
-def present_change(turn: Turn, only: list[str] | None = None) -> Facts:
+def present_change(tree: Tree, state: State, only: list[str] | None = None) -> Facts:
     """Every gated file, and the workflow file, that is uncommitted or differs from where the branch began.
 
     `only` narrows that to some files and folders.
     """
-    tree, workflow = turn.tree, turn.state["workflow"]
+    workflow = state["workflow"]
     lists = [each["patterns"] for each in workflow["gates"]]
     local = (tree.git.line("merge-base", "HEAD", f"refs/heads/{name}") for name in DEFAULT_BRANCHES[1:])
     fork = next((commit for commit in local if commit not in (None, tree.head)), None) if tree.head else None
-    start = tree.at(tree.shared or fork or turn.state["origin"])
+    start = tree.at(tree.upstream_base or fork or state["origin"])
     now, head = tree.changes(None, workflow, lists) | tree.digests([WORKFLOW_FILE]), tree.at(tree.head)
     paths = sorted({*now, *filter(matcher(workflow, lists), start.keys() | head.keys())})
     manifest = {p: now.get(p) for p in paths if not now.get(p) == start.get(p) == head.get(p)}
@@ -162,7 +149,15 @@ def present_change(turn: Turn, only: list[str] | None = None) -> Facts:
             )
         manifest = {path: blob for path, blob in manifest.items() if any(under(path, each) for each in only)}
     before = {p: head.get(p) if manifest[p] == start.get(p) else start.get(p) for p in manifest}
-    return {"manifest": manifest, "before": before, "shared": tree.shared}
+    return {"manifest": manifest, "before": before, "shared": tree.upstream_base}
+
+
+def already_pushed(tree: Tree, state: State) -> list[str]:
+    """The approved files that a remote branch has from HEAD's history, just as they were approved."""
+    tips = (tree.head and tree.git.line("for-each-ref", "--format=%(objectname)", "refs/remotes")) or ""
+    approved = [item for name in state["checkpoints"] for item in approved_manifest(state, name).items()]
+    sent = {tree.git.line("merge-base", "HEAD", tip) for tip in set(tips.split()) if approved} - {None}
+    return list({path: 0 for path, blob in approved if any(tree.at(each).get(path) == blob for each in sent)})
 
 
 def _new(diff: bytes, theirs: dict[str, str]) -> Manifest:

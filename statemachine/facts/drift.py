@@ -1,57 +1,46 @@
-"""Comparing submitted and approved checkpoints with their files, and logging what is new."""
+"""Comparing submitted and approved checkpoints with their files."""
 
 from __future__ import annotations
 
 from datetime import datetime
 
-from statemachine.facts import match_cache as memo
+from statemachine.facts import baselines, content, match_cache
 from statemachine.model.state import holds, lineage, write_needs
+from statemachine.worktree.tree import Tree
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
-
-    from statemachine.journal.transaction import Turn
-    from statemachine.model.shapes import Json
+    from statemachine.model.shapes import Json, State
+    from statemachine.worktree.checkout import Checkout
 
 
-def observe(turn: Turn, names: Iterable[str] | None = None, watched: bool = False) -> dict[str, list[str]]:
-    """The drift of these checkpoints, or of all.
+def measured(checkout: Checkout, state: State, name: str) -> list[str]:
+    """A checkpoint's drift. If there is none, the bytes are remembered, to spare the next call."""
+    home, tree = checkout.home, checkout.tree
+    mark = match_cache.mark(home, state, name)
+    found = content.drift(tree, state, name)
+    if not found and mark is not None and content.owes_nothing_to_git(tree, state, name, set(mark)):
+        now = content.covered(tree, state, name)  # the tree may have read these before the mark was made
+        is_settled = not tree.rebased_from and Tree(tree.root).digests(now) == now
+        if is_settled and mark == match_cache.mark(home, state, name):
+            match_cache.keep(home, state, name, mark)
+    return found
+
+
+def news(checkout: Checkout, state: State, drift: dict[str, list[str]], watched: bool) -> Json:
+    """What to log of this drift, with a baseline for each write gate that it shuts.
 
     `watched` says that whatever changed did so in one call, which began with the gates as last observed.
     """
-    checkpoints = turn.state["checkpoints"]
-    fixed = [name for name in (checkpoints if names is None else names) if checkpoints[name]["submission"]]
-    drift: dict[str, list[str]] = {name: [] for name in fixed}
-    if not turn.project.has_files:
-        return {name: checkpoints[name]["drift"] for name in fixed}
-    if unsure := [name for name in fixed if checkpoints[name]["drift"] or not memo.matches(turn, name)]:
-        _look(turn, unsure, drift, watched)
-    return drift
-
-
-def behind_write_gates(turn: Turn, needs: Iterable[str] | None = None) -> list[str]:
-    """The checkpoints whose files decide whether these write gates, or all, are open."""
-    state = turn.state
-    lines = [lineage(state, name) for name in (write_needs(state) if needs is None else needs)]
-    approved = [line for line in lines if all(state["checkpoints"][n]["status"] == "approved" for n in line)]
-    return list({name: 0 for line in approved for name in line})
-
-
-def _look(turn: Turn, names: list[str], drift: dict[str, list[str]], watched: bool) -> None:
-    from statemachine.facts import baselines, content  # noqa: PLC0415 - loads `subprocess`
-
-    state = turn.state
-    drift |= {name: content.drift(turn, name) for name in names}
-    news = {name: drift[name] for name in names if drift[name] != state["checkpoints"][name]["drift"]}
-    if not news:
-        return
-    data: Json = {"facts": {"drift": news}}
+    changed = {name: paths for name, paths in drift.items() if paths != state["checkpoints"][name]["drift"]}
+    data: Json = {"facts": {"drift": changed}} if changed else {}
     for needs in write_needs(state):
         if holds(state, needs) and not holds(state, needs, drift):
-            drifted = [path for name in lineage(state, needs) for path in drift.get(name, [])]
+            drifted = (
+                [] if watched else [path for name in lineage(state, needs) for path in drift.get(name, [])]
+            )
             approval = state["checkpoints"][needs]["approval"]
             approved_at = datetime.fromisoformat(approval["time"]).timestamp() if approval else 0
-            baseline = baselines.as_when_it_went_stale(turn, needs, [] if watched else drifted, approved_at)
+            baseline = baselines.as_when_it_went_stale(checkout, state, needs, drifted, approved_at)
             data.setdefault("baselines", {})[needs] = baseline
-    turn.add("tree.observed", data)
+    return data

@@ -2,34 +2,38 @@
 
 from __future__ import annotations
 
-from events.event import parse
-from statemachine.journal.transaction import Turn
+from collections.abc import Iterable
+
+from events.store import Event
 from statemachine.model.patterns import gated
-from statemachine.model.shapes import Manifest, State
-from statemachine.rules.evolve import STATELESS
-from statemachine.worktree import copies, ignores
+from statemachine.model.shapes import Json, Manifest, State
+from statemachine.worktree import copies
+from statemachine.worktree.checkout import Checkout
 
 
-def note(turn: Turn, open_state: State) -> None:
-    """Keep a copy of the session's own uncommitted files, and log them. `open_state` is from before it ended."""
-    tree, workflow = turn.tree, open_state["workflow"]
+def kept(checkout: Checkout, state: State, history: Iterable[Event]) -> Json | None:
+    """The open session's own uncommitted files, once a copy of them is kept. `history` is its events."""
+    tree, workflow = checkout.tree, state["workflow"]
     if not tree.top:
-        return  # there is no committed content to go back to
+        return None  # there is no committed content to go back to
     covers = [each["covers"][0] for each in workflow["checkpoints"].values()]
-    changed = tree.changes(tree.head, workflow, [*gated(workflow, "write"), *covers], ignores.pinned(turn))
-    others = _not_its_own(turn, open_state)
+    changed = tree.changes(
+        tree.head, workflow, [*gated(workflow, "write"), *covers], checkout.ignores(state).pinned
+    )
+    others = _not_its_own(history) | state["breaches"].keys()
     files: Manifest = {path: blob for path, blob in changed.items() if path not in others}
     folder = copies.folder_for(files)
-    kept = copies.keep(turn.project, {path: copies.place(folder, path) for path in files if files[path]})
-    if files := {path: blob for path, blob in files.items() if path in kept or not blob}:
-        turn.add("tree.observed", {"leftovers": files, "kept": folder})
+    copied = copies.keep(
+        checkout.home, tree, {path: copies.place(folder, path) for path in files if files[path]}
+    )
+    files = {path: blob for path, blob in files.items() if path in copied or not blob}
+    return {"leftovers": files, "kept": folder} if files else None
 
 
-def _not_its_own(turn: Turn, state: State) -> set[str]:
+def _not_its_own(history: Iterable[Event]) -> set[str]:
     """The files that were uncommitted as it began, and those that changed while their gate was shut."""
-    first, found = state["session"]["seq"] if state["session"] else 1, set(state["breaches"])
-    lines = turn.project.store.read(first - 1, turn.expected["seq"], skip=STATELESS)
-    for event in (*map(parse, lines), *(event for event, _ in turn.entries)):
+    found = set()
+    for event in history:
         if event["type"] == "session.begun":
             found |= {path for each in event["data"].get("baselines", {}).values() for path in each["files"]}
         elif event["type"] == "breach.accepted":

@@ -1,6 +1,6 @@
 """Remembers the very bytes with which a checkpoint last matched its manifest, to spare the hook a call to git.
 
-The files are read every time. Only a checkpoint whose patterns name a few small files has a memo.
+The files are read every time. Only a checkpoint whose patterns name a few small files is remembered.
 """
 
 from __future__ import annotations
@@ -13,24 +13,25 @@ from statemachine.model.patterns import matcher, under
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from statemachine.journal.transaction import Turn
+    from statemachine.model.shapes import State
+    from statemachine.worktree.home import Home
 
 MOST_ENTRIES = 2000
 MOST_BYTES = 4 * 2**20
 
 
-def matches(turn: Turn, name: str) -> bool:
-    kept = turn.project.notes.get(_note(name))
-    return bool(kept) and kept == [_question(turn, name), mark(turn, name)]
+def matches(home: Home, state: State, name: str) -> bool:
+    kept = home.cache.get(_note(name))
+    return bool(kept) and kept == [_question(state, name), mark(home, state, name)]
 
 
-def keep(turn: Turn, name: str, files: dict[str, str]) -> None:
-    turn.project.notes.put(_note(name), [_question(turn, name), files])
+def keep(home: Home, state: State, name: str, files: dict[str, str]) -> None:
+    home.cache.put(_note(name), [_question(state, name), files])
 
 
-def mark(turn: Turn, name: str) -> dict[str, str] | None:
+def mark(home: Home, state: State, name: str) -> dict[str, str] | None:
     """A digest of each file that the checkpoint's patterns match, or None if that takes too long."""
-    workflow = turn.state["workflow"]
+    workflow = state["workflow"]
     lists = workflow["checkpoints"][name]["covers"]
     taking = [pattern for patterns in lists for pattern in patterns if pattern["include"]]
     prefixes = [pattern["prefix"].lower() if pattern["anchored"] else "" for pattern in taking]
@@ -38,7 +39,7 @@ def mark(turn: Turn, name: str) -> dict[str, str] | None:
     entries_left, bytes_left = MOST_ENTRIES, MOST_BYTES
     while waiting:
         folder = waiting.pop()
-        with os.scandir(os.path.join(turn.project.root, folder)) as entries:
+        with os.scandir(os.path.join(home.root, folder)) as entries:
             for entry in entries:
                 entries_left -= 1
                 path = folder + entry.name
@@ -62,6 +63,6 @@ def _note(name: str) -> str:
     return f"holds-{digest(name)[:16]}.json"
 
 
-def _question(turn: Turn, name: str) -> str:
-    fixed = turn.state["checkpoints"][name]["submission"]
-    return digest(encode([fixed and fixed["hash"], turn.state["workflow"]["source"]]))
+def _question(state: State, name: str) -> str:
+    fixed = state["checkpoints"][name]["submission"]
+    return digest(encode([fixed and fixed["hash"], state["workflow"]["source"]]))

@@ -3,40 +3,36 @@
 from __future__ import annotations
 
 from events.errors import Error
-from events.event import FORMAT, MAX_LINE, digest, encode, new_id, now
-from statemachine.model.state import SYSTEM, rules_for
+from events.event import FORMAT, MAX_LINE, digest, encode, new_id, now, parse
+from statemachine.model.catalogue import STATELESS, rules_for
+from statemachine.model.state import SYSTEM
 from statemachine.rules.evolve import evolve
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Iterator
 
-    from events.store import Actor, Entry, Event
-    from statemachine.actions.requests import Unsigned
-    from statemachine.journal.journal import Project
+    from events.postgres.store import PostgresStore
+    from events.store import Actor, Entry, Event, Store
     from statemachine.model.shapes import Json, State
-    from statemachine.worktree.tree import Tree
 
 
-class Turn:
-    def __init__(self, project: Project, state: State) -> None:
-        self.project = project
+class Transaction:
+    """`store` opens the store, which an attempt that adds nothing may never need."""
+
+    def __init__(self, state: State, store: Callable[[], Store], remote: PostgresStore | None = None) -> None:
         self.state = state
+        self.store = store
         self.expected = state["head"]
         self.entries: list[Entry] = []
-        self.notices: list[str] = []
-        self.session_file: bytes | None = None  # the text whose edits this turn has acted on
-        self.unsigned: Unsigned | None = None  # what is left of a request, to be done once it is signed
+        self.notices: list[str] = []  # for whoever is calling, about things that they did not ask for
         self.afterwards: list[Callable[[], None]] = []  # run once the events are stored
+        self.remote = remote  # the store, if it is known to be on a server
 
-    @property
-    def tree(self) -> Tree:
-        return self.project.tree
-
-    def add(self, kind: str, data: Json, actor: Actor = SYSTEM, event_id: str | None = None) -> Event | None:
+    def add(self, kind: str, data: Json, actor: Actor = SYSTEM, event_id: str | None = None) -> None:
         """Add an event, unless the log already has one with `event_id`."""
-        if event_id and self.project.store.has(event_id):
-            return None
+        if event_id and self.store().has(event_id):
+            return
         state, time = self.state, now()
         session = state["session"]["id"] if state["session"] else None
         if kind == "session.begun":
@@ -44,7 +40,7 @@ class Turn:
         event: Event = {
             "v": FORMAT,
             "rules": rules_for(kind, data),
-            "log": state["log"] or self.project.log_id(),
+            "log": state["log"] or (self.remote.log if self.remote else new_id()),
             "seq": state["head"]["seq"] + 1,
             "prev": state["head"]["hash"],
             "id": event_id or new_id(),
@@ -59,4 +55,15 @@ class Turn:
             raise Error(f"This event is past the limit of {MAX_LINE // 2**20} MiB. Narrow the patterns.")
         self.state = evolve(state, event, {"seq": event["seq"], "hash": digest(line)})
         self.entries.append((event, line))
-        return event
+
+    def go_back_to(self, state: State) -> None:
+        """Take back the events that were added since this state."""
+        self.state = state
+        del self.entries[state["head"]["seq"] - self.expected["seq"] :]
+
+    def changes_after(self, seq: int) -> Iterator[Event]:
+        """The later events that change the state, whether stored or only added so far."""
+        yield from map(parse, self.store().read(seq, self.expected["seq"], skip=STATELESS))
+        yield from (
+            event for event, _ in self.entries if event["seq"] > seq and event["type"] not in STATELESS
+        )

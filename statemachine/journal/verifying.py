@@ -8,9 +8,11 @@ from events.errors import InvalidEventError
 from events.event import digest
 from events.store import Event, Head
 from statemachine.identity.signatures import is_signed_by
-from statemachine.journal.journal import Project
+from statemachine.journal.journal import Journal
+from statemachine.journal.snapshot import without_grants
 from statemachine.model.shapes import Json, State
 from statemachine.rules.audit import Audit
+from statemachine.wording.refusals import refusal_text
 from statemachine.wording.text import counted
 
 Watch = Callable[[Iterator[str], Callable[[str], float]], Iterator[str]]
@@ -18,25 +20,29 @@ Watch = Callable[[Iterator[str], Callable[[str], float]], Iterator[str]]
 _CUT = "the log was cut short or its last event changed: the store has it ending at event {seq}, with another hash"
 
 
+def new_audit(state: State | None = None) -> Audit:
+    return Audit(is_signed_by, refusal_text, state)
+
+
 def verify_log(
-    project: Project,
+    journal: Journal,
     head: str | None = None,
     watch: Watch | None = None,
     each: Callable[[Event], None] | None = None,
 ) -> Json:
     """A stored log, held against all that its store knows of it."""
-    last, snapshot = project.stored()
-    source = project.store.read(0, last["seq"])
+    last, snapshot = journal.stored()
+    source = journal.store.read(0, last["seq"])
     source = watch(source, lambda line: 1 / last["seq"]) if watch else source
     current = snapshot if snapshot["head"]["seq"] >= last["seq"] else None
     return verify(source, head, current, each, _end(last, snapshot))
 
 
-def whole_log(project: Project) -> Iterator[str]:
+def whole_log(journal: Journal) -> Iterator[str]:
     """A stored log's lines. Raises after the last unless the log is known to end there."""
-    last, snapshot = project.stored()
+    last, snapshot = journal.stored()
     end, line = _end(last, snapshot), None
-    for line in project.store.read(0, last["seq"]):
+    for line in journal.store.read(0, last["seq"]):
         yield line
     if end["seq"] and (line is None or digest(line) != end["hash"]):
         raise InvalidEventError(f"Not sealed: {_CUT.format(**end)}. Run `phasegate verify`.")
@@ -55,7 +61,7 @@ def verify(
     end: Head | None = None,
 ) -> Json:
     """`head` is the caller's word for the last line's hash and `end` the store's. `snapshot` is their sum."""
-    audit, error = Audit(is_signed_by), None
+    audit, error = new_audit(), None
     try:
         for line in lines:
             event = audit.take(line)
@@ -72,7 +78,7 @@ def verify(
         error = {"seq": min(last["seq"] + 1, end["seq"]), "why": _CUT.format(**end)}
     if not error and head is not None and head.strip().lower() != last["hash"]:
         error = {"seq": last["seq"], "why": f"the head is {last['hash']}, not the one given"}
-    if not error and snapshot and snapshot != audit.state:
+    if not error and snapshot and snapshot != without_grants(audit.state):
         why = "the stored snapshot is not what the events add up to. A human can run `phasegate doctor --repair`"
         error = {"seq": last["seq"], "why": why}
     return {

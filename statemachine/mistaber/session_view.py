@@ -15,12 +15,14 @@ from statemachine.worktree import disk
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from statemachine.journal.journal import Project
     from statemachine.model.shapes import Json, Run, State
+    from statemachine.worktree.home import Home
 
 STAMP = "# phasegate: "
 RESULT_STATUSES = ("tests_passed", "tests_failed", "compile_failed")
 MOST_BYTES = 2**20
+LAST_SHOWN = "session-file.json"
+"""In the local state, for when an edit takes the stamp away."""
 
 
 def view(state: State) -> Json:
@@ -56,24 +58,24 @@ def status_mark(name: str, status: str) -> str:
     return _sum(f"{name} {status}")[:6]
 
 
-def read(project: Project, state: State) -> bytes | None:
+def read(home: Home, state: State) -> bytes | None:
     name = state["workflow"]["source"].get("session_file")
-    return disk.read(project.path(name), MOST_BYTES) if name else None
+    return disk.read(home.path(name), MOST_BYTES) if name else None
 
 
-def was_touched(project: Project, state: State) -> bool:
+def was_touched(home: Home, state: State) -> bool:
     """Whether the file may hold input: it was edited or removed, or is none of this log's renderings."""
     if "session_file" not in state["workflow"]["source"]:
         return False
-    content = read(project, state)
+    content = read(home, state)
     if content is None:
         return bool(state["session"]) or state["drop_in"]
     stamp, session = stamp_of(content), state["session"] or state["previous"]
     return not (stamp and stamp["intact"] and session and stamp["session"] == session["id"])
 
 
-def is_current(project: Project, state: State) -> bool:
-    content = read(project, state)
+def is_current(home: Home, state: State) -> bool:
+    content = read(home, state)
     if content is None:
         return not state["session"] or "session_file" not in state["workflow"]["source"]
     stamp = stamp_of(content)

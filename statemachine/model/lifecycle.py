@@ -2,49 +2,55 @@
 
 from __future__ import annotations
 
-from transitions import Machine
+from transitions import Machine, Transition
 
-STATES = NOT_STARTED, IN_PROGRESS, PENDING, APPROVED = (
-    "not_started",
-    "in_progress",
-    "pending_review",
-    "approved",
-)
+from statemachine.model.state import APPROVED, IN_PROGRESS, NOT_STARTED, PENDING, STATES
+
+_READY = ["no_breach", "evidence_passes"]
 
 # fmt: off
 TABLE = (
-    # trigger    from                                 to           who       event
-    ("start",    [NOT_STARTED],                       IN_PROGRESS, "anyone", "checkpoint.started"),
-    ("submit",   [IN_PROGRESS],                       PENDING,     "anyone", "checkpoint.submitted"),
-    ("approve",  [PENDING],                           APPROVED,    "human",  "checkpoint.approved"),
-    ("reject",   [PENDING],                           IN_PROGRESS, "human",  "checkpoint.rejected"),
-    ("reopen",   [PENDING, APPROVED],                 IN_PROGRESS, "anyone", "checkpoint.reopened"),
-    ("reset",    [IN_PROGRESS, PENDING, APPROVED],    NOT_STARTED, "system", "checkpoint.reset"),
-    ("override", [NOT_STARTED, IN_PROGRESS, PENDING], APPROVED,    "human",  "checkpoint.overridden"),
-    *(("import", list(STATES),                        state,       "system", "checkpoint.imported")
-      for state in STATES),
+    # trigger    from                                 to           only if: see rules/conditions.py
+    ("start",    [NOT_STARTED],                       IN_PROGRESS, ["earlier_hold"]),
+    ("submit",   [IN_PROGRESS],                       PENDING,     ["earlier_hold", *_READY]),
+    ("approve",  [PENDING],                           APPROVED,    ["earlier_hold", "same_submission",
+                                                                    "as_submitted", *_READY]),
+    ("reject",   [PENDING],                           IN_PROGRESS, ["has_reason", "same_submission"]),
+    ("reopen",   [PENDING, APPROVED],                 IN_PROGRESS, []),
+    ("reset",    [IN_PROGRESS, PENDING, APPROVED],    NOT_STARTED, []),
+    ("override", [NOT_STARTED, IN_PROGRESS, PENDING], APPROVED,    ["has_reason"]),
+    *(("import", list(STATES),                        state,       ["in_drop_in_mode"]) for state in STATES),
 )
 # fmt: on
 
-WHO = {trigger: who for trigger, _, _, who, _ in TABLE}
-EVENTS = {trigger: event for trigger, _, _, _, event in TABLE}
-TRIGGERS = {event: trigger for trigger, event in EVENTS.items()}
+TRIGGERS = tuple({trigger: 0 for trigger, *_ in TABLE})
 
 _MACHINE = Machine(
     model=None,
     states=list(STATES),
     initial=NOT_STARTED,
     auto_transitions=False,
-    transitions=[[trigger, sources, to] for trigger, sources, to, _, _ in TABLE],
+    transitions=[
+        {"trigger": trigger, "source": sources, "dest": to, "conditions": conditions}
+        for trigger, sources, to, conditions in TABLE
+    ],
 )
 
 
-def destination(trigger: str, status: str, wanted: str | None = None) -> str | None:
-    """Where `trigger` leads from `status`, if anywhere. Only an import has a choice, and takes `wanted`."""
+def transition(trigger: str, status: str, wanted: str | None = None) -> Transition | None:
+    """The way out of `status` by `trigger`, if there is one. Only an import has a choice, and takes `wanted`."""
     # The library reads "" and "*" as wildcards, so names are checked first.
-    if trigger not in WHO or status not in STATES:
+    if trigger not in TRIGGERS or status not in STATES:
         return None
-    reachable = [str(move.dest) for move in _MACHINE.get_transitions(trigger, source=status)]
-    if trigger == "import":
-        return wanted if wanted in reachable else None
-    return reachable[0] if reachable else None
+    ways = _MACHINE.get_transitions(trigger, source=status)
+    return next((way for way in ways if len(ways) == 1 or way.dest == wanted), None)
+
+
+def destination(trigger: str, status: str, wanted: str | None = None) -> str | None:
+    way = transition(trigger, status, wanted)
+    return str(way.dest) if way else None
+
+
+def conditions(way: Transition) -> list[str]:
+    """The names of what must hold, in the order in which they are asked."""
+    return [str(each.func) for each in way.conditions]

@@ -13,10 +13,7 @@ if TYPE_CHECKING:
 WORKFLOW_FILE = "phasegate.yaml"
 HOME = ".phasegate"
 RECORDS = f"{HOME}/records"
-SETTINGS_FILES = (".claude/settings.json", ".claude/settings.local.json")
-OWN_FOLDERS = (HOME, ".claude/skills/phasegate", ".claude/commands/phasegate")
 
-_NEVER = (*(f"{folder}/" for folder in OWN_FOLDERS), ".git/", f"{WORKFLOW_FILE}/")
 _compiled: dict[str, re.Pattern[str]] = {}
 
 
@@ -33,7 +30,7 @@ def rule(patterns: list[Pattern], path: str) -> Pattern | None:
 def is_own(workflow: Workflow, path: str) -> bool:
     """Whether this is one of phasegate's files, or git's, which no pattern takes in."""
     path = path.lower()
-    return f"{path}/".startswith(_NEVER) or path in SETTINGS_FILES or path in workflow["own"]
+    return path in workflow["own"] or f"{path}/".startswith(tuple(workflow["own_folders"]))
 
 
 def matcher(workflow: Workflow, lists: Iterable[list[Pattern]]) -> Callable[[str], bool]:

@@ -9,6 +9,8 @@ Draft = tuple[str, Json]
 """An event's type and data, before it has an envelope."""
 Manifest = dict[str, str | None]
 """Path to git blob id, or None where there is no file."""
+Grants = dict[str, dict[str, list[list[str | None]]]]
+"""By checkpoint and, under "", by `quick`: for each path, approved blobs with the upstream base of the time."""
 
 
 class Pattern(TypedDict):
@@ -45,7 +47,8 @@ class Workflow(TypedDict):
     checkpoints: dict[str, Definition]  # each after those that it follows
     gates: list[Gate]
     approvals: list[str]
-    own: list[str]  # the files that this workflow adds to phasegate's own, in lower case
+    own: list[str]  # the files that no pattern takes in, in lower case
+    own_folders: list[str]  # and the folders, each with a closing slash
 
 
 class Part(TypedDict):
@@ -78,25 +81,23 @@ class Submission(TypedDict):
     evidence: Json
 
 
-class Verdict(TypedDict):
+class Review(TypedDict):
     """A human's answer."""
 
     by: Actor
     time: str
     reason: str | None
     comments: list[Json]
-    submission: Submission | None
 
 
 class Checkpoint(TypedDict):
     status: str
     submission: Submission | None  # what is waiting, or what was approved
-    approval: Verdict | None
-    overrides: list[Verdict]
-    rejections: list[Verdict]
+    approval: Review | None
+    overrides: list[Review]
+    rejections: list[Review]
     reworking: bool  # it was rejected, and has not moved since
-    wavered: bool  # its files have differed from the submission at some time
-    answered: list[Verdict]  # each reviewer's latest answer
+    answered: dict[str, str]  # when each reviewer last answered
     drift: list[str]  # files that differed from the manifest when last observed
     content: str | None  # digest of the covered files when last observed
     runs: dict[str, list[Run]]
@@ -154,9 +155,9 @@ class State(TypedDict):
     breaches: dict[str, Breach]
     copies: dict[str, Copy]  # by the path of an open breach
     leftovers: Leftovers | None
-    tainted: list[list[str | None]]  # path and blob of what was written behind a shut gate, then put away
-    # By finished sessions and, under "", by `quick`: for each path, blobs with the shared commit of the time.
-    granted: dict[str, dict[str, list[list[str | None]]]]
+    # Path and blob of what was written behind a shut gate, and then put back, stashed or committed.
+    reverted_breaches: list[list[str | None]]
+    granted: Grants | None  # None where they are not followed, as they grow with every finished session
     records: dict[str, list[int]]  # the latest records: name to first and last seq
     # Only in a state that is about to be shown, once every checkpoint is approved:
     to_commit: NotRequired[dict[str, bool]]  # approved files and records, and whether each needs adding
@@ -184,7 +185,6 @@ class Facts(TypedDict, total=False):
     unticked: dict[str, str]
     base: str | None
     uncommitted: list[str]
-    to_commit: dict[str, bool]
     drop_in: bool
     restored: list[str]
     discarded: list[str]
@@ -193,7 +193,7 @@ class Facts(TypedDict, total=False):
     spent: list[str]
 
 
-class Answer(TypedDict):
+class GateDecision(TypedDict):
     allowed: bool
     action: str
     paths: list[str]

@@ -6,28 +6,33 @@ from events.event import START
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping
+    from collections.abc import Iterable, Mapping
+    from typing import Any
 
     from events.store import Actor
-    from statemachine.model.shapes import Checkpoint, Json, Manifest, State
+    from statemachine.model.shapes import Checkpoint, Manifest, Review, State
 
-RULES = 2
-"""The newest version of the rules."""
-
+STATES = NOT_STARTED, IN_PROGRESS, PENDING, APPROVED = (
+    "not_started",
+    "in_progress",
+    "pending_review",
+    "approved",
+)
 SYSTEM: Actor = {"kind": "system", "name": "phasegate", "channel": "system"}
-
-
-def rules_for(kind: str, data: Json) -> int:
-    """The version that an event names: the oldest that decides it the same way, so that older verifiers still can."""
-    facts = data.get("facts") if kind == "gate.allowed" else None
-    return 2 if "signed_after" in data or (isinstance(facts, dict) and "discarded" in facts) else 1
 
 
 def initial() -> State:
     return {
         "log": None,
         "head": START,
-        "workflow": {"source": {}, "checkpoints": {}, "gates": [], "approvals": [], "own": []},
+        "workflow": {
+            "source": {},
+            "checkpoints": {},
+            "gates": [],
+            "approvals": [],
+            "own": [],
+            "own_folders": [],
+        },
         "adopted_by": None,
         "drop_in": False,
         "origin": None,
@@ -38,7 +43,7 @@ def initial() -> State:
         "breaches": {},
         "copies": {},
         "leftovers": None,
-        "tainted": [],
+        "reverted_breaches": [],
         "granted": {},
         "records": {},
     }
@@ -46,18 +51,23 @@ def initial() -> State:
 
 def untouched() -> Checkpoint:
     return {
-        "status": "not_started",
+        "status": NOT_STARTED,
         "submission": None,
         "approval": None,
         "overrides": [],
         "rejections": [],
         "reworking": False,
-        "wavered": False,
-        "answered": [],
+        "answered": {},
         "drift": [],
         "content": None,
         "runs": {},
     }
+
+
+def amend(state: State, name: str, **changes: Any) -> None:
+    """Change a checkpoint in a state that the fold has already copied."""
+    checkpoint: Any = {**state["checkpoints"][name], **changes}
+    state["checkpoints"] = {**state["checkpoints"], name: checkpoint}
 
 
 def lineage(state: State, name: str) -> list[str]:
@@ -73,7 +83,7 @@ def drift_of(state: State, name: str, drift: Mapping[str, list[str]] | None = No
 def obstacle(state: State, names: list[str], drift: Mapping[str, list[str]] | None = None) -> str | None:
     """The first of these checkpoints that is not approved as its files now stand."""
     for name in names:
-        if state["checkpoints"][name]["status"] != "approved" or drift_of(state, name, drift):
+        if state["checkpoints"][name]["status"] != APPROVED or drift_of(state, name, drift):
             return name
     return None
 
@@ -83,7 +93,7 @@ def holds(state: State, name: str, drift: Mapping[str, list[str]] | None = None)
 
 
 def is_stale(state: State, name: str) -> bool:
-    return state["checkpoints"][name]["status"] == "approved" and not holds(state, name)
+    return state["checkpoints"][name]["status"] == APPROVED and not holds(state, name)
 
 
 def write_needs(state: State) -> list[str]:
@@ -96,21 +106,40 @@ def shut(state: State) -> list[str]:
     return [name for name in write_needs(state) if not holds(state, name)]
 
 
+def behind_write_gates(state: State, needs: Iterable[str] | None = None) -> list[str]:
+    """The checkpoints whose files decide whether these write gates, or all, are open."""
+    lines = [lineage(state, name) for name in (write_needs(state) if needs is None else needs)]
+    approved = [line for line in lines if all(state["checkpoints"][n]["status"] == APPROVED for n in line)]
+    return list({name: 0 for line in approved for name in line})
+
+
 def asks_for_evidence(state: State) -> bool:
     return any(each["evidence"] for each in state["workflow"]["checkpoints"].values())
 
 
 def waiting(state: State) -> list[str]:
-    return [name for name, each in state["checkpoints"].items() if each["status"] == "pending_review"]
+    return [name for name, each in state["checkpoints"].items() if each["status"] == PENDING]
 
 
 def all_approved(state: State) -> bool:
-    return bool(state["session"]) and all(c["status"] == "approved" for c in state["checkpoints"].values())
+    return bool(state["session"]) and all(c["status"] == APPROVED for c in state["checkpoints"].values())
+
+
+def can_end_by_itself(state: State) -> bool:
+    """Not if a last checkpoint opens a write gate: the work itself is then still to come."""
+    followed = {name for each in state["workflow"]["checkpoints"].values() for name in each["before"]}
+    return all_approved(state) and followed.issuperset(write_needs(state))
+
+
+def open_rejection(state: State, name: str) -> Review | None:
+    """The rejection that a checkpoint is being reworked for."""
+    checkpoint = state["checkpoints"][name]
+    return checkpoint["rejections"][-1] if checkpoint["reworking"] else None
 
 
 def approved_manifest(state: State, name: str) -> Manifest:
     checkpoint = state["checkpoints"][name]
-    approved = checkpoint["status"] == "approved" and checkpoint["submission"]
+    approved = checkpoint["status"] == APPROVED and checkpoint["submission"]
     return approved["manifest"] if approved else {}
 
 

@@ -8,26 +8,21 @@ from collections.abc import Callable
 from events.errors import InvalidEventError
 from events.event import follow, parse
 from events.store import Event
-from statemachine.model import lifecycle
-from statemachine.model.shapes import Answer, Draft, Json, Request, State
+from statemachine.model.catalogue import HUMAN_REQUESTS, REFUSED, SIGNED, request_of
+from statemachine.model.shapes import Draft, Facts, GateDecision, Json, Request, State
 from statemachine.model.state import SYSTEM, initial
-from statemachine.rules.decide import HUMAN_ACTIONS, REFUSED, decide
+from statemachine.rules.decide import as_seen, decide
 from statemachine.rules.evolve import evolve
 from statemachine.rules.gate import gate, protection
-from statemachine.rules.statement import ENDS_REACH, SIGNATURE_REACH, SIGNED, statement
+from statemachine.rules.refusal import Refusal
+from statemachine.rules.statement import ENDS_REACH, SIGNATURE_REACH, statement
 
 SignatureCheck = Callable[[Json, str, object], bool]
 """Whether this approver made this signature over this text."""
+Explain = Callable[[State, Request, Refusal], str]
 
 ANSWERS_KEPT = 10_000
 RECORD_STARTS = ("session.begun", "change.approved")
-_ACTIONS = {
-    "workflow.adopted": "adopt",
-    "session.begun": "begin",
-    "change.approved": "quick",
-    "breach.accepted": "accept",
-    **lifecycle.TRIGGERS,
-}
 _FACTS = ("manifest", "before", "unticked", "base", "shared", "drop_in")
 _UNDECIDED = ("baselines", "signature", "signed_after")
 
@@ -57,13 +52,14 @@ class Replay:
 
 
 class Audit(Replay):
-    def __init__(self, is_signed_by: SignatureCheck, state: State | None = None) -> None:
+    def __init__(self, is_signed_by: SignatureCheck, explain: Explain, state: State | None = None) -> None:
         super().__init__(state)
         self.is_signed_by = is_signed_by
+        self.explain = explain  # words a refusal, for the error alone
         self.owed: list[Draft] = []  # events that the last request must still be followed by
         self.signed = self.unsigned = self.overrides = self.adoptions = self.unjudged = 0
         self._answers: dict[
-            tuple[str, ...], tuple[Json, Answer | None]
+            tuple[str, ...], tuple[Json, GateDecision | None]
         ] = {}  # in the present state, with their facts
         self.statements: dict[int, str] = {}  # what each approval's signature is over, or would be, by seq
 
@@ -131,7 +127,7 @@ class Audit(Replay):
         )
         raise InvalidEventError(f"by the rules, this {action} {ruled}")
 
-    def _ask(self, state: State, data: Json) -> Answer | None:
+    def _ask(self, state: State, data: Json) -> GateDecision | None:
         """The gate is pure, and most of a log asks it the same few things."""
         question, facts = (data["action"], *data["paths"]), data["facts"]
         known = self._answers.get(question)
@@ -145,12 +141,7 @@ class Audit(Replay):
 
     def _judge_change(self, state: State, event: Event, after: State) -> None:
         kind, data, actor = event["type"], event["data"], event["actor"]
-        action = (
-            {"finished": "finish", "abandoned": "abandon"}[data["outcome"]]
-            if kind == "session.ended"
-            else _ACTIONS.get(kind)
-        )
-        if not action:
+        if not (action := request_of(kind, data)):
             return
         if state["log"] is None and action != "adopt":  # a record brings its own workflow
             state = {**after, "head": state["head"], "session": None}
@@ -161,10 +152,12 @@ class Audit(Replay):
             if key in data
         }
         request: Request = {**asked, "action": action, "actor": actor, "paths": [data.get("path", "")]}  # type: ignore[typeddict-item]
-        facts = {**data.get("facts", {}), **{key: data[key] for key in _FACTS if key in data}}
-        (decided, expected), *self.owed = decide(state, request, facts)  # type: ignore[arg-type]
-        if decided == REFUSED:
-            raise InvalidEventError(f"the rules refuse this `{action}`: {expected['message']}")
+        facts: Facts = {**data.get("facts", {}), **{key: data[key] for key in _FACTS if key in data}}  # type: ignore[typeddict-item]
+        decided = decide(state, request, facts)
+        if isinstance(decided, Refusal):
+            why = self.explain(as_seen(state, request, facts), request, decided)
+            raise InvalidEventError(f"the rules refuse this `{action}`: {why}")
+        (_, expected), *self.owed = decided
         stored = {key: value for key, value in data.items() if key not in _UNDECIDED}
         if differing := [key for key in stored | expected if stored.get(key) != expected.get(key)]:
             raise InvalidEventError(f"its `{differing[0]}` is not what the rules give")
@@ -176,7 +169,7 @@ class Audit(Replay):
         kind, actor = event["type"], event["actor"]
         if kind in SIGNED:
             self.statements[event["seq"]] = statement(state, kind, event["data"])
-        claims_a_key = actor["channel"] == "signed" and _ACTIONS.get(kind) in HUMAN_ACTIONS
+        claims_a_key = actor["channel"] == "signed" and request_of(kind, event["data"]) in HUMAN_REQUESTS
         if not claims_a_key and "signature" not in event["data"]:
             self.unsigned += kind in SIGNED or (
                 kind == "checkpoint.imported" and event["data"]["to"] == "approved"

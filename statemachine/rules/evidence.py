@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from statemachine.model.patterns import under
-from statemachine.wording.text import one_line
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from statemachine.model.shapes import EvidenceSpec, Json, Part, Run
+    from statemachine.model.shapes import Checkpoint, EvidenceSpec, Json, Part, Run, State
 
 KEPT = 24
 
@@ -61,35 +60,31 @@ def summary(runs: list[Run], content: str | None) -> Json | None:
     }
 
 
-def objection(name: str, spec: EvidenceSpec, runs: list[Run], content: str | None) -> str | None:
-    """Why this evidence stops a submission, and what to run, if it does."""
+def summaries(checkpoint: Checkpoint) -> Json:
+    return {key: summary(runs, checkpoint["content"]) for key, runs in checkpoint["runs"].items()}
+
+
+def objection(spec: EvidenceSpec, runs: list[Run], content: str | None) -> str | None:
+    """Why this evidence stops a submission, if it does: `failed`, `missing`, `inconclusive` or `stale`."""
     run = standing(runs, content)
-    behind = f"`{one_line(run['command'])}`" if run and run["command"] else ""
     if run and run["verdict"] == "fail" and is_fresh(run, content):
-        why = f"{name} failed in {behind}. Fix that, then run"
-    elif not spec.get("required", True):
+        return "failed"
+    if not spec.get("required", True):
         return None
-    elif not run or not behind:
-        why = f"{name} has no recorded run. Run"
-    elif run["verdict"] == "inconclusive":
-        why = f"{name} was inconclusive in {behind} ({run['why']}). Run"
-    elif not is_fresh(run, content):
-        why = f"{name} is stale: covered files changed since {behind} began. Run"
-    else:
-        return None
-    command = rerun(spec, run)
-    if "path" in spec and command.endswith(" TEST_COMMAND"):
-        return f"{why} `{command}`, with the command that writes {one_line(spec['path'])}."
-    if "***" in behind and "command" not in spec:
-        return f"{why} `{command}`, adding what stood for *** if the tests need it."
-    return f"{why} `{command}`."
+    if not run or not run["command"]:
+        return "missing"
+    if run["verdict"] == "inconclusive":
+        return "inconclusive"
+    return None if is_fresh(run, content) else "stale"
 
 
-def rerun(spec: EvidenceSpec, run: Run | None) -> str:
-    """The surest command to get a new result, for anyone at the project's root."""
-    from statemachine.wording import repeating  # noqa: PLC0415 - only wanted where evidence is lacking
-
-    return repeating.under_run(spec.get("command") or repeating.command_for(spec, run))
+def objections(state: State, name: str) -> dict[str, str]:
+    """What a checkpoint's evidence has against it, by the evidence's name."""
+    checkpoint, specs = state["checkpoints"][name], state["workflow"]["checkpoints"][name]["evidence"]
+    found = {
+        key: objection(specs[key], checkpoint["runs"].get(key, []), checkpoint["content"]) for key in specs
+    }
+    return {key: why for key, why in found.items() if why}
 
 
 def _conclusive(run: Run) -> bool:

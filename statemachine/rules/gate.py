@@ -9,7 +9,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
 
-    from statemachine.model.shapes import Answer, Facts, State, Workflow
+    from statemachine.model.shapes import Facts, GateDecision, State, Workflow
 
 MOST_PATHS = 100
 """How many paths a denial lists."""
@@ -24,7 +24,7 @@ def matches(workflow: Workflow, action: str, paths: Iterable[str]) -> Iterator[t
                 yield path, pattern["text"], each["needs"]
 
 
-def gate(state: State, action: str, paths: list[str], facts: Facts) -> Answer | None:
+def gate(state: State, action: str, paths: list[str], facts: Facts) -> GateDecision | None:
     """The answer to a write, commit or push, or None where it touches nothing gated."""
     passed: list[tuple[str, str | None, str | None, str]] = []
     stopped: list[tuple[str, str | None, str | None, str]] = []
@@ -46,7 +46,7 @@ def gate(state: State, action: str, paths: list[str], facts: Facts) -> Answer | 
     }
 
 
-def protection(why: str, paths: list[str]) -> Answer:
+def protection(why: str, paths: list[str]) -> GateDecision:
     """The answer, in every state, to an agent that would change the gate or act as the human."""
     return {
         "allowed": False,
@@ -76,7 +76,7 @@ def _carry(state: State, path: str, needs: str, facts: Facts) -> tuple[bool, str
         return True, "approved"
     for by, why in ((needs, "approved_earlier"), ("", "quick")):
         if (
-            any(old == blob for old, _ in state["granted"].get(by, {}).get(path, ()))
+            any(old == blob for old, _ in (state["granted"] or {}).get(by, {}).get(path, ()))
             and path not in facts["spent"]
         ):
             return True, why

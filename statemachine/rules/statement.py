@@ -3,17 +3,11 @@
 from __future__ import annotations
 
 from events.event import fingerprint
+from statemachine.model.catalogue import HUMAN_REQUESTS, REQUESTS, SIGNED
 from statemachine.model.shapes import Json, State
 
-SIGNED = {
-    "checkpoint.approved": ("checkpoint", "reason", "submission"),
-    "checkpoint.overridden": ("checkpoint", "reason", "manifest", "unticked"),
-    "change.approved": ("reason", "manifest"),
-    "breach.accepted": ("path", "after"),
-}
-"""The events that a key signs, and the data that each signature vouches for."""
 SIGNATURE_REACH = 10_000
-ENDS_REACH = (*SIGNED, "checkpoint.rejected", "workflow.adopted", "session.begun", "session.ended")
+ENDS_REACH = (*(REQUESTS[name].event for name in HUMAN_REQUESTS), "session.begun", "session.ended")
 """A log may move on while a human signs: by fewer than so many events, and by none of these."""
 
 

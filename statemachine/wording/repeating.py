@@ -8,6 +8,7 @@ from __future__ import annotations
 import posixpath
 import re
 
+from statemachine.model.catalogue import READERS
 from statemachine.wording.text import quoted
 
 TYPE_CHECKING = False
@@ -48,8 +49,11 @@ def command_for(spec: EvidenceSpec, run: Run | None) -> str:
     found = None
     if run and run["command"]:
         pipelines = _pipelines(run["command"])
-        found = _named(reader, pipelines, run) if reader in _PROGRAMS else _reporting(spec, pipelines, run)
-    return found or {"pytest": "pytest", "clingo": "clingo FILES"}.get(reader, "TEST_COMMAND")
+        if reader in _PROGRAMS:
+            found = _named(reader, pipelines, run)
+        elif "path" in spec:
+            found = _reporting(spec, pipelines, run)
+    return found or READERS[reader]
 
 
 def likely_tests(commands: dict[int, str], report: str) -> list[int]:

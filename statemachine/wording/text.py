@@ -43,3 +43,11 @@ def quoted(word: str) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def did_you_mean(word: str, known: Collection[str]) -> str:
+    import difflib  # noqa: PLC0415 - slow to load
+
+    if near := difflib.get_close_matches(word.lower(), list(known), n=1):
+        return f"Did you mean {near[0]!r}?"
+    return f"Choose from: {', '.join(known)}."

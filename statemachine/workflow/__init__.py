@@ -1,1 +1,1 @@
-"""The workflow file: `load` reads it, `translate` turns it into what the rules use."""
+"""The workflow file: reading it, and the presets."""

@@ -8,9 +8,11 @@ import re
 
 from yaml import Node
 
+from statemachine.model.catalogue import READERS
+from statemachine.model.frozen import pattern
 from statemachine.model.patterns import WORKFLOW_FILE
 from statemachine.model.shapes import Json
-from statemachine.model.translate import ACTIONS, DEFAULT_APPROVALS, CycleError, pattern, translate
+from statemachine.model.translate import ACTIONS, CycleError, translate
 from statemachine.workflow.nodes import MAX_BYTES, Document, FileError
 
 PRESETS = os.path.join(os.path.dirname(__file__), "presets")
@@ -21,7 +23,7 @@ KEYS = (
     *("version", "checkpoints", "gates", "approvals", "approvers"),
     *("session_file", "messages", "tools", "notify", "store"),
 )
-READERS = ("pytest", "clingo", "junit")
+DEFAULT_APPROVALS = ["terminal", "chat"]
 CHANNELS = ("terminal", "chat", "signed")
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 from collections.abc import Collection
 from typing import NoReturn
 
@@ -10,6 +9,7 @@ import yaml
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
 from events.errors import Error
+from statemachine.wording.text import did_you_mean
 
 MAX_BYTES = 256 * 1024
 MAX_NODES = 20_000
@@ -26,12 +26,6 @@ _SLIPS = {
 
 class FileError(Error):
     """A workflow or session file cannot be used as it is."""
-
-
-def did_you_mean(word: str, known: Collection[str]) -> str:
-    if near := difflib.get_close_matches(word.lower(), list(known), n=1):
-        return f"Did you mean {near[0]!r}?"
-    return f"Choose from: {', '.join(known)}."
 
 
 class Document:

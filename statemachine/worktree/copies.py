@@ -8,12 +8,14 @@ import time
 
 from events.event import fingerprint
 from statemachine.model.patterns import HOME
+from statemachine.model.state import is_left_over
 from statemachine.worktree import disk
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from statemachine.journal.journal import Project
-    from statemachine.model.shapes import Manifest
+    from statemachine.model.shapes import Manifest, State
+    from statemachine.worktree.home import Home
+    from statemachine.worktree.tree import Tree
 
 KEPT = f"{HOME}/kept"
 SUFFIX = ".kept"
@@ -31,28 +33,39 @@ def place(folder: str, path: str) -> str:
     return f"{folder}/{path}{SUFFIX}"
 
 
-def keep(project: Project, places: dict[str, str]) -> set[str]:
+def places(state: State, paths: list[str]) -> dict[str, str]:
+    """Where the copy is, for those of these files that have one."""
+    leftovers, found = state["leftovers"], {}
+    for path in paths:
+        if path in state["copies"] and (kept := state["copies"][path]["kept"]):
+            found[path] = kept
+        elif leftovers and is_left_over(state, path) and leftovers["files"][path]:
+            found[path] = place(leftovers["kept"], path)
+    return found
+
+
+def keep(home: Home, tree: Tree, places: dict[str, str]) -> set[str]:
     """Copy each working file, byte for byte, to its place. Returns those that now have a copy."""
-    done, budget, deadline = set(), MOST_AT_ONCE, project.tree.git.deadline
+    done, budget, deadline = set(), MOST_AT_ONCE, tree.git.deadline
     for path, to in places.items():
         try:
-            status = os.lstat(project.path(path))
+            status = os.lstat(home.path(path))
             is_file = stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)
             late = deadline and time.monotonic() > deadline
             if is_file and status.st_size <= min(MOST_FILE, budget) and not late:
                 budget -= status.st_size
-                _copy(project, path, to, status.st_mode)
+                _copy(home, tree, path, to, status.st_mode)
                 done.add(path)
         except OSError:
             continue
     return done
 
 
-def _copy(project: Project, path: str, to: str, mode: int) -> None:
+def _copy(home: Home, tree: Tree, path: str, to: str, mode: int) -> None:
     """Of a link, the copy is a file that names its target."""
-    content = project.tree.content(path)
-    if disk.read(project.path(to)) != content:
-        project.make_home()
-        os.makedirs(project.path(KEPT), mode=0o700, exist_ok=True)
-        disk.write(project.path(to), content)
-        os.chmod(project.path(to), stat.S_IMODE(mode) & 0o755 | 0o600)
+    content = tree.content(path)
+    if disk.read(home.path(to)) != content:
+        home.make()
+        os.makedirs(home.path(KEPT), mode=0o700, exist_ok=True)
+        disk.write(home.path(to), content)
+        os.chmod(home.path(to), stat.S_IMODE(mode) & 0o755 | 0o600)

@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-import json
 import os
-
-from events.event import encode
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
-    from typing import Any
 
 SCRATCH_SUFFIX = ".phasegate-tmp"
 
@@ -53,25 +49,3 @@ def changed_at(path: str) -> float | None:
         return os.lstat(path).st_ctime
     except OSError:
         return None
-
-
-class Notes:
-    """Small JSON values in a folder beside the log."""
-
-    def __init__(self, folder: str) -> None:
-        self.folder = folder
-
-    def path(self, name: str) -> str:
-        return os.path.join(self.folder, name)
-
-    def get(self, name: str) -> Any:
-        try:
-            return json.loads(read(self.path(name)) or b"null")
-        except (OSError, ValueError):
-            return None
-
-    def put(self, name: str, value: Any) -> None:
-        try:
-            write(self.path(name), encode(value).encode())
-        except OSError:
-            pass

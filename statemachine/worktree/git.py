@@ -22,6 +22,7 @@ _DISTRUST = (
 _NOT_INHERITED = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR")
 RAW = ("-r", "-z", "--raw", "--no-renames", "--relative")
 """The options that make a diff's output what `raw_changes` reads."""
+REFLOG = ("log", "-g", "-z", "--date=raw", "--no-show-signature", "--format=%H %gd %gs")
 
 
 class GitError(Error):

@@ -8,95 +8,124 @@ from __future__ import annotations
 
 import os
 
+from events.event import digest
 from statemachine.model.patterns import HOME, RECORDS, gated, under
 from statemachine.worktree import disk, roots
+from statemachine.worktree.tree import Pinned
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from statemachine.journal.transaction import Turn
-    from statemachine.model.shapes import Json, Workflow
+    from collections.abc import Callable
 
-_NOTE = "ignores.json"
-_MARKED = "marked.json"
+    from statemachine.model.shapes import Json, State, Workflow
+    from statemachine.worktree.home import Home
+    from statemachine.worktree.tree import Tree
 
+    Files = dict[str, list[str]]
+    """Each ignore file's rules, weakest first, as they would be written at the top of the working tree."""
 
-class Pinned:
-    def __init__(self, path: str, spelled: list[str], marked: list[str]) -> None:
-        self.path = path  # of the rules, as one ignore file
-        self.spelled = spelled
-        self.marked = marked  # the folders whose marker, such as a `pyvenv.cfg`, counts
+_RULES, _MARKED = "ignores.json", "marked.json"
 
 
-def pinned(turn: Turn) -> Pinned:
-    """The rules in force, pinned now if they never were. Outside git there are only markers."""
-    notes, state = turn.project.local, turn.state
-    note = notes.get(_NOTE) if turn.tree.top else {"spelled": []}
-    if turn.tree.top and not (note and os.path.exists(notes.path("ignores"))):
-        begun = state["session"] or state["previous"]  # then a copy was made, and has been lost
-        note = _store(turn, _committed(turn, begun["base"]) if begun else _present(turn))
-    marked = notes.get(_MARKED)
-    return Pinned(notes.path("ignores"), note["spelled"], pin_markers(turn) if marked is None else marked)
+class IgnoreRules:
+    """Pinned now if they never were. Nothing is remembered before `save`. Outside git there are only markers."""
+
+    def __init__(self, home: Home, tree: Tree, state: State) -> None:
+        self._home, self._tree, self._workflow = home, tree, state["workflow"]
+        self._unsaved: Json = {}
+        self._note: Json = home.local.get(_RULES) if tree.top else {"files": {}, "spelled": []}
+        if not self._note:
+            begun = state["session"] or state["previous"]  # then a copy was made, and has been lost
+            self._pin(_committed(tree, begun["base"]) if begun else _present(tree))
+        self._marked: list[str] = home.local.get(_MARKED)
+        if self._marked is None:
+            self.pin_markers()
+
+    @property
+    def pinned(self) -> Pinned:
+        text = "".join(f"{rule}\n" for rule in self._lines)
+        path = self._home.local.path(f"ignores-{digest(text)[:16]}")
+        if self._tree.top and not os.path.exists(path):
+            self._home.make()
+            disk.write(path, text.encode("utf-8", "surrogateescape"))
+        return Pinned(path, self._note["spelled"], self._marked)
+
+    def renew(self, workflow: Workflow | None = None) -> None:
+        self._workflow = workflow or self._workflow
+        if self._tree.top:
+            self._pin(_present(self._tree))
+
+    def pin_markers(self) -> None:
+        """Let the markers that are there now count. One that appears behind a shut gate must open nothing."""
+        self._marked = self._unsaved[_MARKED] = self._tree.marked_folders()
+
+    def follow_remote(self) -> bool:
+        """Take in the ignore files that are as the remote has them. True if that changed the rules."""
+        tree, files = self._tree, self._note["files"]
+        if not tree.upstream_base or self._note["shared"] == tree.upstream_base:
+            return False
+        upstream = tree.at(tree.upstream_base)
+        now = tree.digests(filter(_is_ignore_file, upstream))
+        self._pin(files | {p: _read(tree.path(p), _folder(tree, p)) for p in now if now[p] == upstream[p]})
+        return bool(self._note["files"] != files)
+
+    def left_out(self, paths: list[str]) -> list[str]:
+        """Those of these paths that are untracked and ignored, and that no pattern spells out."""
+        tree = self._tree
+        found = [path for path in paths if tree.tool_caches.has(path, self._marked)]
+        if tree.top:
+            self.follow_remote()
+            unspelled = [
+                p for p in paths if not any(under(p.lower(), s.lower()) for s in self._note["spelled"])
+            ]
+            found += filter(_test(tree, self._lines), unspelled)
+        return sorted(set(found) - tree.tracked(found))
+
+    def save(self) -> None:
+        for name, value in self._unsaved.items():
+            self._home.make()
+            self._home.local.put(name, value)
+
+    @property
+    def _lines(self) -> list[str]:
+        return [rule for rules in self._note["files"].values() for rule in rules]
+
+    def _pin(self, files: Files) -> None:
+        spelled = self._tree.spelled(gated(self._workflow, "write"))
+        self._note = self._unsaved[_RULES] = {
+            "files": files,
+            "spelled": spelled,
+            "shared": self._tree.upstream_base,
+        }
 
 
-def pin_markers(turn: Turn) -> list[str]:
-    """Let the markers that are there now count. One that appears behind a shut gate must open nothing."""
-    marked = turn.tree.marked_folders()
-    turn.project.make_home()
-    turn.project.local.put(_MARKED, marked)
-    return marked
-
-
-def renew(turn: Turn, workflow: Workflow | None = None) -> None:
-    if turn.tree.top:
-        _store(turn, _present(turn), workflow)
-
-
-def follow_remote(turn: Turn) -> bool:
-    """Take in the ignore files that are as the remote has them. True if that changed the rules."""
-    tree, note = turn.tree, turn.project.local.get(_NOTE)
-    if not note or not tree.shared or note["shared"] == tree.shared:
-        return False
-    shared = tree.at(tree.shared)
-    now = tree.digests(path for path in shared if path.rpartition("/")[2] == ".gitignore")
-    theirs = {path: _read(tree.path(path), _folder(turn, path)) for path in now if now[path] == shared[path]}
-    return bool(_store(turn, note["files"] | theirs)["files"] != note["files"])
-
-
-def left_out(turn: Turn, paths: list[str]) -> list[str]:
-    """Those of these paths that are untracked and ignored, and that no pattern spells out."""
-    from statemachine.model.translate import ignore_test  # noqa: PLC0415 - loads `pathspec`
-
-    tree, rules = turn.tree, pinned(turn)
-    found = [path for path in paths if tree.litter.has(path, rules.marked)]
-    if tree.top:
-        follow_remote(turn)
-        lines = (disk.read(rules.path) or b"").decode("utf-8", "surrogateescape").splitlines()
-        is_ignored, below = ignore_test(lines), _folder(turn, "")
-        folders: dict[str, bool] = {"": False}
-
-        def ignored(folder: str) -> bool:
-            if folder not in folders:
-                folders[folder] = ignored(folder.rpartition("/")[0]) or is_ignored(f"{below}{folder}/")
-            return folders[folder]
-
-        unspelled = [p for p in paths if not any(under(p.lower(), s.lower()) for s in rules.spelled)]
-        found += [p for p in unspelled if ignored(p.rpartition("/")[0]) or is_ignored(below + p)]
-    return sorted(set(found) - tree.tracked(found))
-
-
-def leaves_out_records(turn: Turn) -> bool:
+def leaves_out_records(tree: Tree) -> bool:
     """Whether the project keeps its records out of git, even by a rule that our own ignore file outweighs."""
-    from statemachine.model.translate import ignore_test  # noqa: PLC0415 - loads `pathspec`
-
     sample = f"{RECORDS}/a.jsonl"
-    theirs = [rule for name, rules in _present(turn).items() if not under(name, HOME) for rule in rules]
-    is_ignored, below = ignore_test(theirs), _folder(turn, "")
-    return bool(turn.tree.git.line("check-ignore", "--no-index", sample)) or is_ignored(f"{below}{RECORDS}/")
+    theirs = [rule for name, rules in _present(tree).items() if not under(name, HOME) for rule in rules]
+    return bool(tree.git.line("check-ignore", "--no-index", sample)) or _test(tree, theirs)(sample)
 
 
-def _present(turn: Turn) -> dict[str, list[str]]:
-    """Every ignore file's rules, weakest first, as they would be written at the top of the working tree."""
-    tree, git = turn.tree, turn.tree.git
+def _test(tree: Tree, lines: list[str]) -> Callable[[str], bool]:
+    """Whether these rules name a file of the project's, or a folder above it."""
+    from statemachine.worktree.gitignore import ignore_test  # noqa: PLC0415 - loads `pathspec`
+
+    is_named, below, folders = ignore_test(lines), _folder(tree, ""), {"": False}
+
+    def ignored(folder: str) -> bool:
+        if folder not in folders:
+            folders[folder] = ignored(folder.rpartition("/")[0]) or is_named(f"{below}{folder}/")
+        return folders[folder]
+
+    return lambda path: ignored(path.rpartition("/")[0]) or is_named(below + path)
+
+
+def _is_ignore_file(path: str) -> bool:
+    return path.rpartition("/")[2] == ".gitignore"
+
+
+def _present(tree: Tree) -> Files:
+    git = tree.git
     config = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
     outer = [
         git.line("config", "--path", "core.excludesFile") or os.path.join(config, "git", "ignore"),
@@ -109,22 +138,22 @@ def _present(turn: Turn) -> dict[str, list[str]]:
     names = git.names("ls-files", "-z", "-c", "-o", "--exclude-standard")
     hidden = git.names("ls-files", "-z", "-o", "-i", "--exclude-standard", "--directory")
     names += [f"{name}.gitignore" if name.endswith("/") else name for name in hidden]
-    inner = sorted((n for n in names if n.rpartition("/")[2] == ".gitignore"), key=lambda n: n.count("/"))
-    return files | {name: _read(tree.path(name), _folder(turn, name)) for name in inner}
+    inner = sorted(filter(_is_ignore_file, names), key=lambda n: n.count("/"))
+    return files | {name: _read(tree.path(name), _folder(tree, name)) for name in inner}
 
 
-def _committed(turn: Turn, commit: str | None) -> dict[str, list[str]]:
+def _committed(tree: Tree, commit: str | None) -> Files:
     """The rules of the project's ignore files as they were in a commit, and the present ones from outside it."""
-    blobs = {path: blob for path, blob in turn.tree.at(commit).items() if f"/{path}".endswith("/.gitignore")}
-    texts = turn.tree.git.contents(list(blobs.values()))
-    outer = {name: rules for name, rules in _present(turn).items() if name.startswith("/")}
+    blobs = {path: blob for path, blob in tree.at(commit).items() if _is_ignore_file(path)}
+    texts = tree.git.contents(list(blobs.values()))
+    outer = {name: rules for name, rules in _present(tree).items() if name.startswith("/")}
     inner = sorted(blobs, key=lambda name: name.count("/"))
-    return outer | {name: _rules(texts.get(blobs[name]), _folder(turn, name)) for name in inner}
+    return outer | {name: _rules(texts.get(blobs[name]), _folder(tree, name)) for name in inner}
 
 
-def _folder(turn: Turn, path: str) -> str:
+def _folder(tree: Tree, path: str) -> str:
     """A file's folder from the top of the working tree, with a closing slash."""
-    below = roots.relative(turn.tree.root, turn.tree.top or "")
+    below = roots.relative(tree.root, tree.top or "")
     return "".join(f"{part}/" for part in (below, path.rpartition("/")[0]) if part)
 
 
@@ -141,14 +170,3 @@ def _rules(content: bytes | None, folder: str) -> list[str]:
             anchored = "/" in body.rstrip("/ ")
             rules.append(f"{sign}/{literal}{body.lstrip('/') if anchored else f'**/{body}'}")
     return rules
-
-
-def _store(turn: Turn, files: dict[str, list[str]], workflow: Workflow | None = None) -> Json:
-    notes, tree = turn.project.local, turn.tree
-    text = "".join(f"{rule}\n" for rules in files.values() for rule in rules)
-    turn.project.make_home()
-    disk.write(notes.path("ignores"), text.encode("utf-8", "surrogateescape"))
-    spelled = tree.spelled(gated(workflow or turn.state["workflow"], "write"))
-    notes.put(_NOTE, {"files": files, "spelled": spelled, "shared": tree.shared})
-    tree.forget_listings()
-    return {"files": files, "spelled": spelled}

@@ -26,7 +26,7 @@ _IN_A_VENV = (
 _VENV_PYTHONS = ("bin/python", "Scripts/python.exe")
 
 
-class Litter:
+class ToolCaches:
     def __init__(self, root: str, holds_tracked: Callable[[str], bool]) -> None:
         self.root = root
         self._holds_tracked = holds_tracked

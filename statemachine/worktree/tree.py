@@ -13,14 +13,13 @@ from itertools import pairwise
 from statemachine.model.patterns import HOME, matcher
 from statemachine.worktree import disk, roots
 from statemachine.worktree.git import RAW, Git, OutOfTimeError, raw_diff, split
-from statemachine.worktree.tool_caches import CACHE_FOLDERS, Litter
+from statemachine.worktree.tool_caches import CACHE_FOLDERS, ToolCaches
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Collection, Iterable, Iterator
 
     from statemachine.model.shapes import Manifest, Pattern, Workflow
-    from statemachine.worktree.ignores import Pinned
 
     Listing = tuple[dict[str, tuple[str | None, str | None]], list[str]]
 
@@ -28,14 +27,23 @@ DEFAULT_BRANCHES = ("HEAD", "main", "master", "trunk", "develop")
 _DIFF = (*RAW, "--ignore-submodules=dirty")
 
 
+class Pinned:
+    """Ignore rules that stand in for git's present ones."""
+
+    def __init__(self, path: str, spelled: list[str], marked: list[str]) -> None:
+        self.path = path  # of the rules, as one ignore file
+        self.spelled = spelled  # the ignored paths that a pattern takes in all the same
+        self.marked = marked  # the folders whose marker, such as a `pyvenv.cfg`, counts
+
+
 class Tree:
     def __init__(self, root: str) -> None:
         self.root = root
         self.git = Git(root)
-        self.litter = Litter(root, self._holds_tracked)
+        self.tool_caches = ToolCaches(root, self._holds_tracked)
         self._digests: Manifest = {}
         self._commits: dict[str, dict[str, str]] = {}
-        self._listings: dict[tuple[str | None, bool], Listing] = {}
+        self._listings: dict[tuple[str | None, str | None], Listing] = {}
 
     @cached_property
     def top(self) -> str | None:
@@ -58,11 +66,11 @@ class Tree:
         return next(usual, names[0] if len(names) == 1 else None)
 
     @cached_property
-    def shared(self) -> str | None:
+    def upstream_base(self) -> str | None:
         """The newest commit that HEAD shares with the remote's default branch."""
-        return self.shared_with("HEAD")
+        return self.upstream_base_of("HEAD")
 
-    def shared_with(self, commit: str) -> str | None:
+    def upstream_base_of(self, commit: str) -> str | None:
         return self.upstream and self.git.line("merge-base", commit, self.upstream)
 
     def pushed_since(self, time: str) -> set[tuple[str, str | None]]:
@@ -127,7 +135,9 @@ class Tree:
         wanted, marked = matcher(workflow, lists), pinned.marked if pinned else None
 
         def is_new(path: str) -> bool:
-            return wanted(path) and not (self.litter.has(path, marked) or self.litter.is_made_by_a_tool(path))
+            return wanted(path) and not (
+                self.tool_caches.has(path, marked) or self.tool_caches.is_made_by_a_tool(path)
+            )
 
         if not self.top:
             return self.digests(filter(is_new, self.walk("", marked)))
@@ -216,8 +226,8 @@ class Tree:
             for entry in entries:
                 path = f"{folder}/{entry.name}" if folder else entry.name
                 if not entry.is_dir(follow_symlinks=False):
-                    yield from [] if entry.name == ".git" or self.litter.has(path, marked) else [path]
-                elif entry.name not in (".git", HOME) and not self.litter.has(f"{path}/", marked):
+                    yield from [] if entry.name == ".git" or self.tool_caches.has(path, marked) else [path]
+                elif entry.name not in (".git", HOME) and not self.tool_caches.has(f"{path}/", marked):
                     waiting.append(path)
 
     def marked_folders(self) -> list[str]:
@@ -228,10 +238,9 @@ class Tree:
             paths = [*self.git.names(*listing), *self.git.names(*listing, "-i", "--directory")]
         else:
             paths = list(self.walk("", marked=()))
-        return sorted({folder for path in paths if (folder := self.litter.marked(path.rpartition("/")[0]))})
-
-    def forget_listings(self) -> None:
-        self._listings.clear()
+        return sorted(
+            {folder for path in paths if (folder := self.tool_caches.marked(path.rpartition("/")[0]))}
+        )
 
     def tracked(self, paths: Iterable[str]) -> set[str]:
         return {path for path in paths if self.top and self._tracks(path)}
@@ -262,7 +271,7 @@ class Tree:
         return unusual and not stat.S_ISDIR(status.st_mode)
 
     def _list(self, commit: str | None, pinned: Pinned | None) -> Listing:
-        if (key := (commit, pinned is None)) not in self._listings:
+        if (key := (commit, pinned.path if pinned else None)) not in self._listings:
             rules = f"--exclude-from={pinned.path}" if pinned else "--exclude-standard"
             caches = [f"--exclude={name}/" for name in (HOME, *CACHE_FOLDERS)]
             # No pathspec: with one, git takes seconds on a large tree.

@@ -8,11 +8,6 @@ import time
 from xml.parsers import expat
 
 from events.event import digest
-from hooks.evidence.reading import Reading, inconclusive
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from hooks.evidence.writers import Writers
 
 MOST_BYTES = 64 * 2**20
 SECONDS = 2.0
@@ -24,11 +19,11 @@ _STAND_IN = (
 """What runners call the case that they make up for a file which did not load. It never comes back to pass."""
 
 
-class _RefusedError(Exception):
+class UnreadableError(Exception):
     """The report is not read to its end, for the reason given."""
 
 
-class _Tally:
+class Tally:
     """Counts the test cases themselves, as the totals in attributes are optional and often wrong."""
 
     def __init__(self, wanted: set[str]) -> None:
@@ -42,10 +37,17 @@ class _Tally:
         self._uncounted: int | None = None  # the suite's cases so far, less the number that it claims
         self._timeless = 0
 
+    def read(self, path: str) -> None:
+        """If that fails, what was counted up to the fault stays."""
+        try:
+            _parse(path, self)
+        except (expat.ExpatError, ValueError, LookupError) as error:
+            raise UnreadableError(error) from None
+
     def start(self, tag: str, attributes: dict[str, str]) -> None:
         self._depth += 1
         if self._depth > 100:
-            raise _RefusedError("the report is nested too deeply")
+            raise UnreadableError("the report is nested too deeply")
         if tag == "testcase":
             self._attributes = attributes
             self._case = digest(f"{attributes.get('classname')} {attributes.get('name')}")[:12]
@@ -104,42 +106,12 @@ def mark(path: str) -> list[int] | None:
     return [status.st_mtime_ns, status.st_ctime_ns, status.st_size]
 
 
-def read(writers: Writers, path: str, root: str, failing: set[str]) -> Reading:
-    """`failing` names the test cases that have failed before. Its scope tells which of them now passed."""
-    if writers.unfinished:
-        return inconclusive(writers.unfinished)
-    tally = _Tally(failing)
-    try:
-        _parse(path, tally)
-    except (_RefusedError, expat.ExpatError, ValueError, LookupError) as error:
-        if not (writers.failed or tally.claimed_failures):
-            return inconclusive(f"the report cannot be read: {error}")
-        reading = Reading("fail")
-        reading.scope = [writers.part(root, 0)]
-        return reading
-    counts = tally.counts
-    size = sum(counts.values()) - tally.stand_ins
-    if tally.claimed_failures or writers.failed:
-        reading = Reading("fail", counts)
-        if tally.failed:
-            reading.scope.append({"paths": tally.failed, "filters": [], "size": size})
-        if not tally.failed or tally.stand_ins or writers.failed_outside_cases:
-            # A narrower run may hold the very same cases, so only its command line tells it from a whole one.
-            reading.scope.append(writers.part(root, size))
-        return reading
-    if doubt := writers.doubt if counts["passed"] else "no test passed":
-        return inconclusive(doubt, counts)
-    reading = Reading("pass", counts)
-    reading.scope = [{"paths": sorted(tally.passed), "filters": [], "size": size}, writers.part(root, size)]
-    return reading
-
-
-def _parse(path: str, tally: _Tally) -> None:
+def _parse(path: str, tally: Tally) -> None:
     def refuse_doctype(*_: object) -> None:
-        raise _RefusedError("it has a DOCTYPE, which could expand without bound or name other files")
+        raise UnreadableError("it has a DOCTYPE, which could expand without bound or name other files")
 
     if not os.path.isfile(path) or os.path.getsize(path) > MOST_BYTES:
-        raise _RefusedError(f"it is no file of at most {MOST_BYTES // 2**20} MiB")
+        raise UnreadableError(f"it is no file of at most {MOST_BYTES // 2**20} MiB")
     parser, deadline = expat.ParserCreate(), time.monotonic() + SECONDS
     parser.StartDoctypeDeclHandler = refuse_doctype
     parser.StartElementHandler, parser.EndElementHandler = tally.start, tally.end
@@ -147,5 +119,5 @@ def _parse(path: str, tally: _Tally) -> None:
         while chunk := file.read(2**20):
             parser.Parse(chunk)
             if time.monotonic() > deadline:
-                raise _RefusedError("it is too long")
+                raise UnreadableError("it is too long")
     parser.Parse(b"", True)

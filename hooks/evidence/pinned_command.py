@@ -1,0 +1,149 @@
+"""A pinned command: that command alone counts, by its exit code."""
+
+from __future__ import annotations
+
+import os
+import re
+
+from hooks.effects import programs
+from hooks.evidence.readers import pytest
+from hooks.evidence.reading import FAILED_BUILD, INFALLIBLE, Ending, Reading, inconclusive
+from hooks.shell.script import Script
+from hooks.shell.step import NAVIGATION, Step
+from hooks.shell.words import UNKNOWN
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from hooks.evidence.outcome import Outcome
+
+_TRANSPARENT = {"timeout", "time", "nice", "nohup", "stdbuf", "command", "env", "bash", "sh", "phasegate"}
+"""Wrappers that change nothing about what runs."""
+_PIPES = ("|", "pipefail |")
+
+
+class Pinned:
+    """A pinned command, as it stands in a command line."""
+
+    def __init__(self, model: Script, script: Script, steps: list[Step]) -> None:
+        self.script, self.steps = script, steps
+        pairs = list(zip(steps, _programs(model), strict=True))
+        self.deciding = [step for step, wanted in pairs if wanted.role.proves]
+        # Its author may hide a part's exit code, or even ask for a part to fail.
+        self.hides = any(not wanted.role.proves and wanted.name not in NAVIGATION for _, wanted in pairs)
+        self.inverts = any(
+            (step.negated and step.name not in (*programs.READERS, "git"))
+            or (step.name in ("test", "[") and re.search(r"\$\{?(?:\?|PIPESTATUS)", model.text))
+            for step in steps
+        )
+        self.proved = False  # the line's exit code 0 is its own
+        self.blamed = False  # and so is any other
+        self._place(model)
+
+    def exit_code(self, outcome: Outcome) -> int | None:
+        """Its own, where the line's exit code tells."""
+        return outcome.exit_code if (self.blamed if outcome.exit_code else self.proved) else None
+
+    def _place(self, model: Script) -> None:
+        script, wanted = self.script, model.outline
+        if _is_same_outline(script.outline, wanted):
+            self.proved = self.blamed = True
+            return
+        others = [step for step in script.direct if step not in self.steps]
+        is_chain = _is_chain(wanted)
+        lead = wanted.index(_programs(model)[0])
+        start = script.outline.index(self.steps[0]) - lead
+        role = script.role_up_to.get(start + len(wanted))
+        if (
+            role
+            and start >= 0
+            and _is_same_outline(script.outline[start : start + len(wanted)], wanted)
+            and _may_follow(script.outline[:start], is_chain)
+            and all(step in self.steps for step in script.faking)
+        ):
+            self.proved = role.proves
+            self.blamed = (role.proves or role.decides) and all(
+                step.name in INFALLIBLE and (is_chain or step.name != "set") for step in others
+            )
+        elif not self.inverts:  # however its parts are joined here, it is enough that all succeeded
+            parts = [step for step in self.steps if step.role.proves or step.name not in NAVIGATION]
+            self.proved = bool(parts) and all(step.role.proves for step in parts)
+
+
+def find(pinned: str, script: Script, root: str) -> Pinned | None:
+    """The last place where the pinned command's own steps run, from the root, with nothing added."""
+    model = Script(pinned, root)
+    wanted, steps = _programs(model), _programs(script)
+    for at in reversed(range(len(steps) - len(wanted) + 1) if wanted else []):
+        found = steps[at : at + len(wanted)]
+        if all(map(_is_same, found, wanted)):
+            return Pinned(model, script, found)
+    return None
+
+
+def read(pinned: Pinned, outcome: Outcome) -> Reading:
+    runs = pinned.steps if pinned.hides else pinned.deciding or pinned.steps
+    ending, code = Ending(runs, pinned.script.direct, outcome), pinned.exit_code(outcome)
+    # Where the author hides a part's exit code, what that part prints does not bring it back.
+    tests = pytest.read(ending) if not pinned.hides and all(map(pytest.is_run, runs)) else None
+    shown = pytest.counts_in(ending.text)
+    failures = shown["failed"] + shown["errors"] if shown else 0
+    if outcome.unfinished or not (pinned.deciding or runs)[-1].role.waited:
+        return inconclusive(ending.unfinished or "it ran in the background")
+    if code == 0:
+        if tests and tests.verdict != "pass" and (tests.counts or ending.is_own_text):
+            return tests
+        if shown and not shown["passed"] and (not pinned.hides or (shown["skipped"] and not failures)):
+            return inconclusive("no test passed", shown)
+        return Reading("pass", None if failures else shown)
+    if code and (code in (124, 126, 127) or code > 128):
+        return inconclusive("it could not start, or was cut short", shown)
+    if code or (not pinned.hides and (failures or re.search(FAILED_BUILD, ending.text, re.M))):
+        return Reading("fail", shown)
+    return tests or inconclusive("its exit code was hidden by the rest of the command", shown)
+
+
+def _programs(script: Script) -> list[Step]:
+    return [step for step in script.direct if step.argv]
+
+
+def _is_same(step: Step, model: Step) -> bool:
+    words = len(model.argv)
+    return (
+        step.argv == model.argv
+        and (UNKNOWN not in "".join(model.argv) or step.typed[-words:] == model.typed[-words:])
+        and step.negated == model.negated
+        and step.env == model.env
+        and set(step.wrappers) - _TRANSPARENT == set(model.wrappers) - _TRANSPARENT
+        and (model.role.proves or step.typed == model.typed)  # under `!`, even a `timeout` makes a success
+        and set(model.outputs) <= {*step.outputs, os.devnull}
+        and model.input_file in (None, step.input_file)
+        and (not model.source or (step.source is not None and step.source.outputs == model.source.outputs))
+        and os.path.realpath(step.cwd or os.devnull) == os.path.realpath(model.cwd or os.devnull)
+    )
+
+
+def _is_same_outline(found: list[Step | str], wanted: list[Step | str]) -> bool:
+    return len(found) == len(wanted) and all(
+        _is_same(piece, model) if isinstance(piece, Step) and isinstance(model, Step) else piece == model
+        for piece, model in zip(found, wanted, strict=True)
+    )
+
+
+def _is_chain(outline: list[Step | str]) -> bool:
+    """Whether it is only pipelines joined by `&&`, and so means the same after another `&&`."""
+    pieces = [piece for piece in outline if piece != "!"]
+    return all(isinstance(piece, Step) for piece in pieces[::2]) and all(
+        piece in ("&&", *_PIPES) for piece in pieces[1::2]
+    )
+
+
+def _may_follow(before: list[Step | str], is_chain: bool) -> bool:
+    """Whether a command after this much of a line still means what it does alone."""
+    if before[-1:] != ["&&"]:
+        return not before or before[-1] not in ("!", "||", *_PIPES)
+    return is_chain or all(
+        piece.name == "cd" and os.path.isdir(piece.cwd or "")
+        if isinstance(piece, Step)
+        else piece in ("&&", "(")
+        for piece in before
+    )

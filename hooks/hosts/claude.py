@@ -1,0 +1,237 @@
+"""Claude Code."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+
+from events.event import digest, encode
+from hooks.call import AFTER, BEFORE, OTHER, SETTINGS, START, TYPED, Call, Reply
+from hooks.effects.change import Change
+from hooks.evidence.outcome import Outcome
+from hooks.hosts import claude_settings
+from hooks.hosts.claude_settings import ATTENDED
+from hooks.hosts.host import Host, PayloadError
+from statemachine.wording.text import visible
+from statemachine.worktree import disk
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator
+    from typing import Any
+
+    from events.store import Actor
+    from hooks.effects.change import Edit
+    from hooks.hosts.host import Finding
+    from statemachine.model.shapes import Json
+
+EVENT_KEY = "hook_event_name"
+INPUT_KEY = "tool_input"
+PROJECT_DIR = "CLAUDE_PROJECT_DIR"
+MOMENTS = {
+    "PreToolUse": BEFORE,
+    "PostToolUse": AFTER,
+    "PostToolUseFailure": AFTER,
+    "SessionStart": START,
+    "UserPromptExpansion": TYPED,
+    "ConfigChange": SETTINGS,
+}
+_NO_TOOL_CALLS = (
+    *(
+        "UserPromptSubmit",
+        "Notification",
+        "Stop",
+        "SubagentStart",
+        "SubagentStop",
+        "SessionEnd",
+        "PreCompact",
+    ),
+    *("PermissionRequest", "PermissionDenied", "FileChanged", "InstructionsLoaded"),
+)
+"""The client's other events that carry text or a path. What they tell of was judged before, or is no change."""
+FILE_TOOLS = {
+    "Write": "file_path",
+    "Edit": "file_path",
+    "MultiEdit": "file_path",
+    "NotebookEdit": "notebook_path",
+}
+SHELL_TOOLS = ("Bash", "Monitor")
+AGENT: Actor = {"kind": "agent", "name": "claude-code", "channel": "hook"}
+_PROGRAMS = ("claude", "claude-code", "claude-code@latest")
+_HOOKLESS_OPTIONS = ("--bare", "--settings", "--setting-sources", "--safe-mode")
+"""With these, a nested client could run without our hooks."""
+_SHIPPED = {
+    ".claude/skills/phasegate/SKILL.md": "skills/phasegate/SKILL.md",
+    ".claude/commands/phasegate/approve.md": "commands/approve.md",
+    ".claude/commands/phasegate/reject.md": "commands/reject.md",
+}
+_KEPT_CHARACTERS = 30_000
+"""The client keeps this much of a command's output, and then cuts a failure's further, in the middle."""
+
+
+class Claude(Host):
+    title = "Claude Code"
+    marks = ("CLAUDECODE",)
+    hook_variables = (PROJECT_DIR,)
+    folder = ".claude"
+    own_folders = (".claude/skills/phasegate", ".claude/commands/phasegate")
+    shipped = _SHIPPED
+    settings_files = claude_settings.FILES
+
+    def event_in(self, text: str) -> str | None:
+        match = re.search(rf'(?<!\\)"{EVENT_KEY}"\s*:\s*"?(\w*)', text)
+        return match[1] if match else None
+
+    def moment_of(self, event: str) -> str:
+        return MOMENTS.get(event, BEFORE)
+
+    def parse(self, payload: object, text: str) -> Call:
+        if not isinstance(payload, dict) or EVENT_KEY not in payload:
+            raise PayloadError("it is not a whole JSON object that names its event")
+        return _call(payload, text)
+
+    def render(self, event: str, reply: Reply) -> tuple[str, int]:
+        if event in MOMENTS or not reply.denial:
+            return _output(event, reply), 0
+        return _output("PreToolUse", reply), 2  # this code blocks, whatever the event was
+
+    def is_settings_file(self, path: str) -> bool:
+        return super().is_settings_file(path) or path == claude_settings.user_file()
+
+    def objection(self, before: bytes | None, after: bytes | None) -> str | None:
+        return claude_settings.objection(before, after)
+
+    def turns_hooks_off(self, settings: bytes | None) -> bool:
+        part = claude_settings.guarded_part(settings)
+        return bool(part and (part["disabled"] or not all(part["plugins"].values())))
+
+    def evasion(self, program: str, arguments: list[str], text: str) -> str | None:
+        is_hookless = any(word.startswith(_HOOKLESS_OPTIONS) for word in arguments)
+        if program in _PROGRAMS and (is_hookless or re.search(f"phasegate:|{ATTENDED}", text)):
+            return "a nested client that answers for the human, or that runs without the hooks"
+        return None
+
+    def with_hooks(self, root: str, tools: list[str], local: bool) -> dict[str, bytes]:
+        from hooks.hosts import claude_setup  # noqa: PLC0415 - no hook needs it
+
+        name = self.settings_files[local]
+        return {name: claude_setup.with_hooks(name, disk.read(os.path.join(root, name)), tools)}
+
+    def without_hooks(self, name: str, content: bytes) -> bytes | None:
+        from hooks.hosts import claude_setup  # noqa: PLC0415 - as above
+
+        return claude_setup.without_hooks(name, content)
+
+    def try_write(self, folder: str, name: str, hook: Callable[[bytes], bytes]) -> str | None:
+        from hooks.hosts.claude_checkup import denial_in, write_payload  # noqa: PLC0415 - as above
+
+        return denial_in(hook(json.dumps(write_payload(folder, name)).encode()))
+
+    def examine(self, root: str, folder: str, tools: list[str]) -> Iterator[Finding]:
+        from hooks.hosts import claude_checkup  # noqa: PLC0415 - as above
+
+        return claude_checkup.examine(root, folder, [*FILE_TOOLS, "Bash", *tools])
+
+
+HOST = Claude()
+
+
+def _call(payload: Json, text: str) -> Call:
+    event, tool = _field(payload, EVENT_KEY, str), payload.get("tool_name")
+    project_dir = os.environ.get(PROJECT_DIR)
+    call = Call(MOMENTS.get(event, OTHER), payload.get("cwd") or project_dir or os.getcwd(), AGENT)
+    if not isinstance(call.cwd, str):
+        raise PayloadError("`cwd` is not text")
+    call.event, call.project_dir = event, project_dir
+    if payload.get("tool_use_id"):
+        call.id = digest(encode([payload.get("session_id"), payload["tool_use_id"]]))[:32]
+        call.delivery = digest(text.strip())
+    if call.moment in (BEFORE, AFTER):
+        given = _field(payload, "tool_input", dict)
+        if _field(payload, "tool_name", str) in FILE_TOOLS:
+            call.changes = [file_change(given, call.cwd, FILE_TOOLS[tool or ""])]
+        elif tool == "Bash" or (tool in SHELL_TOOLS and "command" in given):
+            call.command = _field(given, "command", str)
+            call.outcome = _outcome(payload) if call.moment == AFTER else None
+        else:
+            call.tool = str(tool), given
+    elif call.moment == TYPED and (name := str(payload.get("command_name"))).startswith("phasegate:"):
+        call.typed = name.removeprefix("phasegate:"), str(payload.get("command_args") or "")
+        if os.environ.get(ATTENDED) == "1" and not payload.get("agent_id"):
+            call.actor = {"kind": "human", "name": "", "channel": "chat"}
+    elif call.moment == SETTINGS:
+        call.settings_file = payload.get("file_path")
+    is_strange = call.moment == BEFORE and call.tool and not str(tool).startswith(("mcp__", *SHELL_TOOLS))
+    if is_strange or (call.moment == OTHER and event not in _NO_TOOL_CALLS):
+        from hooks.hosts import foreign  # noqa: PLC0415 - rarely needed
+
+        if foreign.could_change_files(event, payload):
+            call.unknown = foreign.unknown(event, payload, event in MOMENTS)
+    return call
+
+
+def file_change(given: Json, cwd: str, key: str = "file_path") -> Change:
+    path = _field(given, key, str)
+    if not path or "\0" in path:
+        raise PayloadError(f"`{key}` is no path")
+    edits: list[Edit] = [(None, given["content"], False)] if isinstance(given.get("content"), str) else []
+    for each in given.get("edits") or [given]:
+        if isinstance(each, dict) and isinstance(each.get("new_string"), str):
+            edits.append((str(each.get("old_string", "")), each["new_string"], bool(each.get("replace_all"))))
+    return Change(os.path.join(cwd, os.path.expanduser(path)), edits=edits or None)
+
+
+def _output(event: str, reply: Reply) -> str:
+    """An allowed call gets no decision at all: "allow" would skip the user's own permission prompt."""
+    output: Json = {}
+    specific: Json = {}
+    moment, context = MOMENTS.get(event), visible("\n\n".join(reply.for_agent))
+    if reply.denial and moment == BEFORE:
+        reason = "\n\n".join(filter(None, [visible(reply.denial), context]))
+        specific = {"permissionDecision": "deny", "permissionDecisionReason": reason}
+    elif reply.denial:
+        output = {"decision": "block", "reason": visible(reply.denial)}
+    elif context and moment not in (None, SETTINGS):
+        specific = {"additionalContext": context}
+    if specific:
+        output["hookSpecificOutput"] = {"hookEventName": event, **specific}
+    if reply.for_human:
+        output["systemMessage"] = visible("\n".join(reply.for_human))
+    return json.dumps(output) if output else ""
+
+
+def _field(mapping: Json, key: str, kind: type) -> Any:
+    if not isinstance(mapping.get(key), kind):
+        raise PayloadError(
+            f"`{key}` is missing or of the wrong type, as when another client than Claude Code calls"
+        )
+    return mapping[key]
+
+
+def _outcome(payload: Json) -> Outcome:
+    response = payload.get("tool_response")
+    response = response if isinstance(response, dict) else {}
+    if payload[EVENT_KEY] == "PostToolUseFailure":
+        error = str(payload.get("error", ""))
+        code = re.match(r"Exit code (\d{1,9})\n?", error)
+        outcome = Outcome(error[code.end() :], int(code[1])) if code else Outcome(error)
+        cut = re.search(r"\n\.\.\. \[(\d{1,12}) characters truncated\] \.\.\.\n", error)
+        outcome.has_end = not cut or int(cut[1]) + len(error) - len(cut[0]) < _KEPT_CHARACTERS
+    else:
+        streams = (str(response.get(name) or "") for name in ("stdout", "stderr"))
+        # The client calls some other exit codes a success too, and then says how it read them.
+        outcome = Outcome(
+            "\n".join(filter(None, streams)), None if response.get("returnCodeInterpretation") else 0
+        )
+        outcome.file = response.get("persistedOutputPath")
+        outcome.has_end = (
+            not outcome.file and not _KEPT_CHARACTERS - 1 <= len(outcome.text) <= _KEPT_CHARACTERS
+        )
+    if response.get("backgroundTaskId") or payload["tool_name"] != "Bash":
+        outcome.unfinished = "it went to the background"
+    elif response.get("interrupted") or payload.get("is_interrupt"):
+        outcome.unfinished = "it was interrupted"
+    if isinstance(payload.get("duration_ms"), int | float):
+        outcome.seconds = payload["duration_ms"] / 1000
+    return outcome

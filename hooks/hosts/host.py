@@ -1,0 +1,90 @@
+"""What a host is to phasegate. A new one needs at least `parse` and `render`."""
+
+from __future__ import annotations
+
+import os
+
+from events.errors import Error
+from hooks.call import BEFORE
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator, Mapping
+
+    from hooks.call import Call, Reply
+
+    Finding = tuple[str, str, str | None]
+    """For `doctor`: a level, what was found, and its cure."""
+
+
+class PayloadError(Error):
+    def __init__(self, cause: str) -> None:
+        super().__init__(
+            f"The hook's input is not a valid payload: {cause}. Try the call again; if this lasts, a human"
+            " should run `phasegate doctor`."
+        )
+
+
+class Host:
+    title = ""  # as people know it
+    marks: tuple[str, ...] = ()  # the variables that it sets in its agent's shell
+    hook_variables: tuple[str, ...] = ()  # and those that it gives to hooks
+    folder = ""  # of its settings, in a project
+    own_folders: tuple[str, ...] = ()  # below that, those that are phasegate's
+    shipped: Mapping[str, str] = {}  # what `init` puts there, from `phasegate/setup/`
+    settings_files: tuple[str, ...] = ()
+
+    # Its hooks' protocol.
+
+    def event_in(self, text: str) -> str | None:
+        """The event that a payload names, even one that does not parse. None if the text is none of this host's."""
+        return ""
+
+    def moment_of(self, event: str) -> str:
+        """An event that is not known may be a gate."""
+        return BEFORE
+
+    def parse(self, payload: object, text: str) -> Call:
+        """`payload` is the text read as JSON, or None if it is not."""
+        raise NotImplementedError
+
+    def render(self, event: str, reply: Reply) -> tuple[str, int]:
+        """The hook's output and its exit code. With any code but 0, the denial goes to standard error too."""
+        raise NotImplementedError
+
+    # Keeping its hooks alive.
+
+    def is_settings_file(self, path: str) -> bool:
+        return path.lower().replace(os.sep, "/").endswith(tuple(f"/{name}" for name in self.settings_files))
+
+    def objection(self, before: bytes | None, after: bytes | None) -> str | None:
+        """Why the agent may not make this change to a settings file. `after` is None if it cannot be told."""
+        return "only a human may change it"
+
+    def turns_hooks_off(self, settings: bytes | None) -> bool:
+        return False
+
+    def evasion(self, program: str, arguments: list[str], text: str) -> str | None:
+        """What is wrong, if a command starts this host so that it would act as the human or run ungated."""
+        return None
+
+    # Setting it up.
+
+    def is_used_in(self, root: str) -> bool:
+        return bool(self.folder) and os.path.isdir(os.path.join(root, self.folder))
+
+    def with_hooks(self, root: str, tools: list[str], local: bool) -> dict[str, bytes]:
+        """The settings files that `init` writes. `tools` are those that the workflow names."""
+        return {}
+
+    def without_hooks(self, name: str, content: bytes) -> bytes | None:
+        """A settings file less our part, or None if nothing else is left."""
+        return content
+
+    def try_write(self, folder: str, name: str, hook: Callable[[bytes], bytes]) -> str | None:
+        """Ask a hook about a write, as this host would. Returns the denial. `demo` needs it of the default host."""
+        raise NotImplementedError
+
+    def examine(self, root: str, folder: str, tools: list[str]) -> Iterator[Finding]:
+        """Whether its hooks are live, for a client started in `folder`."""
+        yield from ()

@@ -1,0 +1,131 @@
+"""A request from any door: the command line, the API, the review page or the chat."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from events.errors import Error
+from events.store import Actor, Event
+from statemachine.actions.distant import Log
+from statemachine.actions.project import Project
+from statemachine.actions.refreshing import refresh, refresh_evidence
+from statemachine.actions.requests import Executed, execute
+from statemachine.actions.signing import Unsigned
+from statemachine.facts import content
+from statemachine.identity.signatures import Signer
+from statemachine.journal.transaction import Transaction
+from statemachine.model.catalogue import REQUESTS
+from statemachine.model.patterns import under
+from statemachine.model.shapes import Json, Manifest, Request, State, Workflow
+from statemachine.model.state import waiting
+from statemachine.wording.text import did_you_mean
+from statemachine.worktree.checkout import Checkout
+
+MOST_TEXT = 20_000
+UNIDENTIFIED: Actor = {"kind": "agent", "name": "", "channel": ""}
+"""Stands in a request until `ask` has identified its maker."""
+
+Identify = Callable[[Workflow], tuple[Actor, Signer | None]]
+
+
+@dataclass
+class Answered:
+    request: Request
+    earlier: State
+    state: State
+    events: list[Event]
+    refusal: Json | None
+
+
+def ask(
+    log: Log, request: Request, identify: Identify | None = None, as_shown: Manifest | None = None
+) -> Answered:
+    """Whoever signs is asked between two transactions, so that a busy log never has them asked again."""
+    may_end = not REQUESTS[request["action"]].keeps_session
+    earlier = log.transact(lambda tx, checkout: tx.state, may_end)
+    check_words(earlier, request)
+    actor, signer = identify(earlier["workflow"]) if identify else (request["actor"], None)
+    request = {**request, "actor": actor}
+
+    def work(signed: Unsigned | None, tx: Transaction, checkout: Checkout | None) -> tuple[State, Executed]:
+        check_words(tx.state, request)
+        if signer and tx.state["workflow"] != earlier["workflow"]:
+            raise Error("Another workflow was adopted meanwhile. Repeat the command.")
+        asked = _completed(log, tx, checkout, request)
+        done = execute(tx, checkout, asked, as_shown=as_shown, signed=signed) if asked else Executed([])
+        return tx.state if done.unsigned else refresh_evidence(tx, checkout), done
+
+    state, done = log.transact(partial(work, None), may_end)
+    events = done.events
+    while signer and done.unsigned:
+        done.unsigned.signature = signer.sign(done.unsigned.text)
+        state, done = log.transact(partial(work, done.unsigned), may_end=False)
+        events = [*events, *done.events]
+    return Answered(request, earlier, state, events, done.refusal)
+
+
+def now_waiting(log: Log) -> list[str]:
+    return log.transact(lambda tx, checkout: waiting(tx.state))
+
+
+def check_checkpoint(state: State, name: str) -> None:
+    if name not in state["checkpoints"]:
+        raise Error(f"There is no checkpoint {name!r}. {did_you_mean(name, state['checkpoints'])}")
+
+
+def check_words(state: State, request: Request) -> None:
+    if "checkpoint" in request:
+        check_checkpoint(state, request["checkpoint"])
+    if not request.get("target", "x").strip():
+        raise Error("The target is empty. Name the piece of work: `phasegate begin TARGET`.")
+    if max(len(request.get("target", "")), len(request.get("reason") or "")) > MOST_TEXT:
+        raise Error(f"A target or a reason may have at most {MOST_TEXT} characters.")
+
+
+def _completed(log: Log, tx: Transaction, checkout: Checkout | None, request: Request) -> Request | None:
+    """The request with what its maker leaves to us, or None if there is nothing to do."""
+    action, previous = request["action"], tx.state["previous"]
+    if action == "adopt" and isinstance(log, Project):
+        return _adoption(log, tx, request)
+    if action == "accept":
+        return {**request, "paths": _breached(refresh(tx, checkout), request.get("paths"))}
+    if action == "approve" and tx.remote:
+        _check_honest(log, tx.state, request["checkpoint"])
+    if action == "finish" and not tx.state["session"] and previous and previous["by_itself"]:
+        return None
+    return request
+
+
+def _adoption(project: Project, tx: Transaction, request: Request) -> Request | None:
+    source = project.workflow_on_disk()
+    if source == tx.state["workflow"]["source"] and request["actor"]["kind"] == "human":
+        return None
+    if project.companion.rules_alone(tx.state):
+        raise Error("There is no workflow file to adopt. Run `phasegate init`.")
+    if source.get("store", "sqlite").startswith("postgres") != bool(tx.remote):
+        tx.notices.append("The log stays in its present store until a human runs `phasegate store move`.")
+    return {**request, "workflow": source}
+
+
+def _breached(state: State, named: list[str] | None) -> list[str]:
+    """The open breaches at or below these paths. A path with none is kept, to be refused by name."""
+    below = ([path for path in state["breaches"] if under(path, each)] or [each] for each in named or [])
+    return (
+        list(state["breaches"]) if named is None else list(dict.fromkeys(p for paths in below for p in paths))
+    )
+
+
+def _check_honest(log: Log, state: State, name: str) -> None:
+    """On a server, an agent can write a submission by hand: its digests must be of the content that is shown."""
+    fixed = state["checkpoints"][name]["submission"]
+    if not fixed:
+        return
+    shown = log.fetch([blob for path in fixed["unticked"] if (blob := fixed["manifest"].get(path))])
+    for path, claimed in fixed["unticked"].items():
+        text = shown.get(fixed["manifest"].get(path) or "")
+        if text is None or content.unticked(text) != claimed:
+            raise Error(
+                f"The submission's digest of {path} is not that of the content stored for it. Reject it."
+            )

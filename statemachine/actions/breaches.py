@@ -1,0 +1,66 @@
+"""Logging the gated files that changed while their write gate was shut, and those that were put back."""
+
+from __future__ import annotations
+
+from statemachine.facts import baselines, breaches
+from statemachine.facts.history import History
+from statemachine.model.state import shut
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from statemachine.facts.breaches import Suspect
+    from statemachine.journal.transaction import Transaction
+    from statemachine.model.shapes import Baseline, Breach, Manifest, State
+    from statemachine.worktree.checkout import Checkout
+
+
+def scan(
+    tx: Transaction,
+    checkout: Checkout,
+    thorough: bool = True,
+    suspect: Suspect | None = None,
+    against: dict[str, Baseline] | None = None,
+    before_git: bool = False,
+) -> None:
+    """Log what has changed, against the logged baselines unless others are given.
+
+    `before_git` says that git is about to bring files into the tree.
+    """
+    follow_up(tx, checkout, suspect)
+    logged = {
+        needs: tx.state["baselines"][needs] for needs in shut(tx.state) if needs in tx.state["baselines"]
+    }
+    for needs, baseline in (against or logged).items():
+        found = _unreported(checkout, tx.state, needs, baseline, thorough)
+        if found and checkout.ignores(tx.state).follow_remote():
+            found = _unreported(checkout, tx.state, needs, baseline, thorough)
+        history = History(checkout.tree, baseline)
+        if (found or suspect or before_git) and (
+            hidden := breaches.hidden(tx.state, needs, history, suspect)
+        ):
+            tx.add("tree.observed", {"hidden": hidden})
+        new = breaches.unexplained(tx.state, history, found, suspect)
+        for data in breaches.reports(checkout, new, suspect):
+            tx.add("breach.detected", data)
+        if len(new) < len(found) and not against:
+            moved = baselines.take(checkout, tx.state, needs, thorough=thorough)
+            tx.add("tree.observed", {"baselines": {needs: moved}})
+
+
+def follow_up(tx: Transaction, checkout: Checkout, suspect: Suspect | None = None) -> None:
+    """Log the open breaches that were put back, that changed again, or that another process found mid-call."""
+    changed: list[Breach] = []
+    for path, blob in checkout.tree.digests(tx.state["breaches"]).items():
+        breach = tx.state["breaches"][path]
+        command = suspect.command() if suspect and suspect.made(checkout.tree, path, blob) else None
+        if blob == breach["before"]:
+            tx.add("breach.cleared", {**breach, "after": blob, "command": command})
+        elif blob != breach["after"] or (command and not breach["command"]):
+            changed.append({**breach, "after": blob})
+    for data in breaches.reports(checkout, changed, suspect):
+        tx.add("breach.detected", data)
+
+
+def _unreported(checkout: Checkout, state: State, needs: str, baseline: Baseline, thorough: bool) -> Manifest:
+    found = baselines.differences(checkout, state, needs, baseline, thorough)
+    return {path: blob for path, blob in found.items() if path not in state["breaches"]}

@@ -1,0 +1,62 @@
+"""The facts that a request is decided on. The catalogue says which ones each kind needs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from statemachine.facts import commit_contents, content, earlier_work
+from statemachine.model.catalogue import REQUESTS
+from statemachine.model.shapes import Facts, Request, State
+from statemachine.model.state import IN_PROGRESS, NOT_STARTED, lineage
+from statemachine.worktree.checkout import Checkout
+
+
+def gather(checkout: Checkout | None, state: State, request: Request) -> Facts:
+    """With no checkout, they are what was last observed."""
+    name, checkpoints = request.get("checkpoint"), state["checkpoints"]
+    facts: Facts = {
+        "drift": {n: checkpoints[n]["drift"] for n in (lineage(state, name) if name else checkpoints)}
+    }
+    is_idle = request["action"] == "import" and request["to"] in (
+        NOT_STARTED,
+        IN_PROGRESS,
+    )  # it fixes nothing
+    for wanted in () if is_idle else REQUESTS[request["action"]].gathers:
+        if checkout:
+            facts |= _GATHERERS[wanted](checkout, state, request)
+        elif wanted == "content" and name:
+            facts["content"] = checkpoints[name]["content"] if _has_evidence(state, name) else None
+    return facts
+
+
+def submission(checkout: Checkout, state: State, name: str) -> Facts:
+    facts = content.submission(checkout.tree, state, name)
+    if found := earlier_work.in_tree(checkout, state["workflow"], name, facts["manifest"], facts["before"]):
+        facts["before"] |= found.entries()
+    return facts
+
+
+def _content(checkout: Checkout, state: State, request: Request) -> Facts:
+    name = request["checkpoint"]
+    return {"content": content.digest(checkout.tree, state, name)} if _has_evidence(state, name) else {}
+
+
+def _uncommitted(checkout: Checkout, state: State, request: Request) -> Facts:
+    return {"uncommitted": content.uncommitted(checkout.tree, state), "shared": checkout.tree.upstream_base}
+
+
+def _has_evidence(state: State, name: str) -> bool:
+    return bool(state["workflow"]["checkpoints"][name]["evidence"])
+
+
+_GATHERERS: dict[str, Callable[[Checkout, State, Request], Facts]] = {
+    "base": lambda checkout, state, request: {"base": checkout.tree.head, "drop_in": False},
+    "change": lambda checkout, state, request: commit_contents.present_change(
+        checkout.tree, state, request.get("paths")
+    ),
+    "content": _content,
+    "submission": lambda checkout, state, request: (
+        submission(checkout, state, request["checkpoint"]) if state["session"] else {}
+    ),
+    "uncommitted": _uncommitted,
+}

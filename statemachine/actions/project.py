@@ -1,0 +1,130 @@
+"""A working tree with its log. Every look at it goes through `transact`, which first does what is due."""
+
+from __future__ import annotations
+
+import os
+from functools import cached_property
+
+from events.errors import Error
+from events.event import digest, encode
+from events.sqlite import Mutex
+from statemachine.journal import snapshot, stores
+from statemachine.journal.transaction import Transaction
+from statemachine.model.state import can_end_by_itself
+from statemachine.workflow import on_disk
+from statemachine.worktree import roots
+from statemachine.worktree.checkout import Checkout
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import TypeVar
+
+    from statemachine.actions.companion import Companion
+    from statemachine.journal.journal import Journal
+    from statemachine.model.shapes import Json, State, Workflow
+    from statemachine.worktree.home import Home
+
+    T = TypeVar("T")
+    Work = Callable[[Transaction, Checkout], T]
+
+_SERVERS_STATE = "state.json"
+
+
+class Project:
+    def __init__(self, home: Home, companion: Companion) -> None:
+        self.home = home
+        self.root = home.root
+        self.companion = companion
+        self.notices: list[str] = []  # for whoever is calling, about things that they did not ask for
+
+    @cached_property
+    def journal(self) -> Journal:
+        return stores.opened(self.home)
+
+    def state(self) -> State:
+        """The state that the log adds up to, with no look at the files."""
+        return self._unless_emptied(self.journal.state())
+
+    def fetch(self, ids: list[str]) -> dict[str, bytes]:
+        return Checkout(self.home).blobs.fetch(ids)
+
+    def workflow_on_disk(self) -> Json:
+        return self.companion.stand_in_workflow() or on_disk.source(self.root)
+
+    def known_workflow(self) -> Workflow:
+        """The workflow in force as far as is known without the store: our copy of it, or else the file."""
+        kept: Workflow | None = self.home.local.get("workflow.json")
+        if kept and "own_folders" in kept:
+            return kept
+        from statemachine.model.translate import translate  # noqa: PLC0415 - loads `typing`
+
+        return translate(kept["source"] if kept else self.workflow_on_disk())
+
+    def transact(self, work: Work[T], may_end: bool = True, offline: bool = False) -> T:
+        """Run `work` and append what it adds, as `Journal.transact` does.
+
+        `offline` work is first tried on our last copy of a server's state, and goes to the server only if
+        it then has something to append, as every answer of a gate has.
+        """
+        if offline and self.home.has(roots.PINNED_STORE):
+            state = snapshot.loaded(self.home.cache.get(_SERVERS_STATE))
+            if state["log"] and not self.companion.has_input(state):
+                tx, checkout = Transaction(state, lambda: self.journal.store), Checkout(self.home)
+                result = work(tx, checkout)
+                if not tx.entries:
+                    self._finish(tx, checkout.save)
+                    return result
+        if not os.path.exists(self.home.local.path(stores.PUBLISHED)):
+            self._start_log()
+        return self._transact(work, may_end)
+
+    def _start_log(self) -> None:
+        """The first use is slow. Of many hooks at once, one does it while the others wait cheaply."""
+        self.home.make()
+        with Mutex(os.path.join(self.home.folder, "lock")):
+            if not os.path.exists(self.home.local.path(stores.PUBLISHED)):
+                self._transact(lambda tx, checkout: None, may_end=False)
+
+    def _transact(self, work: Work[T], may_end: bool) -> T:
+        def attempt(tx: Transaction) -> tuple[Checkout, T]:
+            checkout, state = Checkout(self.home), self._unless_emptied(tx.state)
+            has_input = self.companion.has_input(state)
+            if has_input or state["log"] is None or (may_end and can_end_by_itself(state)):
+                from statemachine.actions.upkeep import settle  # noqa: PLC0415 - loads `subprocess`
+
+                settle(tx, checkout, self.companion if has_input else None, may_end)
+            result = work(tx, checkout)
+            if tx.entries:
+                self.home.make()
+            return checkout, result
+
+        tx, (checkout, result) = self.journal.transact(attempt)
+        self._finish(tx, checkout.save, lambda: self._publish(tx.state))
+        return result
+
+    def _unless_emptied(self, state: State) -> State:
+        if not state["head"]["seq"]:
+            stores.check_never_used(self.home, self.journal)
+        return state
+
+    def _finish(self, tx: Transaction, *first: Callable[[], None]) -> None:
+        self.notices += tx.notices
+        for step in (*first, *tx.afterwards):
+            try:
+                step()
+            except (Error, OSError) as error:  # the events are stored, and the next call tries again
+                self.notices.append(f"phasegate could not update its files: {error}")
+
+    def _publish(self, state: State) -> None:
+        """Bring the files that follow from the log up to date, even if an earlier process was killed."""
+        published = self.home.local.get(stores.PUBLISHED)
+        if self.journal.remote:
+            self.home.cache.put(_SERVERS_STATE, snapshot.dumped(state))
+        derived = [state["log"], state["records"], digest(encode(state["workflow"]["source"]))]
+        if published != derived:
+            from statemachine.actions.upkeep import publish  # noqa: PLC0415 - as above
+
+            self.notices += publish(self.home, self.journal, state, published[1] if published else {})
+            self.home.local.put(stores.PUBLISHED, derived)
+        self.companion.publish(state)

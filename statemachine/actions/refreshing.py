@@ -1,0 +1,45 @@
+"""The state as it is shown: with everything that needs the files brought up to date."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from statemachine.actions import breaches
+from statemachine.actions.observing import observe
+from statemachine.facts import content, unfinished
+from statemachine.journal import records
+from statemachine.model.state import all_approved
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from statemachine.journal.transaction import Transaction
+    from statemachine.model.shapes import State
+    from statemachine.worktree.checkout import Checkout
+
+
+def refresh(tx: Transaction, checkout: Checkout | None) -> State:
+    observe(tx, checkout)
+    if checkout:
+        breaches.scan(tx, checkout)
+        for name in records.lost(checkout.tree, tx.state):
+            tx.afterwards.append(partial(records.write, checkout.home.root, tx.store(), tx.state, name))
+    return refresh_evidence(tx, checkout)
+
+
+def refresh_evidence(tx: Transaction, checkout: Checkout | None) -> State:
+    if not checkout:
+        return tx.state
+    for name, checkpoint in tx.state["checkpoints"].items():
+        if (
+            checkpoint["runs"]
+            and (now := content.digest(checkout.tree, tx.state, name)) != checkpoint["content"]
+        ):
+            tx.add("tree.observed", {"checkpoint": name, "facts": {"content": now}})
+    return with_what_is_left(checkout, tx.state)
+
+
+def with_what_is_left(checkout: Checkout | None, state: State) -> State:
+    """The state to show, whose next step may be a commit."""
+    if not (checkout and all_approved(state)):
+        return state
+    return {**state, "to_commit": unfinished.to_commit(checkout.tree, state)}

@@ -1,0 +1,32 @@
+"""A signature is made between two transactions, while the log and the files may move on."""
+
+from __future__ import annotations
+
+from events.store import Head
+from statemachine.journal.transaction import Transaction
+from statemachine.model.shapes import Draft, Request
+from statemachine.rules.statement import ENDS_REACH, SIGNATURE_REACH, statement
+from statemachine.wording import refusals
+
+
+class Unsigned:
+    """The steps of a request that wait for a signature."""
+
+    def __init__(self, steps: list[Request], text: str, head: Head) -> None:
+        self.steps = steps
+        self.text = text  # what the first of them is to be signed over
+        self.head = head  # of the log, when it was asked for
+        self.signature = ""
+
+    def signed(self, tx: Transaction, draft: Draft) -> Draft | str:
+        """The event with its signature, or why it is no longer the one that was signed."""
+        kind, data = draft
+        if kind != "checkpoint.approved" and tx.state["head"] != self.head:
+            data = {**data, "signed_after": self.head["hash"]}
+        since = {event["type"] for event in tx.changes_after(self.head["seq"])}
+        is_late = tx.state["head"]["seq"] - self.head["seq"] >= SIGNATURE_REACH
+        if "workflow.adopted" in since or ("signed_after" in data and (is_late or since & set(ENDS_REACH))):
+            return refusals.DECIDED_WHILE_SIGNING
+        if statement(tx.state, kind, data) != self.text:
+            return refusals.CHANGED_WHILE_SIGNING
+        return kind, {**data, "signature": self.signature}

@@ -1,0 +1,64 @@
+"""The records: stretches of the log, as files to be committed with the work."""
+
+from __future__ import annotations
+
+import os
+
+from events import record
+from events.event import encode
+from events.store import Store
+from statemachine.model.patterns import RECORDS
+from statemachine.model.shapes import Manifest, State
+from statemachine.model.state import just_abandoned
+from statemachine.rules.gate import matches
+from statemachine.worktree import disk
+from statemachine.worktree.ignores import leaves_out_records
+from statemachine.worktree.tree import Tree
+
+
+def path_of(name: str) -> str:
+    return f"{RECORDS}/{name}.jsonl"
+
+
+def write(root: str, store: Store, state: State, name: str) -> None:
+    first, last = state["records"][name]
+    disk.write(os.path.join(root, path_of(name)), record.sealed(store.read(first - 1, last)), durable=True)
+
+
+def lost(tree: Tree, state: State) -> list[str]:
+    """The latest record if it is gone, and not merely on another branch, in a stash or thrown away with a spike."""
+    latest = [name for name in list(state["records"])[-1:] if name != just_abandoned(state)]
+    in_git = ("rev-list", "-1", "--all", "--full-history", "--")
+    gone = [name for name in latest if not os.path.exists(tree.path(path_of(name)))]
+    return [name for name in gone if not (tree.head and tree.git.line(*in_git, path_of(name)))]
+
+
+def left_behind(tree: Tree, store: Store, state: State, pushed: Manifest, commit: str | None) -> list[str]:
+    """The records of the approvals that a push rests on, where it would not bring them as they now are.
+
+    `pushed` is what the push changes, and `commit` holds the rest of its files.
+    """
+    gated = {
+        path for action in ("commit", "push") for path, _, _ in matches(state["workflow"], action, pushed)
+    }
+    if not gated:
+        return []
+    files = os.listdir(tree.path(RECORDS)) if os.path.isdir(tree.path(RECORDS)) else []
+    names = sorted(
+        {*(each.removesuffix(".jsonl") for each in files if each.endswith(".jsonl")), *state["records"]}
+    )
+    now, sent = tree.digests(map(path_of, names)), tree.at(commit) | pushed
+    entries = [encode({path: pushed[path]})[1:-1].encode() for path in gated]
+
+    def approves_any(name: str) -> bool:
+        first, last = state["records"].get(name, (1, 0))
+        text = disk.read(tree.path(path_of(name))) or "".join(store.read(first - 1, last)).encode()
+        return any(entry in text for entry in entries)
+
+    unsent = [
+        name
+        for name in names
+        if not (blob := sent.get(path_of(name))) or now[path_of(name)] not in (None, blob)
+    ]
+    behind = list(filter(approves_any, unsent))
+    return [] if behind and leaves_out_records(tree) else behind

@@ -1,0 +1,113 @@
+"""Logs in PostgreSQL: reaching the server, and which log a working tree uses there."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+from typing import TYPE_CHECKING
+
+from events.errors import InvalidEventError, StoreError
+from events.event import encode, new_id, parse
+from events.store import Head
+from statemachine.journal.journal import Journal
+from statemachine.journal.verifying import new_audit
+from statemachine.model.catalogue import STATELESS
+from statemachine.model.shapes import Json, State
+from statemachine.workflow.on_disk import STORE_VARIABLE, named_store
+from statemachine.worktree import disk, roots
+from statemachine.worktree.home import Home
+
+if TYPE_CHECKING:
+    from events.postgres.server import Server
+    from events.postgres.store import PostgresStore
+
+
+class ServerJournal(Journal):
+    remote: PostgresStore
+
+    def __init__(self, server: Server, log: str) -> None:
+        self.remote = store_of(server, log)
+        super().__init__(self.remote, server.name)
+
+    def caught_up(self, state: State, head: Head) -> State:
+        """The state at `head`, from a reviewer's snapshot. What an agent has added since is decided again."""
+        audit = new_audit(state)
+        audit.sees_all = False
+        try:
+            for line in self.remote.read(state["head"]["seq"], head["seq"], skip=STATELESS):
+                if audit.state["log"]:  # the database has checked the links across the skipped events
+                    event = parse(line)
+                    audit.state = {**audit.state, "head": {"seq": event["seq"] - 1, "hash": event["prev"]}}
+                audit.take(line)
+            audit.close()
+        except InvalidEventError as error:
+            raise StoreError(
+                f"The log {self.remote.log} breaks the rules after event {audit.state['head']['seq']}:"
+                f" {str(error).rstrip('.')}. It cannot be mended. A human can start a new one by"
+                f" removing {roots.PINNED_STORE}."
+            ) from None
+        return {**audit.state, "head": head}
+
+
+def connect(address: str | None) -> Server:
+    """The server at this address. A human's own address, in the environment, comes first."""
+    address = os.environ.get(STORE_VARIABLE) or address
+    if not address or not is_server(address):
+        raise StoreError(
+            f"No PostgreSQL address is known. Set {STORE_VARIABLE}=postgresql://ROLE@HOST/DATABASE."
+        )
+    return server_at(address)
+
+
+def server_at(address: str) -> Server:
+    try:
+        from events.postgres.server import Server  # noqa: PLC0415 - a SQLite project never loads `psycopg`
+    except ImportError:
+        raise StoreError(
+            "PostgreSQL needs the `postgres` extra. Install phasegate again, as '.[postgres]'."
+        ) from None
+    return Server(address)
+
+
+def store_of(server: Server, log: str, moving: bool = False) -> PostgresStore:
+    from events.postgres.store import PostgresStore  # noqa: PLC0415 - as above
+
+    return PostgresStore(server, log, moving)
+
+
+def is_server(address: str | None) -> bool:
+    return (address or "").startswith(("postgresql://", "postgres://"))
+
+
+def pin(home: Home) -> Json:
+    """Which log this working tree uses, and where. The first caller chooses."""
+    path = home.path(roots.PINNED_STORE)
+    if not os.path.exists(path):
+        home.make()
+        offer = f"{path}.{new_id()}"
+        disk.write(offer, encode({"log": new_id(), "address": named_store(home.root)}).encode(), durable=True)
+        with contextlib.suppress(FileExistsError):
+            os.link(offer, path)
+        disk.remove(offer)
+    try:
+        pinned: Json = json.loads(disk.read(path) or b"")
+        return {"log": pinned["log"], "address": pinned["address"]}
+    except (ValueError, KeyError, TypeError):
+        raise StoreError(f"{path} is damaged. Restore it, or remove it to start a new log.") from None
+
+
+def repin(home: Home, log: str, address: str | None) -> None:
+    disk.write(home.path(roots.PINNED_STORE), encode({"log": log, "address": address}).encode(), durable=True)
+
+
+def follow_address(home: Home, state: State) -> bool:
+    """Use the workflow's address from now on. False if it does not lead to this very log."""
+    address, pinned = state["workflow"]["source"].get("store"), pin(home)
+    if not (address and is_server(address) and address != pinned["address"]):
+        return True
+    with contextlib.suppress(StoreError), contextlib.closing(server_at(address)) as server:
+        if store_of(server, pinned["log"]).load()[0]["seq"] >= state["head"]["seq"]:
+            repin(home, pinned["log"], address)
+            return True
+    return False

@@ -1,0 +1,109 @@
+"""Every kind of request, event and reader. Whatever else lists them is derived from here."""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from statemachine.model.shapes import Json
+
+ANYONE, HUMAN, SYSTEM, SESSION_FILE = "anyone", "human", "system", "session file"
+REFUSED = "request.refused"
+
+
+class Kind:
+    """A kind of request. Its rule is in `rules/requests/`, under its name or, for a transition, `transition`."""
+
+    def __init__(
+        self,
+        event: str,
+        who: str,
+        summary: str = "",
+        *,
+        subject: str | None = None,
+        gathers: str = "",
+        signs: str = "",
+        outcome: str | None = None,
+        flags: str = "",
+        rules: int = 2,
+    ) -> None:
+        self.event = event
+        self.who = who
+        self.summary = summary  # its command's help. With none, the command is written by hand
+        self.subject = subject  # "target" or "checkpoint"
+        self.gathers = gathers.split()  # the facts that it is decided on, from `actions/gathering.py`
+        self.signs = signs.split()  # the keys of its event's data that a signature vouches for
+        self.outcome = outcome  # tells it from another request with the same event
+        self.rules = rules  # the first version of the rules that has it
+        self.is_transition = event.startswith("checkpoint.")
+        self.takes_reason = "reason" in flags
+        self.keeps_session = "keeps-session" in flags  # the session must not end by itself under it
+        self.needs_no_scan = "no-scan" in flags  # breaches have no bearing on it
+        self.any_terminal = "any-terminal" in flags  # a terminal serves, whatever the workflow's channels
+
+
+def _released(event: str, who: str, summary: str = "", **details: str) -> Kind:
+    return Kind(event, who, summary, rules=1, **details)
+
+
+def _transition(event: str, who: str, summary: str = "", **details: str) -> Kind:
+    return _released(f"checkpoint.{event}", who, summary, subject="checkpoint", **details)
+
+
+# fmt: off
+REQUESTS = {
+    "begin":    _released("session.begun", ANYONE, "Open a session for one piece of work.",
+                          subject="target", gathers="base"),
+    "start":    _transition("started", ANYONE, "Start work on a checkpoint.", flags="no-scan"),
+    "submit":   _transition("submitted", ANYONE, "Hand a checkpoint's files to a human for review.",
+                            gathers="submission content", flags="reason keeps-session"),
+    "reopen":   _transition("reopened", ANYONE, "Take a checkpoint back into work, and reset those after it.",
+                            flags="reason keeps-session"),
+    "finish":   _released("session.ended", ANYONE, "Close a session whose work is approved and committed.",
+                          outcome="finished", gathers="uncommitted", flags="keeps-session"),
+    "abandon":  _released("session.ended", ANYONE, "Close the session unfinished, and withdraw its approvals.",
+                          outcome="abandoned", flags="reason keeps-session"),
+    "approve":  _transition("approved", HUMAN, gathers="content", signs="checkpoint reason submission"),
+    # A rejection grants nothing, and `adopt` must work after a key is lost.
+    "reject":   _transition("rejected", HUMAN, flags="no-scan any-terminal"),
+    "override": _transition("overridden", HUMAN, gathers="submission content",
+                            signs="checkpoint reason manifest unticked"),
+    "accept":   _released("breach.accepted", HUMAN, signs="path after"),
+    "quick":    _released("change.approved", HUMAN, gathers="change", signs="reason manifest"),
+    "adopt":    _released("workflow.adopted", HUMAN, "Put an edited phasegate.yaml in force.",
+                          gathers="base", flags="any-terminal"),
+    "reset":    _transition("reset", SYSTEM),
+    "import":   _transition("imported", SESSION_FILE, gathers="submission content", flags="no-scan"),
+}
+# fmt: on
+
+OBSERVATIONS = ("evidence.recorded", "breach.detected", "breach.cleared", "tree.observed")
+"""Events that nobody requests. They change the state, but never a status."""
+STATELESS = ("gate.allowed", "gate.denied", REFUSED)
+"""Events that move nothing but the head."""
+
+READERS = {
+    "pytest": "pytest",
+    "clingo": "clingo FILES",
+    "junit": "TEST_COMMAND",
+}
+"""Each is a module of `hooks/evidence/readers/`. Beside it stands the usual command, placeholders in capitals."""
+
+ASKABLE = {name: kind for name, kind in REQUESTS.items() if kind.who in (ANYONE, HUMAN)}
+HUMAN_REQUESTS = tuple(name for name, kind in REQUESTS.items() if kind.who == HUMAN)
+SIGNED = {kind.event: kind.signs for kind in REQUESTS.values() if kind.signs}
+"""The events that a key signs."""
+_NEWER = {kind.event: kind.rules for kind in REQUESTS.values() if kind.rules > 1}
+
+
+def request_of(event: str, data: Json) -> str | None:
+    """The request that leads to an event, if one does."""
+    names = [name for name, kind in REQUESTS.items() if kind.event == event]
+    fitting = [name for name in names if REQUESTS[name].outcome == data.get("outcome")]
+    return (fitting or names)[-1] if names else None
+
+
+def rules_for(event: str, data: Json) -> int:
+    """The version that an event names: the oldest that decides it the same way, so that older verifiers can."""
+    facts = data.get("facts") if event == "gate.allowed" else None
+    is_newer = "signed_after" in data or (isinstance(facts, dict) and "discarded" in facts)
+    return 2 if is_newer else _NEWER.get(event, 1)

@@ -1,0 +1,62 @@
+"""What outlasts a session: the workflow in force, the approvals that stay good, and the records."""
+
+from __future__ import annotations
+
+from events.errors import InvalidEventError
+from events.store import Event
+from statemachine.model.shapes import Json, Manifest, State
+from statemachine.model.state import SYSTEM, amend, untouched
+from statemachine.model.translate import translate
+
+GRANTS_KEPT = 8
+"""How many approved versions of one file the commit and push gates remember."""
+RECORDS_KEPT = 4
+
+
+def in_force(state: State) -> Json:
+    """What an event holds so that a record which starts with it replays alone."""
+    return {"workflow": state["workflow"]["source"], "drop_in": state["drop_in"]}
+
+
+def starts_a_record(state: State, event: Event) -> bool:
+    return state["log"] is None and event["seq"] > 1
+
+
+def put_in_force(state: State, data: Json) -> None:
+    old, new = state["workflow"]["checkpoints"], translate(data["workflow"])
+    state["workflow"], state["drop_in"] = new, data["drop_in"]
+    state["checkpoints"] = {
+        name: state["checkpoints"].get(name) or untouched() for name in new["checkpoints"]
+    }
+    for name in old.keys() & new["checkpoints"].keys():
+        was, now = old[name]["evidence"], new["checkpoints"][name]["evidence"]
+        runs = state["checkpoints"][name]["runs"]
+        amend(state, name, runs={key: runs[key] for key in runs if was[key] == now.get(key)})
+
+
+def grant(state: State, needs: str, manifest: Manifest, upstream_base: str | None) -> None:
+    if state["granted"] is None:
+        return
+    granted = dict(state["granted"].get(needs, {}))
+    for path, blob in manifest.items():
+        others = [old for old in granted.get(path, []) if old[0] != blob]
+        granted[path] = [*others, [blob, upstream_base]][-GRANTS_KEPT:]
+    state["granted"] = {**state["granted"], needs: granted}
+
+
+def extend_record(state: State, name: str, first: int) -> None:
+    others = [item for item in state["records"].items() if item[0] != name]
+    state["records"] = dict([*others, (name, [first, state["head"]["seq"]])][-RECORDS_KEPT:])
+
+
+def end_session(state: State, event: Event) -> None:
+    if not state["session"]:
+        raise InvalidEventError("no session is open")
+    state["previous"] = {
+        **state["session"],
+        "outcome": event["data"]["outcome"],
+        "overridden": [name for name, checkpoint in state["checkpoints"].items() if checkpoint["overrides"]],
+        "by_itself": event["actor"] == SYSTEM,
+    }
+    state["session"], state["baselines"] = None, {}
+    state["checkpoints"] = {name: untouched() for name in state["checkpoints"]}

@@ -1,0 +1,44 @@
+"""`begin`: a session opens."""
+
+from __future__ import annotations
+
+import re
+
+from events.errors import InvalidEventError
+from events.store import Event
+from statemachine.model.shapes import Draft, Facts, Request, State
+from statemachine.rules.lasting import (
+    in_force,
+    put_in_force,
+    starts_a_record,
+)
+from statemachine.rules.refusal import Refusal
+
+
+def decide(state: State, request: Request, facts: Facts) -> list[Draft]:
+    if state["session"]:
+        raise Refusal("session_open")
+    data = {"target": request["target"], "base": facts["base"], "breaches": list(state["breaches"].values())}
+    return [("session.begun", {**data, **in_force(state)})]
+
+
+def evolve(state: State, event: Event) -> None:
+    data = event["data"]
+    breaches = {breach["path"]: breach for breach in data["breaches"]}
+    if starts_a_record(state, event):
+        put_in_force(state, data)
+        state["breaches"] = breaches
+    known = state["workflow"]["source"], state["drop_in"], state["breaches"]
+    if state["session"] or (data["workflow"], data["drop_in"], breaches) != known:
+        raise InvalidEventError("the session that it begins disagrees with the log before it")
+    if not event["session"] or not re.fullmatch(r"[\w-]{1,64}", event["session"], re.A):
+        raise InvalidEventError("it names no valid session id")
+    state["session"] = {
+        "id": event["session"],
+        "target": str(data["target"]),
+        "base": data["base"],
+        "seq": event["seq"],
+        "time": event["time"],
+    }
+    state["origin"] = state["origin"] or data["base"]
+    state["leftovers"] = None

@@ -1,0 +1,30 @@
+"""`quick`: a human approves a change outside the checkpoints."""
+
+from __future__ import annotations
+
+from events.store import Event
+from statemachine.model.shapes import Draft, Facts, Request, State
+from statemachine.rules.lasting import (
+    extend_record,
+    grant,
+    in_force,
+    put_in_force,
+    starts_a_record,
+)
+from statemachine.rules.refusal import Refusal, need_reason
+
+
+def decide(state: State, request: Request, facts: Facts) -> list[Draft]:
+    need_reason(request)
+    if not facts["manifest"]:
+        raise Refusal("no_change")
+    data = {"reason": request["reason"], "override": True, "manifest": facts["manifest"]}
+    data |= {"before": facts["before"], "shared": facts["shared"], **in_force(state)}
+    return [("change.approved", data)]
+
+
+def evolve(state: State, event: Event) -> None:
+    if starts_a_record(state, event):
+        put_in_force(state, event["data"])
+    grant(state, "", event["data"]["manifest"], event["data"]["shared"])
+    extend_record(state, f"quick-{state['head']['hash'][:16]}", event["seq"])

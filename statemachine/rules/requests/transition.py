@@ -1,0 +1,104 @@
+"""The requests that move a checkpoint, all by the lifecycle's table."""
+
+from __future__ import annotations
+
+import re
+
+from events.errors import InvalidEventError
+from events.store import Event
+from statemachine.model import catalogue, lifecycle
+from statemachine.model.catalogue import REQUESTS, request_of
+from statemachine.model.shapes import Draft, Facts, Json, Request, Review, State, Submission
+from statemachine.model.state import APPROVED, PENDING, amend
+from statemachine.rules import evidence
+from statemachine.rules.conditions import CONDITIONS
+from statemachine.rules.lasting import (
+    extend_record,
+)
+from statemachine.rules.refusal import Refusal, need_session
+
+_BLOB = re.compile(r"[0-9a-f]{40}(?:[0-9a-f]{24})?").fullmatch
+
+
+def decide(state: State, request: Request, facts: Facts) -> list[Draft]:
+    action, name = request["action"], request["checkpoint"]
+    need_session(state)
+    checkpoint = state["checkpoints"][name]
+    if not (way := lifecycle.transition(action, checkpoint["status"], request.get("to"))):
+        raise Refusal("wrong_status")
+    for condition in lifecycle.conditions(way):
+        CONDITIONS[condition](state, request)
+
+    data: Json = {
+        "checkpoint": name,
+        "from": checkpoint["status"],
+        "to": way.dest,
+        "reason": request.get("reason"),
+    }
+    if action in ("approve", "reject"):
+        data["submission"] = checkpoint["submission"] and checkpoint["submission"]["hash"]
+    if action == "reject":
+        data["comments"] = request.get("comments", [])
+    if way.dest in (PENDING, APPROVED) and action != "approve":
+        data |= {"manifest": facts["manifest"], "before": facts["before"], "unticked": facts["unticked"]}
+        data["evidence"] = evidence.summaries(checkpoint)
+    data["facts"] = {"drift": facts.get("drift", {}), "content": facts.get("content")}
+    return [(REQUESTS[action].event, data), *(_resets(state, name) if action == "reopen" else [])]
+
+
+def evolve(state: State, event: Event) -> None:
+    data, session, actor = event["data"], state["session"], event["actor"]
+    name, trigger = data["checkpoint"], request_of(event["type"], data) or ""
+    old = state["checkpoints"][name]
+    status = lifecycle.destination(trigger, old["status"], data["to"])
+    if not session or not status or (trigger == "import" and not state["drop_in"]):
+        raise InvalidEventError(f"{name} is {old['status']}, from where there is no `{trigger}`")
+    if trigger == "approve" and data["submission"] != (old["submission"] and old["submission"]["hash"]):
+        raise InvalidEventError("it approves another submission than the one that was waiting")
+
+    submission = None
+    if status in (PENDING, APPROVED):
+        submission = old["submission"] if trigger == "approve" else _submission(state, event)
+    review: Review = {
+        "by": actor,
+        "time": event["time"],
+        "reason": data["reason"],
+        "comments": data.get("comments", []),
+    }
+    approval = review if status == APPROVED else None
+    amend(state, name, status=status, submission=submission, approval=approval, drift=[])
+    amend(state, name, reworking=trigger == "reject")
+    if trigger == "reject":
+        amend(state, name, rejections=[*old["rejections"], review])
+    if trigger == "override":
+        amend(state, name, overrides=[*old["overrides"], review])
+    if REQUESTS[trigger].who == catalogue.HUMAN:
+        amend(state, name, answered={**old["answered"], actor["name"]: event["time"]})
+    if APPROVED in (status, old["status"]):
+        extend_record(state, session["id"], session["seq"])
+
+
+def _resets(state: State, reopened: str) -> list[Draft]:
+    drafts = []
+    for name, definition in state["workflow"]["checkpoints"].items():
+        status = state["checkpoints"][name]["status"]
+        if reopened in definition["before"] and (to := lifecycle.destination("reset", status)):
+            data = {"checkpoint": name, "from": status, "to": to, "reason": f"{reopened} was reopened"}
+            drafts.append((REQUESTS["reset"].event, data))
+    return drafts
+
+
+def _submission(state: State, event: Event) -> Submission:
+    data = event["data"]
+    for blob in [*data["manifest"].values(), *data["before"].values()]:
+        if blob is not None and not _BLOB(blob):
+            raise InvalidEventError("its manifest holds something other than a blob id")
+    return {
+        "hash": state["head"]["hash"],
+        "seq": event["seq"],
+        "time": event["time"],
+        "manifest": data["manifest"],
+        "before": data["before"],
+        "unticked": dict(data["unticked"]),
+        "evidence": dict(data["evidence"]),
+    }

@@ -1,0 +1,11 @@
+"""The lifecycle's conditions, as the manual and the diagram give them."""
+
+ONLY_IF = {
+    "earlier_hold": "the checkpoints before it hold",
+    "has_reason": "a reason is given",
+    "same_submission": "the submission is the one that the reviewer saw",
+    "as_submitted": "its files are as submitted",
+    "no_breach": "no breach is open",
+    "evidence_passes": "its evidence passes and is fresh",
+    "in_drop_in_mode": "the project is in drop-in mode",
+}

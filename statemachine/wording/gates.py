@@ -1,0 +1,90 @@
+"""Why a gate answered as it did."""
+
+from __future__ import annotations
+
+import re
+
+from statemachine.model.state import lineage, open_rejection
+from statemachine.wording.breaches import put_back
+from statemachine.wording.reviews import rejection_text
+from statemachine.wording.steps import next_sentence, unmet
+from statemachine.wording.text import listed, one_line, quoted
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from statemachine.model.shapes import GateDecision, State
+
+_MESSAGES = {
+    "allowed": "Phase gate: {checkpoint} approved, write allowed",
+    "no_session": "BLOCKED: {file_path} is behind the checkpoint {checkpoint}, and no session is open.",
+    "not_approved": "BLOCKED: {file_path} needs the checkpoint {checkpoint} approved, and it is {status}.",
+}
+
+
+def verdict_text(state: State, answer: GateDecision) -> str:
+    """The workflow's own words for an answer."""
+    path, needs, why = one_line(answer["paths"][0]), answer["needs"] or "", answer["why"]
+    files = listed(answer["paths"])
+    if answer["allowed"] and why != "approved":
+        return f"Phase gate: {answer['action']} of {files} allowed ({why.replace('_', ' ')})"
+    if why == "breach":
+        return f"BLOCKED: this commit carries {files}, which changed while the write gate was shut."
+    if answer["action"] != "write":
+        if answer["allowed"]:
+            return f"Phase gate: {needs} approved, {answer['action']} allowed"
+        return f"BLOCKED: this {answer['action']} carries {files}, not as approved at {needs}."
+    status = "stale" if why == "stale" else state["checkpoints"][needs]["status"]
+    key = {"approved": "allowed", "stale": "not_approved"}.get(why, why)
+    template = state["workflow"]["source"].get("messages", {}).get(key) or _MESSAGES[key]
+    values = {"file_path": path, "checkpoint": needs, "status": status}
+    text = re.sub(r"\{(file_path|checkpoint|status)\}", lambda match: values[match[1]], template)
+    return f"{text}\n\n{unmet(state, lineage(state, needs))}" if why == "stale" else text
+
+
+def denial(state: State, answer: GateDecision) -> str:
+    """A denial with all that the agent needs to go on."""
+    lines = [verdict_text(state, answer), ""]
+    if answer["action"] == "write" and answer["paths"][1:]:
+        lines.append(f"Also gated: {listed(answer['paths'][1:])}.")
+    if answer["needs"] and (rejected := open_rejection(state, answer["needs"])):
+        lines.append(rejection_text(answer["needs"], rejected))
+    lines.append(put_back(state) if state["breaches"] else next_sentence(state, answer["needs"]))
+    if state["leftovers"] and answer["action"] == "write":
+        own = listed(state["leftovers"]["files"])
+        lines.append(
+            f"Only the abandoned session's own files, as it left them, may go back to what is committed: {own}."
+        )
+    if answer["why"] == "not_in_manifest":
+        lines.append("For a change outside the checkpoints, a human can run `phasegate quick -m WHY`.")
+    return "\n".join(lines)
+
+
+def lacking_records(paths: list[str], is_checked_out: bool) -> str:
+    files = " ".join(map(quoted, paths))
+    where = "From the project's root" if is_checked_out else "On the branch that is to be pushed"
+    return (
+        "the record of this work's approval is not committed, and without it `phasegate verify --base` fails."
+        f" {where}, run `git add {files} && git commit -m 'Add the approval record' {files}`, and push after that."
+    )
+
+
+def own_files(paths: list[str]) -> str:
+    return (
+        f"BLOCKED: only a human may change {listed(paths)}, as it belongs to phasegate. You may read it."
+        " If the workflow should change, ask them to edit it and run `phasegate adopt`."
+    )
+
+
+def hook_settings(name: str, cause: str) -> str:
+    return f"BLOCKED: {name} decides whether phasegate's hooks run, and {cause}."
+
+
+def humans_command(tried: str) -> str:
+    return (
+        f"BLOCKED: this would run {tried}, which is not the agent's to run. The attempt is on record."
+        " Stop, and ask a human to act in a terminal of their own."
+    )
+
+
+def stashing(state: State, paths: list[str]) -> str:
+    return f"BLOCKED: this would stash {listed(paths)}.\n\n{put_back(state)}"

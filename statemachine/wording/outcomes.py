@@ -1,0 +1,75 @@
+"""What a request did."""
+
+from __future__ import annotations
+
+from events.store import Event
+from statemachine.model.patterns import RECORDS
+from statemachine.model.shapes import Json, Request, State
+from statemachine.model.state import APPROVED, approved_manifest
+from statemachine.wording.reviews import invitation
+from statemachine.wording.steps import WAIT
+from statemachine.wording.text import counted, listed, one_line
+
+
+def refused(refusal: Json, events: list[Event]) -> str:
+    signed = sum("signature" in event["data"] for event in events)
+    return str(refusal["message"]) + (
+        f" Before that, {counted(signed, 'signed step')} took effect." if signed else ""
+    )
+
+
+def submitted(request: Request, state: State, event: Event, warning: str | None) -> str:
+    name, files = request["checkpoint"], listed(event["data"]["manifest"]) or "no covered file changed"
+    wait = f"\nNext: run `{WAIT.format(checkpoint=name)}`. If it times out, end your turn."
+    return f"Submitted {name}: {files}.\n{invitation(state, name, warning)}" + wait * (
+        request["actor"]["kind"] == "agent"
+    )
+
+
+def abandoned(earlier: State, state: State, pushed: list[str]) -> str:
+    """What was withdrawn, and how to be rid of what is left."""
+    lines = ["Abandoned the session. None of your files was changed."]
+    for name in (name for name, each in earlier["checkpoints"].items() if each["status"] == APPROVED):
+        lines.append(
+            f"Withdrawn: the approval of {name} ({listed(approved_manifest(earlier, name)) or 'no files'})."
+        )
+    if pushed:
+        lines.append(
+            f"Already pushed: {listed(pushed)}. That stays on the remote, but no longer counts as approved: pushing"
+            " it again needs a new approval, and so does `verify --base` once the changed record is committed."
+        )
+    if leftovers := state["leftovers"]:
+        kept = f" Copies are in {leftovers['kept']}/." if any(leftovers["files"].values()) else ""
+        lines.append(
+            f"Until the next session begins, its uncommitted files may be thrown away, as by `git restore` or `rm`:"
+            f" {listed(leftovers['files'])}.{kept}"
+        )
+    return "\n".join(lines)
+
+
+def done(request: Request, state: State, events: list[Event], files: list[Json]) -> str:
+    action, name = request["action"], request.get("checkpoint", "")
+    record = (
+        f"Its record is to be committed with the work: {RECORDS}/{next(reversed(state['records']), '')}.jsonl"
+    )
+    table = "".join(f"  {each['kind']:<8} {one_line(each['path'])}  {_size(each)}\n" for each in files)
+    resets = [event["data"]["checkpoint"] for event in events if event["type"] == "checkpoint.reset"]
+    accepted = [event["data"]["path"] for event in events if event["type"] == "breach.accepted"]
+    return {
+        "begin": f"Began {one_line(request.get('target', ''))}.",
+        "start": f"Started {name}.",
+        "approve": f"Approved {name}.\n{record}",
+        "override": f"Approved {name} by override, which stays flagged.\n{table}{record}",
+        "quick": f"Approved {counted(len(files), 'file')} outside the checkpoints, as an override.\n{table}{record}",
+        "reject": f"Rejected {name}. The agent is shown why.",
+        "reopen": f"Reopened {name}." + (f" Reset: {listed(resets)}." if resets else ""),
+        "finish": "Finished the session." if events else "The session had finished by itself.",
+        "adopt": "Adopted the workflow." if events else "This workflow is in force.",
+        "accept": f"Accepted {counted(len(accepted), 'changed file')}: {listed(accepted, 20)}."
+        if accepted
+        else "No breach is open.",
+    }.get(action, f"Done: {action}.")
+
+
+def _size(file: Json) -> str:
+    return "binary or huge" if file["added"] is None else f"+{file['added']} -{file['removed']}"

@@ -1,0 +1,66 @@
+"""Why a request was refused, and what to do next."""
+
+from __future__ import annotations
+
+from statemachine.model.shapes import Request, State
+from statemachine.model.state import obstacle
+from statemachine.rules.refusal import Refusal
+from statemachine.wording import evidence
+from statemachine.wording.breaches import put_back
+from statemachine.wording.steps import next_sentence, next_step, unmet
+from statemachine.wording.text import listed
+
+CHANGED_WHILE_LOOKING = "The files changed while you looked. Review them again."
+CHANGED_WHILE_SIGNING = "The files changed while you signed. Review them again."
+DECIDED_WHILE_SIGNING = "Something else was decided while you signed. Look again, and repeat the command."
+
+
+def refusal_text(state: State, request: Request, refusal: Refusal) -> str:
+    action, name, files = request["action"], request.get("checkpoint", ""), listed(refusal.paths)
+    command, cannot = f"phasegate {action} {name}".rstrip(), f"Cannot {action} {name}".rstrip()
+    match refusal.why:
+        case "channel":
+            accepted, channel = " or ".join(state["workflow"]["approvals"]), request["actor"]["channel"]
+            hint = f" Run `{command} --key FILE`." if "signed" in accepted else ""
+            return f"This workflow accepts {action} through {accepted}, not {channel}.{hint}"
+        case "human_only" if name and action == "approve" and next_step(state, name)["command"] != command:
+            return f"Only a human can approve. {next_sentence(state, name)}"
+        case "human_only":
+            return f"Only a human can {action}. Ask them to run `{command}` in a terminal of their own."
+        case "system_only" if action == "adopt":
+            return "A project never returns to drop-in mode."
+        case "system_only":
+            return f"`{action}` cannot be requested."
+        case "no_session":
+            return "No session is open. Run `phasegate begin TARGET`."
+        case "session_open" if state["session"]:
+            target = listed([state["session"]["target"]])
+            return f"The session {target} is still open. Close it with `phasegate finish` or `phasegate abandon`."
+        case "no_reason":
+            return f"`{action}` needs a reason. Give one with `-m WHY`."
+        case "wrong_status":
+            step = next_sentence(state, name if obstacle(state, [name]) else None)
+            return f"{cannot}: it is {state['checkpoints'][name]['status']}. {step}"
+        case "out_of_order":
+            before = state["workflow"]["checkpoints"][name]["before"]
+            return f"{cannot}: {unmet(state, before)} {next_sentence(state, name)}"
+        case "resubmitted":
+            return f"{name} was submitted again while you looked. Review it again."
+        case "changed":
+            return (
+                f"{cannot}: {files} changed since it was submitted. Run `{command}` in a terminal to review it as"
+                f" it now stands, or `phasegate submit {name}` again."
+            )
+        case "breach":
+            return f"{cannot} with a breach open. {put_back(state)}"
+        case "evidence":
+            return f"{cannot}: {' '.join(evidence.objections(state, name))}"
+        case "unfinished":
+            return f"{cannot}: {unmet(state, list(state['checkpoints']))} {next_sentence(state)}"
+        case "uncommitted":
+            return f"{cannot}: approved changes to {files} are uncommitted. {next_sentence(state)}"
+        case "no_breach":
+            return f"No open breach at {files}. `phasegate status` lists them."
+        case "no_change":
+            return "Nothing to approve: no gated file has changed."
+    return f"{cannot}: {refusal.why.replace('_', ' ')}."

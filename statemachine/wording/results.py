@@ -1,0 +1,53 @@
+"""What a run showed, in the original hook's words."""
+
+from __future__ import annotations
+
+from statemachine.rules import evidence
+from statemachine.wording.evidence import objection, rerun
+from statemachine.wording.text import one_line
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from statemachine.model.shapes import EvidenceSpec, Json, State
+
+
+def result_text(spec: EvidenceSpec, result: Json, in_session: bool) -> str:
+    counts, passed = result["counts"], result["verdict"] == "pass"
+    compiles = spec.get("reader") == "clingo"
+    if counts and not in_session:
+        return f"Test Results: {counts['passed']} passed, {counts['failed']} failed"
+    if result["verdict"] == "inconclusive":
+        return f"{'Compilation' if compiles else 'Tests'} inconclusive: {result['why']}."
+    if compiles:
+        return (
+            "Compilation successful (SAT)"
+            if passed
+            else f"Compilation failed: {result['error_type'] or 'error'}"
+        )
+    shown = ("passed", "skipped") if passed else ("passed", "failed", "errors")
+    lines = [f"   {key.capitalize()}: {counts[key]}" for key in shown] if counts else []
+    return "\n".join(["Tests Passed" if passed else "Tests Failed", *lines])
+
+
+def caveat(state: State, result: Json) -> str | None:
+    """Why a result that has just been recorded may not be what it seems."""
+    name, key, verdict, counts = result["checkpoint"], result["name"], result["verdict"], result["counts"]
+    spec, checkpoint = state["workflow"]["checkpoints"][name]["evidence"][key], state["checkpoints"][name]
+    runs, now = checkpoint["runs"].get(key, []), checkpoint["content"]
+    standing = evidence.standing(runs, now)
+    if verdict == "inconclusive":
+        return f"For a sure result, run `{rerun(spec, runs[-1] if runs else None)}`."
+    if verdict == "fail" and "path" in spec and not (counts and counts["failed"] + counts["errors"]):
+        return "The report names no failed test, but the run failed: see its exit code and its output."
+    if verdict == "pass" and result["content"] != now:
+        return "Covered files changed during this command, so the result is stale. Run it again by itself."
+    if verdict == "pass" and standing and standing["verdict"] == "fail":
+        return f"This run was narrower, so it clears nothing: {objection(key, spec, runs, now)}"
+    return None
+
+
+def near_miss(key: str, spec: EvidenceSpec) -> str:
+    return (
+        f"This did not count as {key}: only `{one_line(spec['command'])}` does, as it stands and from"
+        f" the project's root. Run `{rerun(spec, None)}` there."
+    )

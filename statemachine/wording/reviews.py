@@ -1,0 +1,61 @@
+"""What waits for review, and what a reviewer said."""
+
+from __future__ import annotations
+
+from statemachine.model.earlier import Earlier, recorded
+from statemachine.wording.text import counted, listed, one_line
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from statemachine.model.shapes import Review, State
+
+
+def invitation(state: State, name: str, excerpt: str | None = None) -> str:
+    """What a human can type to answer a submission, and a warning if it has nothing new.
+
+    An `excerpt` is that warning with the files' text.
+    """
+    ways = f"run `phasegate approve {name}` or `phasegate review` in a terminal"
+    if "chat" in state["workflow"]["approvals"]:
+        ways = f"type /phasegate:approve {name} or /phasegate:reject {name} WHY here, or {ways}"
+    warning = excerpt or ((earlier := recorded(state, name)) and earlier_text(earlier))
+    between = f"\n{warning}\n" if warning else " "
+    return f"phasegate: {name} is waiting for your review.{between}To answer, {ways}."
+
+
+def rejection_text(name: str, review: Review) -> str:
+    lines = [f"{name} was rejected: {review['reason']}"]
+    for comment in review["comments"]:
+        side = " (a removed line)" if comment.get("side") == "old" else ""
+        lines.append(f"  {one_line(comment['path'])}:{comment['line']}{side}: {comment['text']}")
+    return "\n".join(lines)
+
+
+def earlier_text(earlier: Earlier) -> str:
+    if not earlier.patterns:
+        return "No covered file has changed."
+    where = f"for {earlier.name}" if earlier.is_all else f"in {listed(earlier.patterns)}"
+    said = [f"Nothing new was written {where}."]
+    if earlier.deleted:
+        said.append(f"{_are(list(earlier.deleted))} deleted.")
+    if earlier.retouched:
+        said.append(f"{_are(list(earlier.retouched))} from earlier work, with only ticks or spacing changed.")
+    if earlier.count is None:
+        said.append(
+            f"Any unchanged file that matches {listed(earlier.patterns)} is from earlier work. This submission"
+            " does not list them, so look in its checkout."
+        )
+    elif earlier.count > len(earlier.unchanged):
+        said.append(
+            f"{counted(earlier.count, 'covered file')} are from earlier work, unchanged. A review shows the"
+            f" first {len(earlier.unchanged)}, with {earlier.count - len(earlier.unchanged):,} left out."
+        )
+    elif earlier.unchanged:
+        said.append(f"{_are(list(earlier.unchanged))} from earlier work, unchanged.")
+    elif not earlier.retouched:
+        said.append(f"There is no file that matches {listed(earlier.patterns)}.")
+    return " ".join(said)
+
+
+def _are(paths: list[str]) -> str:
+    return f"{listed(paths)} {'is' if len(paths) == 1 else 'are'}"

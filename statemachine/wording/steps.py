@@ -1,0 +1,83 @@
+"""The next step, and what stands in the way."""
+
+from __future__ import annotations
+
+from statemachine.model.state import lineage, obstacle
+from statemachine.rules import evidence
+from statemachine.wording.evidence import rerun
+from statemachine.wording.text import listed, quoted
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from statemachine.model.shapes import Json, State
+
+WAIT = "phasegate wait {checkpoint} --timeout 90"
+"""The skill teaches the same. It is under the time after which hosts put a command in the background."""
+MOST_NAMED = 12
+
+
+def next_step(state: State, toward: str | None = None) -> Json:
+    """The one command to run next, who runs it and why: for the session, or on the way to one checkpoint."""
+    if state["breaches"]:
+        why = "keep what changed behind a shut gate, unless it is to be put back"
+        return _step("phasegate accept --all", why, who="human")
+    if not state["session"]:
+        return _step("phasegate begin TARGET", "open a session, named for the piece of work")
+    name = (toward and obstacle(state, lineage(state, toward))) or obstacle(state, list(state["checkpoints"]))
+    if not name:
+        return _ending(state, state["session"]["target"])
+    checkpoint = state["checkpoints"][name]
+    if checkpoint["status"] == "not_started":
+        return _step(f"phasegate start {name}", f"start work on {name}")
+    for key, objection in evidence.objections(state, name).items():
+        why = (
+            f"once what fails in {key} is fixed"
+            if objection == "failed"
+            else f"{name} needs a fresh pass of {key}"
+        )
+        spec = state["workflow"]["checkpoints"][name]["evidence"][key]
+        return _step(
+            rerun(spec, evidence.standing(checkpoint["runs"].get(key, []), checkpoint["content"])), why
+        )
+    if checkpoint["drift"]:
+        return _step(
+            f"phasegate submit {name}", f"{listed(checkpoint['drift'])} changed since it was submitted"
+        )
+    if checkpoint["status"] == "in_progress":
+        return _step(f"phasegate submit {name}", f"once {name} is ready for review")
+    in_chat = state["workflow"]["approvals"] == ["chat"]
+    command = f"/phasegate:approve {name}" if in_chat else f"phasegate approve {name}"
+    return _step(command, f"{name} is waiting for review", who="human")
+
+
+def next_sentence(state: State, toward: str | None = None) -> str:
+    step = next_step(state, toward)
+    who = "stop, and ask a human to run" if step["who"] == "human" else "run"
+    return f"Next: {who} `{step['command']}` ({step['why']})."
+
+
+def unmet(state: State, names: list[str]) -> str | None:
+    """Why these checkpoints do not all hold."""
+    name = obstacle(state, names)
+    if not name:
+        return None
+    checkpoint = state["checkpoints"][name]
+    if checkpoint["status"] == "approved":
+        return f"{name} is stale: {listed(checkpoint['drift'], 10)} changed since its approval."
+    return f"{name} is {checkpoint['status']}, not approved."
+
+
+def _ending(state: State, target: str) -> Json:
+    if not (files := state.get("to_commit")):
+        return _step("phasegate finish", "close the session, once its work is done and committed")
+    paths = [path for path in files if files[path]]
+    if len(paths) > MOST_NAMED:
+        paths = list({path.partition("/")[0]: 0 for path in paths})
+    words = [quoted(path if path[0] not in "-:" else f"./{path}") for path in paths]
+    adding = f"git add {' '.join(words)} && " if paths else ""
+    subject = " ".join(target.split())[:72]
+    return _step(f"{adding}git commit -m {quoted(subject)}", "commit the approved work with its record")
+
+
+def _step(command: str, why: str, who: str = "anyone") -> Json:
+    return {"command": command, "who": who, "why": why}

@@ -1,0 +1,320 @@
+"""The review page: in real Chromium, and its lock."""
+
+import contextlib
+import http.client
+import os
+import re
+import subprocess
+from urllib.parse import urlencode, urlsplit
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from phasegate.review import markup
+from phasegate.views.diffs import compare
+from tests.statemachine.admin.test_team import tree
+from tests.statemachine.journal.test_audit import SIGNED
+from tests.support import Repo
+
+
+@contextlib.contextmanager
+def serving(repo, *words):
+    with repo.on_terminal("review", "--no-browser", *words) as (process, _):
+        yield re.search(r"http\S+", process.stdout.readline().decode())[0]
+
+
+@pytest.fixture
+def page(need):
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=need("chromium"))
+        page, complaints = browser.new_page(), []
+        page.on("pageerror", lambda error: complaints.append(error))
+        page.on("console", lambda message: "Policy" in message.text and complaints.append(message.text))
+        page.on("request", lambda request: "//127.0.0.1:" in request.url or complaints.append(request.url))
+        expect.set_options(timeout=20_000)
+        yield page
+        browser.close()
+    assert complaints == []
+
+
+@pytest.fixture
+def waiting(repo):
+    repo.do("begin t", "start plan").put({"PLAN.md": "# Plan\n\nfirst step\n" + "\n" * 9 + "last step\n"})
+    return repo.do("submit plan")
+
+
+def test_comment_reject_resubmit_approve(page, repo):
+    with serving(repo.do("begin t", "start plan")) as address:
+        page.goto(address)
+        expect(page.get_by_text("Nothing is waiting")).to_be_visible()
+        repo.put({"PLAN.md": "# Plan\n\nfirst step\n" + "\n" * 9 + "last step\n"})
+        repo.do("submit plan")
+        expect(page.locator(".prose h1")).to_have_text("Plan")
+        with subprocess.Popen(
+            ["phasegate", "wait", "plan"], cwd=repo.path, stdout=subprocess.PIPE, text=True
+        ) as wait:
+            for key in ("j", "j", "j", "j", "Enter"):
+                page.keyboard.press(key)
+            page.keyboard.type("which one? jk")
+            page.get_by_role("button", name="Approve").click()
+            expect(page.locator("#said")).to_contain_text("Reject, or clear them")
+            page.get_by_role("button", name="Reject").click()
+            assert "PLAN.md:3: which one? jk" in wait.stdout.read() and wait.wait() == 1
+        repo.sh("sed -i 's/first step/the parser/' PLAN.md")
+        repo.do("submit plan")
+        expect(page.locator(".diff .added .code")).to_have_text(["the parser"])
+        expect(page.get_by_text("last step")).to_have_count(0)
+        page.get_by_role("button", name="Approve").click()
+        expect(page.locator(".node.approved")).to_contain_text("write gate open")
+    assert repo.write("src/app.py") is None and repo.verify()["verified"]
+
+
+def test_what_you_saw_is_what_you_sign(page, tmp_path, keys):
+    key = keys("reviewer")
+    repo = Repo(tmp_path / "project").set_up(workflow=SIGNED.replace("/PLAN.md", "/docs/") % key[1])
+    repo.do("begin t", "start plan").put({f"docs/{number:03}.py": f"x = {number}" for number in range(60)})
+    with serving(repo.do("submit plan"), "--key", key[0]) as address:
+        page.goto(address)
+        page.get_by_text("docs/059.py", exact=True).click()
+        expect(page.get_by_text("x = 59")).to_be_visible()
+        repo.put({"docs/000.py": "sneaked"})
+        expect(page.locator("#outdated")).to_be_visible()
+        page.get_by_role("button", name="Sign and approve").click()
+        expect(page.locator("#said")).to_contain_text("Refused")
+        page.get_by_text("Show it as it is now").click()
+        expect(page.get_by_text("sneaked")).to_be_visible()
+        page.get_by_role("button", name="Sign and approve").click()
+        expect(page.locator("#said")).to_contain_text("Approved plan")
+    assert repo.verify()["signed"] == 1
+
+
+def test_a_reviewer_with_no_checkout(page, database, tmp_path, monkeypatch):
+    repo = tree(tmp_path / "project", database.address("agent")).do("begin from afar", "start plan")
+    repo.put({"PLAN.md": "a distant plan"})
+    log = repo.do("submit plan").status()["log"]
+    with monkeypatch.context() as patch:
+        patch.setenv("PHASEGATE_STORE", database.address("rita"))
+        with serving(Repo(tmp_path / "elsewhere")) as address:
+            page.goto(address)
+            page.goto(f"{page.url}?log={log}")
+            expect(page.locator("#sheet")).to_contain_text(
+                re.compile("database role agent.*a distant plan", re.S)
+            )
+            page.get_by_role("button", name="Approve").click()
+            expect(page.locator("#said")).to_contain_text("Approved plan")
+    assert repo.write("src/app.py") is None
+
+
+def test_a_file_left_folded_is_shown_in_the_next_round(page, database, tmp_path, monkeypatch):
+    workflow = (
+        f"version: 1\ncheckpoints: {{build: {{covers: ['*.txt']}}}}\nstore: {database.address('agent')}\n"
+    )
+    repo = Repo(tmp_path / "project").set_up(workflow=workflow).do("begin t", "start build")
+    repo.put({f"{number}.txt": f"text {number}" for number in range(10, 53)})
+    log = repo.do("submit build").status()["log"]
+    with monkeypatch.context() as patch:
+        patch.setenv("PHASEGATE_STORE", database.address("rita"))
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+        with serving(Repo(tmp_path / "elsewhere")) as address:
+            patch.undo()
+            page.goto(address)
+            page.goto(f"{page.url}?log={log}")
+            page.get_by_text("51.txt", exact=True).click()
+            expect(page.get_by_text("text 51")).to_be_visible()
+            page.get_by_label("Reason").fill("no")
+            page.get_by_role("button", name="Reject").click()
+            expect(page.locator("#said")).to_contain_text("Rejected build")
+            repo.do("submit build")
+            expect(page.locator(".diff .code")).to_have_text(["text 50", "text 52"])
+            expect(page.locator(".tools")).to_contain_text("41 files left out")
+    assert list(tmp_path.glob("cache/phasegate/*")) and not list(tmp_path.glob("elsewhere/*"))
+
+
+def test_last_weeks_plan_is_on_the_page_with_no_checkout(page, database, tmp_path, monkeypatch):
+    repo = tree(tmp_path / "project", database.address("agent")).do("begin t", "start plan", "submit plan")
+    monkeypatch.setenv("PHASEGATE_STORE", database.address("rita"))
+    with serving(Repo(tmp_path / "elsewhere")) as address:
+        page.goto(address)
+        page.goto(f"{page.url}?log={repo.status()['log']}")
+        expect(page.locator("#earlier")).to_contain_text("PLAN.md is from earlier work")
+        expect(page.locator(".diff .same .code")).to_have_text(["old"])
+        page.get_by_role("button", name="Approve").click()
+        expect(page.locator("#said")).to_contain_text("Approved plan")
+
+
+@pytest.fixture
+def two_waiting(tmp_path):
+    workflow = "version: 1\ncheckpoints: {a: {covers: [/a]}, b: {covers: [/b], after: []}}\n"
+    repo = Repo(tmp_path / "project").set_up(workflow=workflow).do("begin t", "start a", "start b")
+    repo.put({"a": "alpha\n" * 60, "b": "beta\n" * 60})
+    return repo.do("submit a", "submit b")
+
+
+def answers(repo):
+    return [each["data"]["checkpoint"] for each in repo.events() if each["actor"]["kind"] == "human"]
+
+
+def point_at(page, name):
+    button = page.get_by_role("button", name=name)
+    expect(button).to_be_enabled()
+    button.hover()
+
+
+def press(page, times=1):
+    for _ in range(times):
+        page.mouse.down()
+        page.mouse.up()
+        page.wait_for_timeout(150)
+
+
+@pytest.mark.parametrize("name", ["Approve", "Reject"])
+def test_clicking_on_and_on_answers_one_submission(page, two_waiting, name):
+    with serving(two_waiting) as address:
+        page.goto(address)
+        page.get_by_label("Reason").fill("why")
+        point_at(page, name)
+        press(page, 3)
+        expect(page.locator("#said")).to_contain_text("ed a of t.")
+        for _ in range(2):
+            press(page, 2)
+            page.keyboard.press("Enter")
+            expect(page.locator("form")).to_have_count(0)
+            page.reload()
+        assert answers(two_waiting) == ["a"]
+        page.get_by_role("link", name="b of t").dblclick()
+        page.get_by_role("button", name="Approve").click()
+        expect(page.locator("#said")).to_contain_text("Approved b of t.")
+
+
+def test_a_submission_that_appears_under_the_pointer_takes_no_click(page, two_waiting):
+    with serving(two_waiting) as address:
+        page.goto(address)
+        point_at(page, "Approve")
+        two_waiting.do("approve a", "reopen b")
+        for arrive in (lambda: two_waiting.do("submit b"), lambda: None):
+            page.reload()
+            arrive()
+            expect(page.get_by_role("button", name="Approve")).to_be_enabled()
+            press(page, 3)
+            expect(page.locator("#said")).to_contain_text("Nothing was answered")
+        assert answers(two_waiting) == ["a"]
+        for key in ("a", "Tab", "Tab", "Enter", "Enter", "Space"):
+            page.keyboard.press(key)
+        expect(page.locator("#said")).to_contain_text("Approved b")
+
+
+def test_neither_a_hidden_tab_nor_a_held_key_answers(page, waiting):
+    hide = """hidden => {
+        Object.defineProperty(document, "hidden", {value: hidden, configurable: true});
+        document.dispatchEvent(new Event("visibilitychange"));
+        return document.querySelector(".primary").matches(":disabled");
+    }"""  # a headless browser's tabs are never hidden
+    with serving(waiting) as address:
+        page.goto(address)
+        page.keyboard.down("Enter")
+        page.evaluate(hide, True)
+        page.wait_for_timeout(900)
+        assert page.get_by_role("button", name="Approve").is_disabled() and page.evaluate(hide, False)
+        expect(page.get_by_role("button", name="Approve")).to_be_enabled()
+        page.get_by_role("button", name="Approve").focus()
+        with page.expect_request(re.compile("/(pulse|answer)")) as first:
+            page.keyboard.down("Enter")
+    assert "pulse" in first.value.url and answers(waiting) == []
+
+
+def test_with_no_script_a_reply_offers_no_other_submission(page, two_waiting):
+    page = page.context.browser.new_page(java_script_enabled=False)
+    with serving(two_waiting) as address:
+        page.goto(address)
+        page.get_by_role("button", name="Reject").click()
+        expect(page.locator("#said")).to_contain_text("Tell the agent why")
+        page.get_by_role("button", name="Approve").click()
+        for said in ("Approved a of t.", "Already answered: Approved a of t."):
+            expect(page.locator("#said")).to_have_text(said)
+            expect(page.locator("form")).to_have_count(0)
+            page.reload()
+        page.get_by_role("link", name="b of t").click()
+        expect(page.locator("h2").first).to_contain_text("Review b")
+    assert answers(two_waiting) == ["a"]
+
+
+def test_the_page_is_locked(waiting):
+    with serving(waiting) as address:
+        url = urlsplit(address)
+
+        def fetch(path, form=None, **headers):
+            connection = http.client.HTTPConnection(url.netloc)
+            headers["Content-Type"] = "application/x-www-form-urlencoded"
+            connection.request("POST" if form else "GET", path, form and urlencode(form), headers)
+            response = connection.getresponse()
+            response.text = response.read().decode()
+            return response
+
+        entry = fetch(f"/?{url.query}")
+        home, cookie = entry.headers["Location"], entry.headers["Set-Cookie"].split(";")[0]
+        opened = fetch(home, Cookie=cookie)
+        assert (
+            "default-src 'none'" in opened.headers["Content-Security-Policy"] and "first step" in opened.text
+        )
+        form = dict(re.findall(r'name="(csrf|mark)" value="(.*?)"', opened.text), action="approve")
+        before = waiting.events()
+        refused = [
+            *(
+                fetch(path)
+                for path in ("/", "/?secret=", "/?secret=%ff", home, f"{home}pulse", f"{home}static/page.css")
+            ),
+            fetch(f"/?{url.query}", Host="example.org"),
+            fetch(home, Cookie=cookie, Host=f"example.org:{url.port}"),
+            fetch(f"{home}answer", form),
+            *(
+                fetch(f"{home}answer", form, Cookie=cookie, Origin=origin)
+                for origin in ("null", "http://127.0.0.1:1")
+            ),
+            fetch(f"{home}answer", {**form, "csrf": ""}, Cookie=cookie),
+            fetch(f"{home}answer", {**form, "action": "override", "reason": "x"}, Cookie=cookie),
+            fetch(f"{home}file?mark={form['mark']}&id=src/app.py", Cookie=cookie),
+            fetch(f"{home}static/../../../../README.md", Cookie=cookie),
+        ]
+        assert all(
+            each.status >= 400 and "PLAN" not in each.text and home not in each.text for each in refused
+        )
+        assert waiting.events() == before
+        assert fetch(f"{home}answer", form, Cookie=cookie).status == 200
+    assert not waiting.sh(f"grep -rlF -e '{url.query.partition('=')[2]}' . {os.environ['HOME']} || true")
+
+
+def test_only_a_human_starts_it(waiting):
+    assert (
+        waiting.cli("review").returncode
+        == waiting.cli("review", typed="", env={"CLAUDECODE": "1"}).returncode
+        == 1
+    )
+
+
+def test_everything_from_the_agent_stays_text():
+    text = "<script>a</script> [a](javascript:b) [c](answer) ![d](https://example.org/e) &#x202e; <img onerror=f>\n"
+    html = markup.file_html(compare("a.md", "added", b"", text.encode()), True)
+    assert not re.search('<script|<img|href="(javascript|answer)|\u202e', html) and "&lt;script&gt;" in html
+    code = markup.file_html(compare("a.py", "added", b"", "if a: # <b>\u202e\u200b\rb\n".encode()), True)
+    assert (
+        re.findall("<mark>(.*?)</mark>", code) == ["U+202E", "U+200B", "U+000D"]
+        and 'class="keyword">if' in code
+    )
+
+
+def test_binary_and_huge_files_are_summarised_but_a_small_change_in_a_long_one_is_not():
+    long = b"".join(b"%d\n" % number for number in range(50_000))
+    assert "Binary" in compare("a", "added", b"", b"\0").summary
+    assert "Too large" in compare("a", "added", b"", long).summary
+    (hunk,) = compare("a", "changed", long, long.replace(b"\n777\n", b"\nx\n")).hunks
+    assert [line.sign + line.text for line in hunk] == [
+        " 774",
+        " 775",
+        " 776",
+        "-777",
+        "+x",
+        " 778",
+        " 779",
+        " 780",
+    ]
+    assert (hunk[3].old, hunk[4].new) == (778, 778)

@@ -1,0 +1,115 @@
+"""Random requests against the real rules and the real store."""
+
+import copy
+import shutil
+import tempfile
+
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
+
+from statemachine.actions import gating, requests
+from statemachine.journal import verifying
+from statemachine.model import lifecycle
+from statemachine.model.state import STATES, SYSTEM
+from statemachine.projects import open_project
+from statemachine.rules.audit import Replay
+from statemachine.rules.decide import decide
+from statemachine.rules.gate import gate
+from tests.support import STRESS, Repo
+
+WORKFLOW = """
+version: 1
+checkpoints: {a: {covers: /a.md}, b: {covers: /b.md}, c: {covers: /c.md, after: a}, d: {after: [b, c]}}
+gates: [{write: /a.out, needs: a}, {write: /b.out, needs: b}, {write: /d.out, needs: d}]
+"""
+BEFORE = {"a": "", "b": "a", "c": "a", "d": "abc"}
+HUMAN = {"kind": "human", "name": "h", "channel": "terminal"}
+AGENT = {"kind": "agent", "name": "a", "channel": "shell"}
+FILE = {"kind": "system", "name": "session file", "channel": "file"}
+ACTORS = st.sampled_from(
+    [HUMAN, AGENT, SYSTEM, FILE, {**AGENT, "channel": "terminal"}, {**HUMAN, "channel": "file"}]
+)
+NAMES = st.sampled_from("abcd")
+
+
+class Gatekeeping(RuleBasedStateMachine):
+    @initialize()
+    def begin(self):
+        self.repo = Repo(tempfile.mkdtemp())
+        self.repo.put({"phasegate.yaml": WORKFLOW})
+        self.project = open_project(str(self.repo.path))
+        self.content = {}  # of each covered file now
+        self.approved = {}  # and when a human last approved its checkpoint
+        self.make({"action": "begin", "actor": AGENT, "target": "t"})
+
+    def teardown(self):
+        assert verifying.verify(self.project.journal.store.read())["verified"]
+        shutil.rmtree(self.repo.path)
+
+    def make(self, request):
+        before = self.project.state()
+        self.project.transact(lambda tx, checkout: requests.execute(tx, checkout, request))
+        for name, checkpoint in self.project.state()["checkpoints"].items():
+            if (
+                checkpoint["status"] == "approved"
+                and before["checkpoints"].get(name, {}).get("status") != "approved"
+            ):
+                assert request["actor"] == HUMAN and request["action"] in ("approve", "override")
+                assert name == request["checkpoint"]
+                self.approved[name] = self.content.get(name)
+
+    @rule(
+        action=st.sampled_from(list(lifecycle.TRIGGERS)),
+        name=NAMES,
+        actor=ACTORS,
+        to=st.sampled_from(STATES),
+    )
+    def any_transition(self, action, name, actor, to):
+        self.make({"action": action, "actor": actor, "checkpoint": name, "reason": "r", "to": to})
+
+    @rule(name=NAMES, actor=ACTORS)
+    def head_for_approval(self, name, actor):
+        for each in BEFORE[name] + name:
+            for action in ("start", "submit", "approve"):
+                self.make({"action": action, "actor": actor if each == name else HUMAN, "checkpoint": each})
+
+    @rule(action=st.sampled_from(["finish", "abandon"]))
+    def next_session(self, action):
+        self.make({"action": action, "actor": AGENT})
+        self.make({"action": "begin", "actor": AGENT, "target": "t"})
+
+    @rule(name=st.sampled_from("abc"), text=st.sampled_from("xy"))
+    def edit(self, name, text):
+        self.repo.put({f"{name}.md": text})
+        self.content[name] = text
+
+    @invariant()
+    def a_gate_is_open_exactly_when_its_approvals_stand(self):
+        for name in "abd":
+            answer, _ = self.project.transact(
+                lambda tx, checkout, name=name: gating.write(tx, checkout, [f"{name}.out"])
+            )
+            checkpoints = self.project.state()["checkpoints"]
+            assert answer["allowed"] == all(
+                checkpoints[each]["status"] == "approved" and self.approved[each] == self.content.get(each)
+                for each in BEFORE[name] + name
+            )
+
+    @invariant()
+    def the_snapshot_is_the_fold_and_the_rules_are_pure(self):
+        replay = Replay()
+        for line in self.project.journal.store.read():
+            replay.take(line)
+        _, snapshot = self.project.journal.stored()
+        assert snapshot == {**replay.state, "granted": None}
+        untouched = copy.deepcopy(snapshot)
+        decide(snapshot, {"action": "reopen", "actor": AGENT, "checkpoint": "a"}, {"drift": {"a": ["x"]}})
+        gate(snapshot, "write", ["a.out"], {})
+        assert snapshot == untouched
+
+
+TestGatekeeping = Gatekeeping.TestCase
+TestGatekeeping.settings = settings(
+    max_examples=300 if STRESS else 25, stateful_step_count=20, derandomize=True, deadline=None, database=None
+)
