@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import sys
 from functools import partial
 
 from events.store import Actor
@@ -11,7 +13,9 @@ from phasegate.views.review_sheet import ReviewSheet
 from statemachine.actions import asking
 from statemachine.actions.distant import Log
 from statemachine.identity.caller import Caller
-from statemachine.model.shapes import Json, Manifest, Request, Workflow
+from statemachine.model.shapes import Draft, Json, Manifest, Request, Workflow
+from statemachine.wording.outcomes import file_rows
+from statemachine.wording.text import one_line
 
 
 def caller(folder: str = ".") -> Caller:
@@ -29,7 +33,18 @@ def request_for(action: str, checkpoint: str, reason: str | None) -> Request:
 
 def ask(log: Log, request: Request, key: str | None = None, as_shown: Manifest | None = None) -> Json:
     identify = partial(caller(log.root).identify, request["action"], key)
-    return outcome.result(log, asking.ask(log, request, identify, as_shown))
+    return outcome.result(
+        log, asking.ask(log, request, identify, as_shown, partial(_name_what_is_signed, log))
+    )
+
+
+def _name_what_is_signed(log: Log, draft: Draft) -> None:
+    """On the terminal, where the passphrase is asked for next. An approval has been shown already."""
+    data = draft[1]
+    rows = file_rows(outcome.sizes(log, data)) if "manifest" in data else []
+    rows += [f"  {one_line(data['path'])}"] if "path" in data else []
+    if rows and os.isatty(0):
+        print("Signing for:", *rows, sep="\n", file=sys.stderr)
 
 
 def answer(

@@ -35,6 +35,8 @@ def find_project(root: Location | None = None, retired_too: bool = False) -> Pro
 
 def inside(project: Project, path: Location, root: Location | None = None) -> str:
     """A path from the working directory, as it is known in the project."""
+    if not os.fspath(path):
+        raise Error("A path is empty. Write . for this folder.")
     folder, name = os.path.split(os.path.normpath(os.path.join(folder_of(root), path)))
     found = roots.relative(os.path.join(os.path.realpath(folder), name), project.root)
     if found is None:

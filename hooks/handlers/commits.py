@@ -23,7 +23,7 @@ from statemachine.journal.transaction import Transaction
 from statemachine.model.catalogue import REFUSED
 from statemachine.model.patterns import gated
 from statemachine.model.shapes import GateDecision, Manifest, State
-from statemachine.wording.gates import lacking_records
+from statemachine.wording.gates import lacking_records, record_first
 from statemachine.worktree import roots
 from statemachine.worktree.checkout import Checkout
 
@@ -74,7 +74,7 @@ def _decide(
     if action == "push" and is_allowed and (lacking := _lacking(project, tx, checkout, loads)):
         commits_too = any(carrying.action_of(step) == "commit" for step in steps)
         if commits_too or not carrying.goes_to_default_branch(tree, steps[-1]):
-            message = f"BLOCKED: {lacking}"
+            message = record_first(lacking, commits_too)
             data = {"request": "push", "checkpoint": None, "why": "no_record", "message": message}
             tx.add(REFUSED, data, call.actor, delivery and digest(f"{delivery} {message}")[:32])
             return tx.state, [], message

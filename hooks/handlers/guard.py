@@ -76,9 +76,9 @@ def _is_ours(path: str, folders: list[str]) -> bool:
 
 
 def _is_spent(project: Project, path: str, change: Change) -> bool:
-    """Whether this only takes an abandoned session's record back to what is committed. The log has all of it."""
+    """Whether this only takes an abandoned session's record back to what git has. The log has all of it."""
     if not (path.startswith(f"{RECORDS}/") and (change.deletes or change.git_object)):
         return False
     tree = Checkout(project.home).tree
     is_abandoned = path == f"{RECORDS}/{just_abandoned(project.state())}.jsonl"
-    return is_abandoned and change.leaves(tree, path, tree.at(tree.head).get(path))
+    return is_abandoned and (bool(change.git_object) or path not in tree.at(tree.head))

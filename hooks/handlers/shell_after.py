@@ -7,6 +7,9 @@ from hooks.handlers import shell_notes
 from hooks.handlers.telling import announce, news_of_breaches
 from statemachine.actions.observing import observe_write_gates
 from statemachine.model.state import asks_for_evidence, shut
+from statemachine.wording.breaches import undone
+from statemachine.wording.text import listed
+from statemachine.worktree import disk
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -58,3 +61,21 @@ def _in_project(call: Call, project: Project, reply: Reply) -> None:
     state, said = project.transact(work, offline=True)
     reply.for_agent += [*news_of_breaches(project, state), *said]
     announce(project, state, reply)
+    before = note.get("breaches", {}) if note and note.get("is_opaque") else {}
+    gone = {
+        path: kept
+        for path, (_, is_own, kept) in before.items()
+        if kept and not is_own and _is_undone(project, state, path, kept)
+    }
+    if gone:
+        reply.for_agent.append(undone(gone))
+        reply.for_human.append(
+            f"phasegate: the agent undid a change. A copy is in {listed(list(gone.values()))}"
+        )
+
+
+def _is_undone(project: Project, state: State, path: str, kept: str) -> bool:
+    """Its breach is closed, and not because a human accepted it."""
+    return path not in state["breaches"] and disk.read(project.home.path(path)) != disk.read(
+        project.home.path(kept)
+    )

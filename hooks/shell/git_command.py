@@ -45,7 +45,10 @@ def only_brings(step: Step) -> bool:
 
 
 def stashes(step: Step) -> bool:
+    """Whether it takes work out of the tree that git still has afterwards."""
     verb, words, _ = git_command(step)
+    if verb == "reset":
+        return "--hard" in words
     return verb == "stash" and (not words or words[0] in ("push", "save") or words[0].startswith("-"))
 
 

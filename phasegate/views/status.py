@@ -6,7 +6,7 @@ import os
 
 from statemachine.actions.refreshing import refresh
 from statemachine.actions.workflow_file import workflow_difference
-from statemachine.model.state import holds, is_stale, open_rejection
+from statemachine.model.state import holds, is_stale, is_undoable, open_rejection, places
 from statemachine.projects import roots_above
 from statemachine.rules import evidence
 from statemachine.wording.steps import next_step
@@ -48,7 +48,7 @@ def view(state: State, root: str | None = None) -> Json:
         "checkpoints": {name: _checkpoint(state, name) for name in state["checkpoints"]},
         "gates": gates,
         "breaches": [
-            {**each, "kept": None, "undoable": False, **state["copies"].get(path, {})}
+            {**each, "kept": places(state, [path]).get(path), "undoable": is_undoable(state, path)}
             for path, each in state["breaches"].items()
         ],
         "next": _from_here(next_step(state), root),

@@ -18,7 +18,7 @@ from statemachine.identity.signatures import Signer
 from statemachine.journal.transaction import Transaction
 from statemachine.model.catalogue import REQUESTS
 from statemachine.model.patterns import under
-from statemachine.model.shapes import Json, Manifest, Request, State, Workflow
+from statemachine.model.shapes import Draft, Json, Manifest, Request, State, Workflow
 from statemachine.model.state import waiting
 from statemachine.wording.text import did_you_mean
 from statemachine.worktree.checkout import Checkout
@@ -40,7 +40,11 @@ class Answered:
 
 
 def ask(
-    log: Log, request: Request, identify: Identify | None = None, as_shown: Manifest | None = None
+    log: Log,
+    request: Request,
+    identify: Identify | None = None,
+    as_shown: Manifest | None = None,
+    before_signing: Callable[[Draft], None] | None = None,
 ) -> Answered:
     """Whoever signs is asked between two transactions, so that a busy log never has them asked again."""
     may_end = not REQUESTS[request["action"]].keeps_session
@@ -60,6 +64,8 @@ def ask(
     state, done = log.transact(partial(work, None), may_end)
     events = done.events
     while signer and done.unsigned:
+        if before_signing:
+            before_signing(done.unsigned.draft)
         done.unsigned.signature = signer.sign(done.unsigned.text)
         state, done = log.transact(partial(work, done.unsigned), may_end=False)
         events = [*events, *done.events]

@@ -40,6 +40,10 @@ def refresh_evidence(tx: Transaction, checkout: Checkout | None) -> State:
 
 def with_what_is_left(checkout: Checkout | None, state: State) -> State:
     """The state to show, whose next step may be a commit."""
-    if not (checkout and all_approved(state)):
+    previous = None if state["session"] else state["previous"]
+    has_finished = (
+        previous and previous["outcome"] == "finished" and list(state["records"])[-1:] == [previous["id"]]
+    )
+    if not (checkout and (all_approved(state) or has_finished)):
         return state
     return {**state, "to_commit": unfinished.to_commit(checkout.tree, state)}

@@ -57,7 +57,9 @@ def execute(
         drafts = _decided(checkout, tx.state, step, as_shown, given or {})
         if drafts and drafts[0][0] in SIGNED and step["actor"]["channel"] == "signed":
             if at or not signed:
-                unsigned = Unsigned(steps[at:], statement(tx.state, *drafts[0]), tx.state["head"])
+                if checkout and "manifest" in drafts[0][1]:
+                    checkout.blobs.keep_files(drafts[0][1]["manifest"])  # so that it can be shown first
+                unsigned = Unsigned(steps[at:], drafts[0], statement(tx.state, *drafts[0]), tx.state["head"])
                 break
             draft = signed.signed(tx, drafts[0])
             drafts = _refused(step, "changed", draft) if isinstance(draft, str) else [draft]

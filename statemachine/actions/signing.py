@@ -12,9 +12,10 @@ from statemachine.wording import refusals
 class Unsigned:
     """The steps of a request that wait for a signature."""
 
-    def __init__(self, steps: list[Request], text: str, head: Head) -> None:
+    def __init__(self, steps: list[Request], draft: Draft, text: str, head: Head) -> None:
         self.steps = steps
-        self.text = text  # what the first of them is to be signed over
+        self.draft = draft  # the event of the first of them
+        self.text = text  # what it is to be signed over
         self.head = head  # of the log, when it was asked for
         self.signature = ""
 

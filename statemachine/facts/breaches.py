@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from statemachine.model.patterns import gated, matcher
-from statemachine.model.state import is_left_over, is_undoable
+from statemachine.model.state import copy_in, is_left_over, is_undoable, places
 from statemachine.worktree import copies, disk
 
 TYPE_CHECKING = False
@@ -37,8 +37,12 @@ class Suspect:
 
 
 def standing(state: State) -> Json:
-    """Each open breach's content, and whether the agent may put it back."""
-    return {path: [each["after"], is_undoable(state, path)] for path, each in state["breaches"].items()}
+    """Each open breach's content, whether the agent may put it back, and where its copy is."""
+    kept = places(state, list(state["breaches"]))
+    return {
+        path: [each["after"], is_undoable(state, path), kept.get(path)]
+        for path, each in state["breaches"].items()
+    }
 
 
 def unexplained(state: State, history: History, found: Manifest, suspect: Suspect | None) -> list[Breach]:
@@ -72,15 +76,18 @@ def reports(checkout: Checkout, found: list[Breach], suspect: Suspect | None) ->
     tree, blobs, reported = checkout.tree, checkout.blobs, []
     blobs.keep_from_git([breach["before"] for breach in found if breach["before"]])
     folder = copies.folder_for({breach["path"]: breach["after"] for breach in found})
-    places = {breach["path"]: copies.place(folder, breach["path"]) for breach in found if breach["after"]}
+    places = {breach["path"]: copy_in(folder, breach["path"]) for breach in found if breach["after"]}
     kept = copies.keep(checkout.home, tree, places)
     for breach in found:
         path, before, after = breach["path"], breach["before"], breach["after"]
         data: Json = {**breach, "command": None, "kept": places[path] if path in kept else None}
         if suspect and suspect.made(tree, path, after):
-            is_own = suspect.earlier.get(path, [None, True])[1]
-            # Copying onto a link would write to the file that it names.
-            can_return = not before or (blobs.has(before) and not os.path.islink(tree.path(path)))
+            # What git brings back was written at another time, by whomever.
+            is_own = suspect.earlier.get(path, [None, True])[1] and not suspect.only_git
+            # Copying onto a link would write to the file that it names, and a folder may hold other work.
+            is_plain = not (os.path.islink(tree.path(path)) or os.path.isdir(tree.path(path)))
+            can_return = not before or (blobs.has(before) and is_plain)
+            data["commit"] = tree.head if before and tree.at(tree.head).get(path) == before else None
             data["command"] = suspect.command()
             data["undoable"] = is_own and can_return and (not after or path in kept)
         reported.append(data)

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable
 
 from events.store import Event
 from statemachine.model.patterns import gated
 from statemachine.model.shapes import Json, Manifest, State
-from statemachine.worktree import copies
+from statemachine.model.state import copy_in
+from statemachine.worktree import copies, roots
 from statemachine.worktree.checkout import Checkout
+from statemachine.worktree.tree import Tree
 
 
 def kept(checkout: Checkout, state: State, history: Iterable[Event]) -> Json | None:
@@ -21,11 +24,11 @@ def kept(checkout: Checkout, state: State, history: Iterable[Event]) -> Json | N
         tree.head, workflow, [*gated(workflow, "write"), *covers], checkout.ignores(state).pinned
     )
     others = _not_its_own(history) | state["breaches"].keys()
-    files: Manifest = {path: blob for path, blob in changed.items() if path not in others}
+    files: Manifest = {
+        path: blob for path, blob in changed.items() if path not in others and _is_in(tree, path)
+    }
     folder = copies.folder_for(files)
-    copied = copies.keep(
-        checkout.home, tree, {path: copies.place(folder, path) for path in files if files[path]}
-    )
+    copied = copies.keep(checkout.home, tree, {path: copy_in(folder, path) for path in files if files[path]})
     files = {path: blob for path, blob in files.items() if path in copied or not blob}
     return {"leftovers": files, "kept": folder} if files else None
 
@@ -39,3 +42,8 @@ def _not_its_own(history: Iterable[Event]) -> set[str]:
         elif event["type"] == "breach.accepted":
             found.add(event["data"]["path"])
     return found
+
+
+def _is_in(tree: Tree, path: str) -> bool:
+    """Not in a repository of its own, whose history no copy would keep."""
+    return roots.git_top(os.path.dirname(tree.path(path))) == tree.top

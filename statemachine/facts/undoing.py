@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from statemachine.model.state import is_left_over, is_undoable
+from statemachine.model.state import is_left_over, is_undoable, places
 from statemachine.worktree import copies
 
 TYPE_CHECKING = False
@@ -27,7 +27,7 @@ def facts(checkout: Checkout, state: State, paths: list[str], leaves: Leaves) ->
         path for path in now if now[path] == left[path] and leaves(path, tree.at(tree.head).get(path))
     ]
     # The copies were made earlier, but may have been deleted since.
-    wanted = copies.places(state, [*restored, *discarded])
+    wanted = places(state, [*restored, *discarded])
     lost = wanted.keys() - copies.keep(checkout.home, tree, wanted)
     found: Facts = {"restored": [path for path in restored if path not in lost]}
     if discarded := [path for path in discarded if path not in lost]:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 
 from statemachine.facts import content
-from statemachine.model.patterns import RECORDS
+from statemachine.model.patterns import RECORDS, matcher
+from statemachine.worktree.git import RAW, raw_diff
 from statemachine.worktree.ignores import leaves_out_records
 
 TYPE_CHECKING = False
@@ -15,13 +16,31 @@ if TYPE_CHECKING:
 
 
 def to_commit(tree: Tree, state: State) -> dict[str, bool]:
-    """The approved files that are uncommitted, and the session's record; with whether `git add` knows each."""
-    paths, session = content.uncommitted(tree, state), state["session"]
+    """What a commit of just the approved work and its record takes in, with whether each path needs `git add`."""
+    paths = content.uncommitted(tree, state)
+    paths += _staged_by_mistake(tree, state, paths) if paths else []
     tracked = tree.tracked(paths)
     found = {path: path in tracked or os.path.lexists(tree.path(path)) for path in paths}
-    if found and session and session["id"] in state["records"] and not leaves_out_records(tree):
-        found[RECORDS] = True
-    return found
+    return found | ({RECORDS: True} if _lacks_record(tree, state, bool(found)) else {})
+
+
+def _lacks_record(tree: Tree, state: State, is_work_uncommitted: bool) -> bool:
+    if not (tree.top and state["records"]):
+        return False
+    path = f"{RECORDS}/{next(reversed(state['records']))}.jsonl"
+    differs = tree.digests([path])[path] not in (None, tree.at(tree.head).get(path))
+    return (is_work_uncommitted or differs) and not leaves_out_records(tree)
+
+
+def _staged_by_mistake(tree: Tree, state: State, approved: list[str]) -> list[str]:
+    """Covered files that the index still holds in a form that nobody reviewed."""
+    workflow = state["workflow"]
+    covered = matcher(
+        workflow, [patterns for each in workflow["checkpoints"].values() for patterns in each["covers"]]
+    )
+    staged = raw_diff(tree.git.run("diff-index", "--cached", *RAW, tree.head or tree.empty, "--"))
+    now = tree.digests(path for path in staged if covered(path) and path not in approved)
+    return [path for path in now if now[path] != staged[path][1]]
 
 
 def is_all_committed(tree: Tree, state: State) -> bool:

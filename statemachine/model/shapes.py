@@ -124,6 +124,7 @@ class Copy(TypedDict):
 
     kept: str | None  # where a copy of it is
     undoable: bool  # it is the agent's change alone, and putting it back loses nothing
+    commit: str | None  # one that holds the earlier content
 
 
 class Leftovers(TypedDict):
@@ -159,7 +160,7 @@ class State(TypedDict):
     reverted_breaches: list[list[str | None]]
     granted: Grants | None  # None where they are not followed, as they grow with every finished session
     records: dict[str, list[int]]  # the latest records: name to first and last seq
-    # Only in a state that is about to be shown, once every checkpoint is approved:
+    # Only in a state that is about to be shown, once every checkpoint is approved or has finished:
     to_commit: NotRequired[dict[str, bool]]  # approved files and records, and whether each needs adding
 
 

@@ -158,3 +158,19 @@ def just_abandoned(state: State) -> str | None:
     """The id of the last session, if it was abandoned and no other has begun."""
     previous = None if state["session"] else state["previous"]
     return str(previous["id"]) if previous and previous["outcome"] == "abandoned" else None
+
+
+def copy_in(folder: str, path: str) -> str:
+    """Under its own name, a test runner would find the copy of a test and run it."""
+    return f"{folder}/{path}.kept"
+
+
+def places(state: State, paths: list[str]) -> dict[str, str]:
+    """Where the copy is, for those of these files that have one."""
+    leftovers, found = state["leftovers"], {}
+    for path in paths:
+        if path in state["copies"] and (kept := state["copies"][path]["kept"]):
+            found[path] = kept
+        elif leftovers and is_left_over(state, path) and leftovers["files"][path]:
+            found[path] = copy_in(leftovers["kept"], path)
+    return found

@@ -72,7 +72,7 @@ def _write(state: State, path: str, needs: str, facts: Facts) -> tuple[bool, str
 
 def _carry(state: State, path: str, needs: str, facts: Facts) -> tuple[bool, str]:
     blob = facts["carried"][path]
-    if approved_manifest(state, needs).get(path, "") == blob:
+    if (path, blob) in approved_manifest(state, needs).items():
         return True, "approved"
     for by, why in ((needs, "approved_earlier"), ("", "quick")):
         if (

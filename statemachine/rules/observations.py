@@ -60,7 +60,11 @@ def _breach_detected(state: State, event: Event) -> None:
         **state["breaches"],
         path: {"path": path, "before": data["before"], "after": data["after"], "command": data["command"]},
     }
-    copy: Copy = {"kept": data.get("kept") and str(data["kept"]), "undoable": data.get("undoable") is True}
+    copy: Copy = {
+        "kept": data.get("kept") and str(data["kept"]),
+        "undoable": data.get("undoable") is True,
+        "commit": data.get("commit") and str(data["commit"]),
+    }
     state["copies"] = {**state["copies"], path: copy}
 
 

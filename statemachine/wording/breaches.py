@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from statemachine.model.state import is_left_over, is_undoable
-from statemachine.wording.text import listed, one_line, quoted
+from statemachine.model.state import is_undoable, places
+from statemachine.wording.text import listed, quoted
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,9 +16,10 @@ def put_back(state: State) -> str:
     others = [path for path in state["breaches"] if not is_undoable(state, path)]
     lines = []
     if own:
+        copied = f" Copies are kept in {_folders(kept)}." if (kept := places(state, own)) else ""
         lines.append(
-            "These gated files changed during your call, while their gate was shut. If that was your doing, put"
-            " each back, from the project's root:"
+            f"These gated files changed during your call, while their gate was shut.{copied} If that was your"
+            " doing, put each back, from the project's root:"
         )
         lines += [f"  {_undoing(state, path)}" for path in own[:20]]
         if own[20:]:
@@ -34,16 +35,29 @@ def put_back(state: State) -> str:
 
 def copies(state: State, paths: list[str]) -> str | None:
     """Where the files that are about to be put back are kept."""
-    leftovers = state["leftovers"]
-    places = [kept for path in paths if path in state["copies"] and (kept := state["copies"][path]["kept"])]
-    if leftovers and any(is_left_over(state, path) and leftovers["files"][path] for path in paths):
-        places.append(f"{leftovers['kept']}/")
-    return f"phasegate keeps a copy of what this undoes, in {listed(places)}" if places else None
+    if not (kept := places(state, paths)):
+        return None
+    return f"phasegate keeps a copy of {listed(kept)}, and of no other file, in {_folders(kept)}"
+
+
+def undone(kept: dict[str, str]) -> str:
+    """`kept` has the copies of changes that were not the agent's."""
+    return (
+        f"phasegate: this call undid a change to {listed(kept)} that may be someone else's. Tell the human, who"
+        f" finds it in {listed(list(kept.values()))}"
+    )
+
+
+def _folders(kept: dict[str, str]) -> str:
+    return listed(list({"/".join(place.split("/")[:3]) + "/": 0 for place in kept.values()}))
 
 
 def _undoing(state: State, path: str) -> str:
-    breach, kept = state["breaches"][path], state["copies"][path]["kept"]
-    word, folder = quoted(f"./{path}" if path.startswith("-") else path), path.rpartition("/")[0]
+    breach, commit = state["breaches"][path], state["copies"][path]["commit"]
+    word, folder = quoted(f"./{path}" if path.startswith(("-", ":")) else path), path.rpartition("/")[0]
+    if commit:  # git also knows its mode and its line ends
+        return (
+            f"git restore -s {commit[:12]} {quoted(f':(literal){path}') if set(path) & set('*?[') else word}"
+        )
     mkdir = f"mkdir -p ./{quoted(folder)} && " if folder and not breach["after"] else ""
-    command = f"{mkdir}cp .phasegate/blobs/{breach['before']} {word}" if breach["before"] else f"rm {word}"
-    return f"{command}  # a copy is kept in {one_line(kept)}" if kept else command
+    return f"{mkdir}cp .phasegate/blobs/{breach['before']} {word}" if breach["before"] else f"rm {word}"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from statemachine.model.patterns import RECORDS, under
 from statemachine.model.state import lineage, open_rejection
 from statemachine.wording.breaches import put_back
 from statemachine.wording.reviews import rejection_text
@@ -50,7 +51,10 @@ def denial(state: State, answer: GateDecision) -> str:
         lines.append(rejection_text(answer["needs"], rejected))
     lines.append(put_back(state) if state["breaches"] else next_sentence(state, answer["needs"]))
     if state["leftovers"] and answer["action"] == "write":
-        own = listed(state["leftovers"]["files"])
+        own = (
+            listed([path for path in state["leftovers"]["files"] if path not in answer["paths"]])
+            or "no other"
+        )
         lines.append(
             f"Only the abandoned session's own files, as it left them, may go back to what is committed: {own}."
         )
@@ -68,7 +72,19 @@ def lacking_records(paths: list[str], is_checked_out: bool) -> str:
     )
 
 
+def record_first(lacking: str, commits_too: bool) -> str:
+    return (
+        f"BLOCKED: {lacking}"
+        + " Nothing of this command ran, so first make its commit by itself." * commits_too
+    )
+
+
 def own_files(paths: list[str]) -> str:
+    if all(under(path, RECORDS) for path in paths):
+        return (
+            f"BLOCKED: {listed(paths)} is the record of an approval, to be committed with the work. To throw the"
+            " work away, first run `phasegate abandon` by itself."
+        )
     return (
         f"BLOCKED: only a human may change {listed(paths)}, as it belongs to phasegate. You may read it."
         " If the workflow should change, ask them to edit it and run `phasegate adopt`."
@@ -87,4 +103,4 @@ def humans_command(tried: str) -> str:
 
 
 def stashing(state: State, paths: list[str]) -> str:
-    return f"BLOCKED: this would stash {listed(paths)}.\n\n{put_back(state)}"
+    return f"BLOCKED: this would take away {listed(paths)}.\n\n{put_back(state)}"

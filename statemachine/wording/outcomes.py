@@ -52,7 +52,7 @@ def done(request: Request, state: State, events: list[Event], files: list[Json])
     record = (
         f"Its record is to be committed with the work: {RECORDS}/{next(reversed(state['records']), '')}.jsonl"
     )
-    table = "".join(f"  {each['kind']:<8} {one_line(each['path'])}  {_size(each)}\n" for each in files)
+    table = "".join(f"{row}\n" for row in file_rows(files))
     resets = [event["data"]["checkpoint"] for event in events if event["type"] == "checkpoint.reset"]
     accepted = [event["data"]["path"] for event in events if event["type"] == "breach.accepted"]
     return {
@@ -69,6 +69,10 @@ def done(request: Request, state: State, events: list[Event], files: list[Json])
         if accepted
         else "No breach is open.",
     }.get(action, f"Done: {action}.")
+
+
+def file_rows(files: list[Json]) -> list[str]:
+    return [f"  {each['kind']:<8} {one_line(each['path'])}  {_size(each)}" for each in files]
 
 
 def _size(file: Json) -> str:

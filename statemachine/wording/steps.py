@@ -21,6 +21,8 @@ def next_step(state: State, toward: str | None = None) -> Json:
     if state["breaches"]:
         why = "keep what changed behind a shut gate, unless it is to be put back"
         return _step("phasegate accept --all", why, who="human")
+    if not state["session"] and state.get("to_commit"):
+        return _ending(state, "Add the approval record")
     if not state["session"]:
         return _step("phasegate begin TARGET", "open a session, named for the piece of work")
     name = (toward and obstacle(state, lineage(state, toward))) or obstacle(state, list(state["checkpoints"]))

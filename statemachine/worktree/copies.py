@@ -8,18 +8,15 @@ import time
 
 from events.event import fingerprint
 from statemachine.model.patterns import HOME
-from statemachine.model.state import is_left_over
 from statemachine.worktree import disk
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from statemachine.model.shapes import Manifest, State
+    from statemachine.model.shapes import Manifest
     from statemachine.worktree.home import Home
     from statemachine.worktree.tree import Tree
 
 KEPT = f"{HOME}/kept"
-SUFFIX = ".kept"
-"""Under its own name, a test runner would find the copy of a test and run it."""
 MOST_FILE = 64 * 2**20
 MOST_AT_ONCE = 256 * 2**20
 
@@ -27,21 +24,6 @@ MOST_AT_ONCE = 256 * 2**20
 def folder_for(files: Manifest) -> str:
     """Named for the day and the content, so that a second attempt makes no second copy."""
     return f"{KEPT}/{time.strftime('%Y-%m-%d')}-{fingerprint(files)[:8]}"
-
-
-def place(folder: str, path: str) -> str:
-    return f"{folder}/{path}{SUFFIX}"
-
-
-def places(state: State, paths: list[str]) -> dict[str, str]:
-    """Where the copy is, for those of these files that have one."""
-    leftovers, found = state["leftovers"], {}
-    for path in paths:
-        if path in state["copies"] and (kept := state["copies"][path]["kept"]):
-            found[path] = kept
-        elif leftovers and is_left_over(state, path) and leftovers["files"][path]:
-            found[path] = place(leftovers["kept"], path)
-    return found
 
 
 def keep(home: Home, tree: Tree, places: dict[str, str]) -> set[str]:

@@ -80,7 +80,12 @@ def test_undoing_anothers_change_is_refused(shut):
 def test_what_a_script_undoes_all_the_same_has_been_kept(shut):
     edit(shut)
     told = shut.bash("python -c \"import os; os.system('rm notes.txt; git restore README.md')\"").context
-    assert shut.breaches() == [] and kept(shut) == {"my notes\n", "my words\n"} and told == ""
+    assert (
+        shut.breaches() == []
+        and kept(shut) == {"my notes\n", "my words\n"}
+        and "someone else's" in told
+        and "notes.txt.kept" in told
+    )
 
 
 @pytest.mark.parametrize("human_first", [True, False])
@@ -95,8 +100,8 @@ def test_in_one_message_the_agent_gets_commands_for_its_own_changes_alone(shut):
     edit(shut)
     told = shut.bash(f"{SNEAK}; {CREATE}").context
     for command in told.splitlines()[1:-1]:
-        assert shut.read(command.rpartition(" kept in ")[2]) == "sneaked"
         assert not shut.bash(command).denial
+    assert shut.read(re.search(r"kept in (\S+/)", told)[1] + "src/new.py.kept") == "sneaked"
     assert shut.breaches() == ["README.md", "notes.txt"] and shut.read("src/app.py") == "x = 1\n"
 
 
@@ -128,6 +133,27 @@ def test_where_something_would_be_lost_there_is_no_advice_to_put_it_back(shut, c
     assert "ask the human" in told and "cp " not in told and shut.refusal("git restore src/app.py")
 
 
+def test_a_humans_edit_that_the_agent_takes_out_of_a_stash_is_still_theirs(shut):
+    edit(shut)
+    shut.sh("phasegate status; git stash -qu")
+    assert is_left_to_the_human(shut, shut.bash("git stash pop").context)
+
+
+def test_a_humans_commit_is_not_reset_away(shut):
+    edit(shut)
+    shut.commit()
+    assert "ask the human" in shut.refusal("git reset --hard HEAD~1")
+
+
+def test_a_file_is_put_back_with_its_mode_and_its_line_ends(tmp_path):
+    repo = Repo(tmp_path)
+    repo.put({"run [1].sh": "a\r\n", ".gitattributes": "*.sh eol=crlf"})
+    repo.sh("chmod +x run*")
+    told = repo.set_up().do("begin t").bash("python -c \"import os; os.remove('run [1].sh')\"").context
+    assert not repo.bash(told.splitlines()[1]).denial and repo.breaches() == []
+    assert (tmp_path / "run [1].sh").read_bytes() == b"a\r\n" and os.access(tmp_path / "run [1].sh", os.X_OK)
+
+
 class TestAbandon:
     @pytest.fixture
     def spiked(self, tmp_path):
@@ -155,6 +181,15 @@ class TestAbandon:
         assert spiked.breaches() == [] and spiked.sh("git status --porcelain") == ""
         assert {"spike", "more spike"} <= kept(spiked) and re.search(r"\.phasegate/kept/\S+/", said)
         assert spiked.verify()["verified"]
+
+    def test_a_staged_record_is_no_obstacle(self, spiked):
+        spiked.sh("git add -A")
+        assert "abandon` by itself" in spiked.refusal("phasegate abandon && git reset --hard")
+        assert not spiked.do("abandon").refusal("git restore .")
+
+    def test_a_repository_inside_it_is_not_thrown_away(self, spiked):
+        spiked.sh("git init -q vendor; echo a > vendor/a")
+        assert spiked.do("abandon").refusal("rm -rf vendor")
 
     def test_only_that_decision_needs_the_newer_rules(self, spiked):
         spiked.do("abandon").bash("git restore .")

@@ -82,3 +82,11 @@ def test_a_late_signature_cannot_be_used_a_second_time(waiting, key, meanwhile, 
     again = {**first, "id": "0" * 32, "data": {**first["data"], "from": "in_progress"}}
     error = verified(tmp_path, resealed([*events, again]))["error"]
     assert error["seq"] == len(events) + 1 and "signature was made elsewhere" in error["why"]
+
+
+def test_what_a_quick_signs_is_named_before_the_prompt(waiting, key):
+    waiting.put({"src/a.py": "2\n"})
+    assert (
+        "Signing for:\n  changed  src/a.py  +1 -1"
+        in waiting.cli("quick", "-m", "r", "--key", key[0], typed="").stderr
+    )

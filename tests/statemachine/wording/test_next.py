@@ -80,6 +80,22 @@ def test_after_the_last_approval_next_is_the_commit_and_then_nothing_is_left(rep
     assert repo.status()["session"] is None and repo.sh("git status --porcelain") == ""
 
 
+def test_the_commit_leaves_out_what_was_staged_and_never_reviewed(repo):
+    repo.add_remote()
+    repo.planned().sh("echo 1 > src/tmp.py; git add -A; rm src/tmp.py; echo 2 > src/app.py")
+    repo.sh(repo.through("build").status()["next"]["command"])
+    assert not repo.refusal("git push")
+
+
+def test_after_a_commit_without_the_record_next_is_the_records_commit(repo):
+    repo.planned().through("build").sh("git add PLAN.md; git commit -qm a")
+    repo.sh(repo.status()["next"]["command"])
+    assert (
+        repo.sh("git status --porcelain") == ""
+        and repo.status()["next"]["command"] == "phasegate begin TARGET"
+    )
+
+
 def test_where_only_the_chat_approves_next_names_it(tmp_path):
     repo = Repo(tmp_path).set_up(workflow="version: 1\ncheckpoints: {a: {}}\napprovals: chat")
     assert repo.do("begin t", "start a", "submit a").status()["next"]["command"] == "/phasegate:approve a"
@@ -122,7 +138,7 @@ class TestRecords:
         assert {event["rules"] for event in approved.events()} == {1}
 
     def test_a_commit_in_the_same_command_is_judged_by_what_it_would_hold(self, approved):
-        assert "record" in approved.refusal("git commit -am a && git push origin HEAD:main")
+        assert "first make its commit" in approved.refusal("git commit -am a && git push origin HEAD:main")
         assert not approved.refusal("git add -A && git commit -m a && git push origin work")
 
     def test_a_record_from_before_the_last_approval_is_not_enough(self, approved):
@@ -165,3 +181,4 @@ class TestQuick:
     def test_a_path_with_no_change_approves_nothing(self, changed):
         done = changed.cli("quick", "-m", "typo", "src/app.py", "src/ap.py", typed="")
         assert done.returncode == 2 and "src/ap.py" in done.stderr and not changed.events("change")
+        assert changed.cli("quick", "-m", "typo", "", typed="").returncode == 2
