@@ -28,7 +28,7 @@ GROUPS: dict[str, dict[str, str | None]] = {
         **dict.fromkeys(("wait", "check", "diagram"), "working"),
         "run": "running",
     },
-    "Review (humans only)": {"review": "reviewing", **_requests(HUMAN)},
+    "Review (humans only)": {"review": "reviewing", **_requests(HUMAN), "adopt": "adopting"},
     "Audit": dict.fromkeys(("log", "replay", "export", "verify", "report"), "auditing"),
 }
 """Each command with its module, which is loaded only for it. One with no module is made from the catalogue."""

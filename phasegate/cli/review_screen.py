@@ -14,10 +14,10 @@ from phasegate.cli.options import finish
 from phasegate.cli.output import console, line, say
 from phasegate.cli.screens import evidence_line
 from phasegate.views.describing import age
-from phasegate.views.diffs import FileDiff
 from phasegate.views.queue import queue
 from phasegate.views.review_sheet import ReviewSheet, prepare
 from statemachine.actions.distant import DistantLog
+from statemachine.facts.diffs import FileDiff
 from statemachine.model.shapes import Json
 from statemachine.wording.reviews import rejection_text
 from statemachine.wording.text import counted, listed, one_line

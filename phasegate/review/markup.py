@@ -15,7 +15,7 @@ from pygments.lexers import get_lexer_for_filename
 from pygments.util import ClassNotFound
 
 from phasegate.review.templating import TEMPLATES
-from phasegate.views.diffs import FileDiff, Line
+from statemachine.facts.diffs import FileDiff, Line
 from statemachine.wording.text import HIDDEN, visible
 
 MOST_RENDERED = 200_000

@@ -13,13 +13,13 @@ from phasegate import _asking
 from phasegate.review import markup
 from phasegate.review.templating import TEMPLATES
 from phasegate.views import history
-from phasegate.views.diffs import FileDiff
 from phasegate.views.queue import queue
 from phasegate.views.review_sheet import ReviewSheet, prepare
 from phasegate.views.status import view
 from statemachine.actions.distant import Log, the_log
 from statemachine.actions.observing import observe
 from statemachine.actions.refreshing import refresh
+from statemachine.facts.diffs import FileDiff
 from statemachine.journal.transaction import Transaction
 from statemachine.model.shapes import Json, State
 from statemachine.model.state import waiting

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from phasegate.views.diffs import compare
 from phasegate.views.status import view
 from statemachine.actions import earlier_work
 from statemachine.actions.asking import Answered
 from statemachine.actions.distant import Log
 from statemachine.facts.commit_contents import already_pushed
+from statemachine.facts.diffs import compare
 from statemachine.model.shapes import Json, State
 from statemachine.model.state import PENDING, holds, lineage, open_rejection
 from statemachine.wording import outcomes

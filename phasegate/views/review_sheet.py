@@ -9,12 +9,12 @@ from functools import cached_property
 from events.errors import Error
 from events.event import fingerprint
 from events.store import Actor
-from phasegate.views.diffs import FileDiff, compare, whole
 from phasegate.views.seen import Seen
 from statemachine.actions import earlier_work, gathering
 from statemachine.actions.distant import Log
 from statemachine.actions.project import Project
 from statemachine.actions.refreshing import refresh
+from statemachine.facts.diffs import FileDiff, compare, whole
 from statemachine.journal.transaction import Transaction
 from statemachine.model import lifecycle
 from statemachine.model.earlier import Earlier

@@ -19,7 +19,6 @@ from statemachine.model.state import APPROVED, PENDING, SYSTEM, holds, lineage, 
 from statemachine.model.translate import translate
 from statemachine.rules.decide import as_seen, decide
 from statemachine.rules.refusal import Refusal
-from statemachine.rules.statement import statement
 from statemachine.wording import refusals
 from statemachine.worktree.blobs import named_in
 from statemachine.worktree.checkout import Checkout
@@ -59,7 +58,7 @@ def execute(
             if at or not signed:
                 if checkout and "manifest" in drafts[0][1]:
                     checkout.blobs.keep_files(drafts[0][1]["manifest"])  # so that it can be shown first
-                unsigned = Unsigned(steps[at:], drafts[0], statement(tx.state, *drafts[0]), tx.state["head"])
+                unsigned = Unsigned(steps[at:], drafts[0], tx.state)
                 break
             draft = signed.signed(tx, drafts[0])
             drafts = _refused(step, "changed", draft) if isinstance(draft, str) else [draft]

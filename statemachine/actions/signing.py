@@ -2,28 +2,27 @@
 
 from __future__ import annotations
 
-from events.store import Head
 from statemachine.journal.transaction import Transaction
-from statemachine.model.shapes import Draft, Request
-from statemachine.rules.statement import ENDS_REACH, SIGNATURE_REACH, statement
+from statemachine.model.shapes import Draft, Request, State
+from statemachine.rules.statement import ENDS_REACH, SIGNATURE_REACH, anchor, statement
 from statemachine.wording import refusals
 
 
 class Unsigned:
     """The steps of a request that wait for a signature."""
 
-    def __init__(self, steps: list[Request], draft: Draft, text: str, head: Head) -> None:
+    def __init__(self, steps: list[Request], draft: Draft, state: State) -> None:
         self.steps = steps
         self.draft = draft  # the event of the first of them
-        self.text = text  # what it is to be signed over
-        self.head = head  # of the log, when it was asked for
+        self.text = statement(state, *draft)  # what it is to be signed over
+        self.head, self.anchor = state["head"], anchor(state)  # of the log, when it was asked for
         self.signature = ""
 
     def signed(self, tx: Transaction, draft: Draft) -> Draft | str:
         """The event with its signature, or why it is no longer the one that was signed."""
         kind, data = draft
-        if kind != "checkpoint.approved" and tx.state["head"] != self.head:
-            data = {**data, "signed_after": self.head["hash"]}
+        if kind != "checkpoint.approved" and anchor(tx.state) != self.anchor:
+            data = {**data, "signed_after": self.anchor}
         since = {event["type"] for event in tx.changes_after(self.head["seq"])}
         is_late = tx.state["head"]["seq"] - self.head["seq"] >= SIGNATURE_REACH
         if "workflow.adopted" in since or ("signed_after" in data and (is_late or since & set(ENDS_REACH))):

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
 
 from events import record
-from events.event import encode
+from events.event import encode, parse
 from events.store import Store
+from statemachine.model.catalogue import STATELESS
 from statemachine.model.patterns import RECORDS
 from statemachine.model.shapes import Manifest, State
 from statemachine.model.state import just_abandoned
@@ -21,8 +23,15 @@ def path_of(name: str) -> str:
 
 
 def write(root: str, store: Store, state: State, name: str) -> None:
-    first, last = state["records"][name]
-    disk.write(os.path.join(root, path_of(name)), record.sealed(store.read(first - 1, last)), durable=True)
+    lines = _lines(store, *state["records"][name])
+    disk.write(os.path.join(root, path_of(name)), record.sealed(lines), durable=True)
+
+
+def _lines(store: Store, first: int, last: int) -> Iterator[str]:
+    """A session of version 2 chains its changes, so its record can leave out every gate's answer."""
+    for line in store.read(first - 1, min(first, last)):
+        is_chained = parse(line)["data"]["workflow"].get("version") == 2
+        yield from store.read(first - 1, last, skip=STATELESS if is_chained else ())
 
 
 def lost(tree: Tree, state: State) -> list[str]:
@@ -52,7 +61,7 @@ def left_behind(tree: Tree, store: Store, state: State, pushed: Manifest, commit
 
     def approves_any(name: str) -> bool:
         first, last = state["records"].get(name, (1, 0))
-        text = disk.read(tree.path(path_of(name))) or "".join(store.read(first - 1, last)).encode()
+        text = disk.read(tree.path(path_of(name))) or "".join(_lines(store, first, last)).encode()
         return any(entry in text for entry in entries)
 
     unsent = [

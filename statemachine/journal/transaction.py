@@ -37,6 +37,8 @@ class Transaction:
         session = state["session"]["id"] if state["session"] else None
         if kind == "session.begun":
             session = f"{time[:10].replace('-', '')}-{new_id()[:12]}"
+        if state["chain"] and kind not in STATELESS:
+            data = {**data, "follows": state["chain"]}
         event: Event = {
             "v": FORMAT,
             "rules": rules_for(kind, data),

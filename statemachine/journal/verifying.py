@@ -11,6 +11,7 @@ from statemachine.identity.signatures import is_signed_by
 from statemachine.journal.journal import Journal
 from statemachine.journal.snapshot import without_grants
 from statemachine.model.shapes import Json, State
+from statemachine.model.state import is_watching
 from statemachine.rules.audit import Audit
 from statemachine.wording.refusals import refusal_text
 from statemachine.wording.text import counted
@@ -84,7 +85,7 @@ def verify(
     return {
         "verified": not error,
         "error": error,
-        "events": last["seq"] - (audit.first or 1) + 1 if audit.state["log"] else 0,
+        "events": audit.count,
         "head": last,
         "signed": audit.signed,
         "overrides": audit.overrides,
@@ -100,6 +101,8 @@ def _not_established(audit: Audit, head: str | None) -> list[str]:
     if audit.signed:
         notes.append("That the keys are the right people's: they come from the log's own workflow.")
         notes.append("The time of the last signed event, and what follows it: no signature covers them.")
+    if is_watching(audit.state["workflow"]):
+        notes.append("That anything was stopped: the workflow has `mode: watch`, so its gates only report.")
     if audit.adoptions:
         notes.append(f"Who changed the workflow: {counted(audit.adoptions, 'adoption')}, which no key signs.")
     if head is None:

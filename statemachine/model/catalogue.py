@@ -38,6 +38,7 @@ class Kind:
         self.takes_reason = "reason" in flags
         self.keeps_session = "keeps-session" in flags  # the session must not end by itself under it
         self.needs_no_scan = "no-scan" in flags  # breaches have no bearing on it
+        self.is_internal = "internal" in flags  # another request leads to it, and no door offers it
         self.any_terminal = "any-terminal" in flags  # a terminal serves, whatever the workflow's channels
 
 
@@ -67,10 +68,12 @@ REQUESTS = {
     "reject":   _transition("rejected", HUMAN, flags="no-scan any-terminal"),
     "override": _transition("overridden", HUMAN, gathers="submission content",
                             signs="checkpoint reason manifest unticked"),
+    "skip":     Kind("checkpoint.skipped", HUMAN, "Pass over a checkpoint, for a small change.", subject="checkpoint",
+                     gathers="submission", signs="checkpoint reason manifest unticked", flags="reason"),
     "accept":   _released("breach.accepted", HUMAN, signs="path after"),
     "quick":    _released("change.approved", HUMAN, gathers="change", signs="reason manifest"),
-    "adopt":    _released("workflow.adopted", HUMAN, "Put an edited phasegate.yaml in force.",
-                          gathers="base", flags="any-terminal"),
+    "adopt":    _released("workflow.adopted", HUMAN, gathers="base", flags="any-terminal"),
+    "name":     Kind("session.named", ANYONE, subject="target", flags="internal no-scan"),
     "reset":    _transition("reset", SYSTEM),
     "import":   _transition("imported", SESSION_FILE, gathers="submission content", flags="no-scan"),
 }
@@ -81,6 +84,9 @@ OBSERVATIONS = ("evidence.recorded", "breach.detected", "breach.cleared", "tree.
 STATELESS = ("gate.allowed", "gate.denied", REFUSED)
 """Events that move nothing but the head."""
 
+MODES = ("100755:", "120000:")
+"""Under `file_modes`, these stand before the blob id of an executable file and of a link."""
+
 READERS = {
     "pytest": "pytest",
     "clingo": "clingo FILES",
@@ -88,7 +94,9 @@ READERS = {
 }
 """Each is a module of `hooks/evidence/readers/`. Beside it stands the usual command, placeholders in capitals."""
 
-ASKABLE = {name: kind for name, kind in REQUESTS.items() if kind.who in (ANYONE, HUMAN)}
+ASKABLE = {
+    name: kind for name, kind in REQUESTS.items() if kind.who in (ANYONE, HUMAN) and not kind.is_internal
+}
 HUMAN_REQUESTS = tuple(name for name, kind in REQUESTS.items() if kind.who == HUMAN)
 SIGNED = {kind.event: kind.signs for kind in REQUESTS.values() if kind.signs}
 """The events that a key signs."""
@@ -104,6 +112,21 @@ def request_of(event: str, data: Json) -> str | None:
 
 def rules_for(event: str, data: Json) -> int:
     """The version that an event names: the oldest that decides it the same way, so that older verifiers can."""
-    facts = data.get("facts") if event == "gate.allowed" else None
-    is_newer = "signed_after" in data or (isinstance(facts, dict) and "discarded" in facts)
+    if event in STATELESS:
+        facts = data.get("facts") if event == "gate.allowed" else None
+        return 2 if "watched" in data or (isinstance(facts, dict) and "discarded" in facts) else 1
+    workflow, manifest = data.get("workflow"), data.get("manifest")
+    is_newer = (
+        "signed_after" in data
+        or "follows" in data
+        or (isinstance(workflow, dict) and _is_newer(workflow))
+        or (isinstance(manifest, dict) and any(str(blob).startswith(MODES) for blob in manifest.values()))
+    )
     return 2 if is_newer else _NEWER.get(event, 1)
+
+
+def _is_newer(workflow: Json) -> bool:
+    """Other new keys only lead to events that rules 1 decide alike."""
+    return (
+        workflow.get("version") == 2 or workflow.get("mode") == "watch" or workflow.get("file_modes") is True
+    )

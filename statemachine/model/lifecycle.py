@@ -12,13 +12,15 @@ _READY = ["no_breach", "evidence_passes"]
 TABLE = (
     # trigger    from                                 to           only if: see rules/conditions.py
     ("start",    [NOT_STARTED],                       IN_PROGRESS, ["earlier_hold"]),
-    ("submit",   [IN_PROGRESS],                       PENDING,     ["earlier_hold", *_READY]),
+    ("submit",   [IN_PROGRESS],                       PENDING,     ["earlier_hold", "covers_a_file", *_READY]),
     ("approve",  [PENDING],                           APPROVED,    ["earlier_hold", "same_submission",
                                                                     "as_submitted", *_READY]),
     ("reject",   [PENDING],                           IN_PROGRESS, ["has_reason", "same_submission"]),
     ("reopen",   [PENDING, APPROVED],                 IN_PROGRESS, []),
     ("reset",    [IN_PROGRESS, PENDING, APPROVED],    NOT_STARTED, []),
     ("override", [NOT_STARTED, IN_PROGRESS, PENDING], APPROVED,    ["has_reason"]),
+    ("skip",     [NOT_STARTED, IN_PROGRESS, PENDING], APPROVED,    ["may_be_skipped", "has_reason",
+                                                                    "earlier_hold", "no_breach"]),
     *(("import", list(STATES),                        state,       ["in_drop_in_mode"]) for state in STATES),
 )
 # fmt: on

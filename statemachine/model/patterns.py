@@ -54,3 +54,11 @@ def gated(workflow: Workflow, action: str, needs: str | None = None) -> list[lis
 def under(path: str, folder: str) -> bool:
     """Whether `path` is `folder` or lies below it. The empty folder is the root."""
     return not folder or path == folder or path.startswith(f"{folder}/")
+
+
+def plan_path(text: str, name: str) -> str | None:
+    """The file that a plan with this name has under a pattern, if the pattern tells."""
+    path = text.removeprefix("./").lstrip("/").replace("**/", "").removesuffix("**")
+    folder, slash, file = (f"{path}*.md" if path.endswith("/") else path).rpartition("/")
+    path = folder + slash + (f"{name}.md" if file == "*" else file.replace("*", name, 1))
+    return None if not path or re.search(r"^!|[*?[\\]", path) else path

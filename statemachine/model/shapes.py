@@ -97,6 +97,8 @@ class Checkpoint(TypedDict):
     overrides: list[Review]
     rejections: list[Review]
     reworking: bool  # it was rejected, and has not moved since
+    rejected: str | None  # the fingerprint of the manifest that was last rejected
+    skipped: bool  # that is how it came to be approved
     answered: dict[str, str]  # when each reviewer last answered
     drift: list[str]  # files that differed from the manifest when last observed
     content: str | None  # digest of the covered files when last observed
@@ -140,6 +142,7 @@ class Session(TypedDict):
     base: str | None
     seq: int
     time: str
+    implied: NotRequired[bool]  # nobody asked for it, and nobody has named it
 
 
 class State(TypedDict):
@@ -149,7 +152,10 @@ class State(TypedDict):
     adopted_by: Actor | None
     drop_in: bool
     origin: str | None  # the commit at which this log began to watch
+    file_modes: bool  # whether blob ids carry modes. An open session keeps what it began with
     session: Session | None
+    chain: str | None  # in a session of version 2, the hash of its last event that changed the state
+    resting: Manifest  # digests of the covered files that the last session left uncommitted
     previous: Json | None
     checkpoints: dict[str, Checkpoint]
     baselines: dict[str, Baseline]  # by the checkpoint that a write gate needs
@@ -162,6 +168,9 @@ class State(TypedDict):
     records: dict[str, list[int]]  # the latest records: name to first and last seq
     # Only in a state that is about to be shown, once every checkpoint is approved or has finished:
     to_commit: NotRequired[dict[str, bool]]  # approved files and records, and whether each needs adding
+    unready: NotRequired[
+        dict[str, str]
+    ]  # and after an implied submission: `empty` or `unchanged`, by checkpoint
 
 
 class Request(TypedDict):

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from events.store import Actor
-    from statemachine.model.shapes import Checkpoint, Manifest, Review, State
+    from statemachine.model.shapes import Checkpoint, Manifest, Review, State, Workflow
 
 STATES = NOT_STARTED, IN_PROGRESS, PENDING, APPROVED = (
     "not_started",
@@ -36,7 +36,10 @@ def initial() -> State:
         "adopted_by": None,
         "drop_in": False,
         "origin": None,
+        "file_modes": False,
         "session": None,
+        "chain": None,
+        "resting": {},
         "previous": None,
         "checkpoints": {},
         "baselines": {},
@@ -57,6 +60,8 @@ def untouched() -> Checkpoint:
         "overrides": [],
         "rejections": [],
         "reworking": False,
+        "rejected": None,
+        "skipped": False,
         "answered": {},
         "drift": [],
         "content": None,
@@ -68,6 +73,19 @@ def amend(state: State, name: str, **changes: Any) -> None:
     """Change a checkpoint in a state that the fold has already copied."""
     checkpoint: Any = {**state["checkpoints"][name], **changes}
     state["checkpoints"] = {**state["checkpoints"], name: checkpoint}
+
+
+def is_auto(state: State) -> bool:
+    """Whether steps are implied by what the agent does."""
+    return state["workflow"]["source"].get("steps") == "auto"
+
+
+def is_watching(workflow: Workflow) -> bool:
+    return workflow["source"].get("mode") == "watch"
+
+
+def is_skippable(workflow: Workflow, name: str) -> bool:
+    return bool(workflow["source"]["checkpoints"][name].get("skip") == "human")
 
 
 def lineage(state: State, name: str) -> list[str]:
@@ -106,6 +124,11 @@ def shut(state: State) -> list[str]:
     return [name for name in write_needs(state) if not holds(state, name)]
 
 
+def guarded(state: State) -> list[str]:
+    """Those behind whose gate a change is a breach. While the gates only watch, there are none."""
+    return [] if is_watching(state["workflow"]) else shut(state)
+
+
 def behind_write_gates(state: State, needs: Iterable[str] | None = None) -> list[str]:
     """The checkpoints whose files decide whether these write gates, or all, are open."""
     lines = [lineage(state, name) for name in (write_needs(state) if needs is None else needs)]
@@ -139,7 +162,7 @@ def open_rejection(state: State, name: str) -> Review | None:
 
 def approved_manifest(state: State, name: str) -> Manifest:
     checkpoint = state["checkpoints"][name]
-    approved = checkpoint["status"] == APPROVED and checkpoint["submission"]
+    approved = checkpoint["status"] == APPROVED and not checkpoint["skipped"] and checkpoint["submission"]
     return approved["manifest"] if approved else {}
 
 

@@ -10,7 +10,7 @@ from events.event import follow, parse
 from events.store import Event
 from statemachine.model.catalogue import HUMAN_REQUESTS, REFUSED, SIGNED, request_of
 from statemachine.model.shapes import Draft, Facts, GateDecision, Json, Request, State
-from statemachine.model.state import SYSTEM, initial
+from statemachine.model.state import SYSTEM, initial, is_watching
 from statemachine.rules.decide import as_seen, decide
 from statemachine.rules.evolve import evolve
 from statemachine.rules.gate import gate, protection
@@ -24,7 +24,7 @@ Explain = Callable[[State, Request, Refusal], str]
 ANSWERS_KEPT = 10_000
 RECORD_STARTS = ("session.begun", "change.approved")
 _FACTS = ("manifest", "before", "unticked", "base", "shared", "drop_in")
-_UNDECIDED = ("baselines", "signature", "signed_after")
+_UNDECIDED = ("baselines", "signature", "signed_after", "follows")
 
 
 class Replay:
@@ -33,6 +33,7 @@ class Replay:
     def __init__(self, state: State | None = None) -> None:
         self.state = state or initial()
         self.first: int | None = None
+        self.count = 0
 
     def take(self, line: str) -> Event:
         event, state = parse(line), self.state
@@ -42,9 +43,12 @@ class Replay:
                 state = {**state, "head": {"seq": event["seq"] - 1, "hash": event["prev"]}}
             elif state["log"] is None and event["seq"] == 1 and event["type"] != "workflow.adopted":
                 raise InvalidEventError("a log begins by adopting a workflow")
+        elif self.first > 1 and state["chain"] and event["seq"] > state["head"]["seq"] + 1:
+            # A record of version 2 leaves out the events that change nothing, and has a chain of its own.
+            state = {**state, "head": {"seq": event["seq"] - 1, "hash": event["prev"]}}
         after = evolve(state, event, follow(state["head"], event, line))
         self.judge(state, event, after)
-        self.state = after
+        self.state, self.count = after, self.count + 1
         return event
 
     def judge(self, state: State, event: Event, after: State) -> None:
@@ -74,7 +78,7 @@ class Audit(Replay):
 
     def judge(self, state: State, event: Event, after: State) -> None:
         kind, data = event["type"], event["data"]
-        self._reach.append(event["prev"])
+        self._reach.append(state["chain"] or event["prev"])
         try:
             if "signed_after" in data:
                 self._judge_reach(state, event)
@@ -105,6 +109,8 @@ class Audit(Replay):
     def _judge_answer(self, state: State, kind: str, data: Json) -> None:
         allowed = kind == "gate.allowed"
         action = data["action"]
+        if ("watched" in data) != (not allowed and action != "tamper" and is_watching(state["workflow"])):
+            raise InvalidEventError("only a gate that watches lets pass what it would have refused")
         answer = protection(data["why"], data["paths"]) if action == "tamper" else self._ask(state, data)
         if (
             answer
@@ -144,7 +150,7 @@ class Audit(Replay):
         if not (action := request_of(kind, data)):
             return
         if state["log"] is None and action != "adopt":  # a record brings its own workflow
-            state = {**after, "head": state["head"], "session": None}
+            state = {**after, "head": state["head"], "session": None, "chain": None}
         _check_drift(state, data.get("facts", {}))
         asked = {
             key: data[key]

@@ -4,58 +4,64 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from statemachine.model.shapes import Request, State
-from statemachine.model.state import obstacle
+from statemachine.model.earlier import as_listed
+from statemachine.model.shapes import Facts, Request, State
+from statemachine.model.state import is_auto, is_skippable, obstacle
 from statemachine.rules import evidence
 from statemachine.rules.refusal import Refusal, need_reason
 
 
-def earlier_hold(state: State, request: Request) -> None:
+def earlier_hold(state: State, request: Request, facts: Facts) -> None:
     if obstacle(state, state["workflow"]["checkpoints"][request["checkpoint"]]["before"]):
         raise Refusal("out_of_order")
 
 
-def has_reason(state: State, request: Request) -> None:
+def has_reason(state: State, request: Request, facts: Facts) -> None:
     need_reason(request)
 
 
-def same_submission(state: State, request: Request) -> None:
+def same_submission(state: State, request: Request, facts: Facts) -> None:
     waiting = state["checkpoints"][request["checkpoint"]]["submission"]
     if request.get("submission") not in (None, waiting and waiting["hash"]):
         raise Refusal("resubmitted")
 
 
-def as_submitted(state: State, request: Request) -> None:
+def as_submitted(state: State, request: Request, facts: Facts) -> None:
     if drift := state["checkpoints"][request["checkpoint"]]["drift"]:
         raise Refusal("changed", drift)
 
 
-def no_breach(state: State, request: Request) -> None:
+def no_breach(state: State, request: Request, facts: Facts) -> None:
     if state["breaches"]:
         raise Refusal("breach")
 
 
-def evidence_passes(state: State, request: Request) -> None:
+def evidence_passes(state: State, request: Request, facts: Facts) -> None:
     if evidence.objections(state, request["checkpoint"]):
         raise Refusal("evidence")
 
 
-def in_drop_in_mode(state: State, request: Request) -> None:
+def in_drop_in_mode(state: State, request: Request, facts: Facts) -> None:
     if not state["drop_in"]:
         raise Refusal("system_only")
 
 
-CONDITIONS: dict[str, Callable[[State, Request], None]] = {
+def covers_a_file(state: State, request: Request, facts: Facts) -> None:
+    if is_auto(state):
+        found = as_listed(state["workflow"], request["checkpoint"], facts["manifest"], facts["before"])
+        if found.patterns and found.count == 0 and not (found.deleted or found.retouched):
+            raise Refusal("no_file")
+
+
+def may_be_skipped(state: State, request: Request, facts: Facts) -> None:
+    if not is_skippable(state["workflow"], request["checkpoint"]):
+        raise Refusal("not_skippable")
+
+
+CONDITIONS: dict[str, Callable[[State, Request, Facts], None]] = {
     each.__name__: each
     for each in (
-        *(
-            earlier_hold,
-            has_reason,
-            same_submission,
-            as_submitted,
-            no_breach,
-            evidence_passes,
-            in_drop_in_mode,
-        ),
+        *(earlier_hold, has_reason, same_submission, as_submitted, no_breach, evidence_passes),
+        *(in_drop_in_mode, covers_a_file, may_be_skipped),
     )
 }

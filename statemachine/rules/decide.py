@@ -42,5 +42,10 @@ def _check_actor(state: State, request: Request) -> None:
         return
     if who == catalogue.HUMAN and not accepts(state["workflow"], action, actor):
         raise Refusal("channel" if actor["kind"] == "human" else "human_only")
+    is_the_plan = action == "approve" and request["checkpoint"] == state["workflow"]["source"].get(
+        "plan_mode"
+    )
+    if who == catalogue.HUMAN and actor["channel"] == "dialog" and not is_the_plan:
+        raise Refusal("channel")
     if who == catalogue.SYSTEM or (who == catalogue.SESSION_FILE and actor["channel"] != "file"):
         raise Refusal("system_only")

@@ -30,6 +30,9 @@ def evolve(state: State, event: Event, head: Head) -> State:
     state["head"] = head
     if event["type"] in STATELESS:
         return state
+    if state["log"] and event["data"].get("follows") != state["chain"]:
+        raise InvalidEventError("it does not follow the session's last change: one was dropped or altered")
+    state["chain"] = state["chain"] and head["hash"]
     try:
         take_facts(state, event["data"])
         FOLDS.get(event["type"], _requested)(state, event)

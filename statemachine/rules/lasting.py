@@ -25,6 +25,8 @@ def starts_a_record(state: State, event: Event) -> bool:
 def put_in_force(state: State, data: Json) -> None:
     old, new = state["workflow"]["checkpoints"], translate(data["workflow"])
     state["workflow"], state["drop_in"] = new, data["drop_in"]
+    if not state["session"]:
+        state["file_modes"] = new["source"].get("file_modes") is True
     state["checkpoints"] = {
         name: state["checkpoints"].get(name) or untouched() for name in new["checkpoints"]
     }
@@ -53,10 +55,11 @@ def end_session(state: State, event: Event) -> None:
     if not state["session"]:
         raise InvalidEventError("no session is open")
     state["previous"] = {
-        **state["session"],
+        **{key: value for key, value in state["session"].items() if key != "implied"},
         "outcome": event["data"]["outcome"],
         "overridden": [name for name, checkpoint in state["checkpoints"].items() if checkpoint["overrides"]],
         "by_itself": event["actor"] == SYSTEM,
     }
-    state["session"], state["baselines"] = None, {}
+    state["session"], state["chain"], state["baselines"] = None, None, {}
+    state["file_modes"] = state["workflow"]["source"].get("file_modes") is True
     state["checkpoints"] = {name: untouched() for name in state["checkpoints"]}

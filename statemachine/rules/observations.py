@@ -93,6 +93,8 @@ def _tree_observed(state: State, event: Event) -> None:
         state["reverted_breaches"] = [*state["reverted_breaches"], *hidden][
             -max(REVERTED_KEPT, len(hidden)) :
         ]
+    if "resting" in data:
+        state["resting"] = dict(data["resting"])
     if "leftovers" in data:
         if not just_abandoned(state):
             raise InvalidEventError("only an abandoned session leaves files over")

@@ -11,8 +11,13 @@ ENDS_REACH = (*(REQUESTS[name].event for name in HUMAN_REQUESTS), "session.begun
 """A log may move on while a human signs: by fewer than so many events, and by none of these."""
 
 
+def anchor(state: State) -> str:
+    """The hash that stands for all that has happened. A record of version 2 holds only its own chain."""
+    return state["chain"] or state["head"]["hash"]
+
+
 def statement(state: State, kind: str, data: Json) -> str:
     """The text to sign. A submission's hash, or else the head's, ties it to one place in one log."""
-    head = data.get("signed_after", state["head"]["hash"])
+    head = data.get("signed_after") or data.get("follows") or anchor(state)
     place = data["submission"] if kind == "checkpoint.approved" else head
     return f"{kind}\n{place}\n{fingerprint({key: data[key] for key in SIGNED[kind]})}\n"

@@ -5,6 +5,8 @@ ONLY_IF = {
     "has_reason": "a reason is given",
     "same_submission": "the submission is the one that the reviewer saw",
     "as_submitted": "its files are as submitted",
+    "covers_a_file": "under `steps: auto`, its `covers` match a file, present or just deleted",
+    "may_be_skipped": "it has `skip: human`",
     "no_breach": "no breach is open",
     "evidence_passes": "its evidence passes and is fresh",
     "in_drop_in_mode": "the project is in drop-in mode",

@@ -60,6 +60,7 @@ def done(request: Request, state: State, events: list[Event], files: list[Json])
         "start": f"Started {name}.",
         "approve": f"Approved {name}.\n{record}",
         "override": f"Approved {name} by override, which stays flagged.\n{table}{record}",
+        "skip": f"Skipped {name}. That opens its write gate, and lets nothing be pushed.",
         "quick": f"Approved {counted(len(files), 'file')} outside the checkpoints, as an override.\n{table}{record}",
         "reject": f"Rejected {name}. The agent is shown why.",
         "reopen": f"Reopened {name}." + (f" Reset: {listed(resets)}." if resets else ""),

@@ -61,6 +61,13 @@ def refusal_text(state: State, request: Request, refusal: Refusal) -> str:
             return f"{cannot}: approved changes to {files} are uncommitted. {next_sentence(state)}"
         case "no_breach":
             return f"No open breach at {files}. `phasegate status` lists them."
+        case "no_file":
+            covers = state["workflow"]["source"]["checkpoints"][name]["covers"]
+            return f"{cannot}: no file matches {listed(covers)}. Write it first."
+        case "not_skippable":
+            return (
+                f"{cannot}: the workflow does not give it `skip: human`. A human can `phasegate override` it."
+            )
         case "no_change":
             return "Nothing to approve: no gated file has changed."
     return f"{cannot}: {refusal.why.replace('_', ' ')}."

@@ -5,12 +5,13 @@ from __future__ import annotations
 import os
 import posixpath
 import re
+from collections.abc import Callable
 
 from yaml import Node
 
 from statemachine.model.catalogue import READERS
 from statemachine.model.frozen import pattern
-from statemachine.model.patterns import WORKFLOW_FILE
+from statemachine.model.patterns import WORKFLOW_FILE, gated, matcher, plan_path
 from statemachine.model.shapes import Json
 from statemachine.model.translate import ACTIONS, CycleError, translate
 from statemachine.workflow.nodes import MAX_BYTES, Document, FileError
@@ -22,9 +23,17 @@ NAME = r"\w[\w.-]*"
 KEYS = (
     *("version", "checkpoints", "gates", "approvals", "approvers"),
     *("session_file", "messages", "tools", "notify", "store"),
+    *("steps", "mode", "file_modes", "plan_mode"),
 )
 DEFAULT_APPROVALS = ["terminal", "chat"]
-CHANNELS = ("terminal", "chat", "signed")
+CHANNELS = ("terminal", "chat", "signed", "dialog")
+VERSION_2: Json = {
+    "approvals": [*DEFAULT_APPROVALS, "dialog"],
+    "steps": "auto",
+    "mode": "enforce",
+    "file_modes": True,
+}
+"""Its defaults, which are stored. In version 1 an absent key stays absent, as in the logs of the first release."""
 
 
 def presets() -> list[str]:
@@ -45,19 +54,26 @@ def parse(content: bytes, name: str = WORKFLOW_FILE) -> Json:
     if not doc.root or not top:
         raise FileError(f"{name}:1: the file is empty. Delete it and run `phasegate init`.")
     if "version" not in top:
-        doc.fail(doc.root, "`version: 1` is missing.")
-    if doc.text(top["version"], "version") != "1":
-        doc.fail(top["version"], "this phasegate reads `version: 1` only. Correct it, or upgrade phasegate.")
+        doc.fail(doc.root, "`version: 1` is missing, or `version: 2`.")
+    if (version := doc.text(top["version"], "version")) not in ("1", "2"):
+        doc.fail(
+            top["version"],
+            "this phasegate reads `version: 1` and `version: 2`. Correct it, or upgrade phasegate.",
+        )
     checkpoints = _checkpoints(doc, top.get("checkpoints"), doc.root)
     channels = [doc.choice(node, "channel", CHANNELS) for node in doc.items(top.get("approvals"))]
     if "approvals" in top and not channels:
         doc.fail(top["approvals"], f"`approvals` needs at least one of: {', '.join(CHANNELS)}.")
     source: Json = {
-        "version": 1,
+        "version": int(version),
         "checkpoints": checkpoints,
         "gates": [_gate(doc, node, list(checkpoints)) for node in doc.items(top.get("gates"))],
-        "approvals": channels or DEFAULT_APPROVALS,
+        "approvals": DEFAULT_APPROVALS,
+        **(VERSION_2 if version == "2" else {}),
     }
+    source["approvals"] = channels or source["approvals"]
+    if set(source["approvals"]) == {"dialog"}:
+        doc.fail(top["approvals"], "`dialog` approves only the plan. Add `terminal`, `chat` or `signed`.")
     source |= {key: read(doc, top[key]) for key, read in _OPTIONAL.items() if key in top}
     if "signed" in channels and not source.get("approvers"):
         doc.fail(top["approvals"], "signed approvals need `approvers`, each with a name and a key.")
@@ -67,7 +83,28 @@ def parse(content: bytes, name: str = WORKFLOW_FILE) -> Json:
         circle = error.args[0]
         key, _ = doc.pairs(top["checkpoints"], "checkpoints")[circle[0]]
         doc.fail(key, f"the checkpoints form a cycle: {' is after '.join(circle)}. Change an `after`.")
+    if "plan_mode" in top:
+        source["plan_mode"] = _plan_mode(doc, top["plan_mode"], source)
     return source
+
+
+def _plan_mode(doc: Document, node: Node, source: Json) -> str:
+    name, workflow = doc.choice(node, "checkpoint", source["checkpoints"]), translate(source)
+    covers = workflow["checkpoints"][name]["covers"][0]
+    path = plan_path(covers[0]["text"], "a-plan") if covers else None
+    if not path or not matcher(workflow, [covers])(path):
+        doc.fail(
+            node,
+            f"the plan is saved under the first pattern in {name}'s `covers`. Make that one like /docs/plans/*.md.",
+        )
+    opening = [
+        each for each in workflow["checkpoints"] if each not in workflow["checkpoints"][name]["before"]
+    ]
+    if matcher(workflow, [each for needs in opening for each in gated(workflow, "write", needs)])(path):
+        doc.fail(
+            node, f'the plan would be saved behind a write gate. Add "!{covers[0]["text"]}" to that gate.'
+        )
+    return name
 
 
 def _checkpoints(doc: Document, node: Node | None, parent: Node) -> Json:
@@ -77,7 +114,9 @@ def _checkpoints(doc: Document, node: Node | None, parent: Node) -> Json:
     checkpoints: Json = {}
     for name, (key, value) in pairs.items():
         _check_name(doc, key)
-        fields = doc.fields(value, f"checkpoint {name}", ("after", "covers", "evidence", "ignore_ticks"))
+        fields = doc.fields(
+            value, f"checkpoint {name}", ("after", "covers", "evidence", "ignore_ticks", "skip")
+        )
         after = [doc.choice(each, "checkpoint", pairs) for each in doc.items(fields.get("after"))]
         evidence = doc.pairs(fields.get("evidence"), "evidence")
         checkpoints[name] = {
@@ -86,6 +125,8 @@ def _checkpoints(doc: Document, node: Node | None, parent: Node) -> Json:
             "ignore_ticks": doc.flag(fields.get("ignore_ticks"), "ignore_ticks", False),
             "evidence": {label: _evidence(doc, *pair) for label, pair in evidence.items()},
         }
+        if "skip" in fields:
+            checkpoints[name]["skip"] = doc.choice(fields["skip"], "value of `skip`", ["human"])
     return checkpoints
 
 
@@ -177,11 +218,14 @@ def _check_name(doc: Document, key: Node) -> None:
         doc.fail(key, f"the name {key.value!r} may hold only letters, digits, and after the first . _ and -.")
 
 
-_OPTIONAL = {
+_OPTIONAL: dict[str, Callable[[Document, Node], object]] = {
     "approvers": _approvers,
     "session_file": _inside,
     "messages": _messages,
     "tools": _tools,
     "notify": lambda doc, node: doc.text(node, "notify"),
     "store": _store,
+    "steps": lambda doc, node: doc.choice(node, "value of `steps`", ["manual", "auto"]),
+    "mode": lambda doc, node: doc.choice(node, "mode", ["enforce", "watch"]),
+    "file_modes": lambda doc, node: doc.flag(node, "file_modes", False),
 }

@@ -6,7 +6,8 @@ import re
 
 from events.errors import InvalidEventError
 from events.store import Event
-from statemachine.model.shapes import Draft, Facts, Request, State
+from statemachine.model.shapes import Draft, Facts, Request, Session, State
+from statemachine.model.state import SYSTEM, is_auto
 from statemachine.rules.lasting import (
     in_force,
     put_in_force,
@@ -33,7 +34,7 @@ def evolve(state: State, event: Event) -> None:
         raise InvalidEventError("the session that it begins disagrees with the log before it")
     if not event["session"] or not re.fullmatch(r"[\w-]{1,64}", event["session"], re.A):
         raise InvalidEventError("it names no valid session id")
-    state["session"] = {
+    session: Session = {
         "id": event["session"],
         "target": str(data["target"]),
         "base": data["base"],
@@ -41,4 +42,9 @@ def evolve(state: State, event: Event) -> None:
         "time": event["time"],
     }
     state["origin"] = state["origin"] or data["base"]
-    state["leftovers"] = None
+    state["leftovers"], state["resting"] = None, {}
+    if event["actor"] == SYSTEM and is_auto(state):
+        session["implied"] = True
+    state["session"] = session
+    if data["workflow"].get("version") == 2:
+        state["chain"] = state["head"]["hash"]

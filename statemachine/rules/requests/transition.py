@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from events.errors import InvalidEventError
+from events.event import fingerprint
 from events.store import Event
 from statemachine.model import catalogue, lifecycle
 from statemachine.model.catalogue import REQUESTS, request_of
@@ -27,7 +28,7 @@ def decide(state: State, request: Request, facts: Facts) -> list[Draft]:
     if not (way := lifecycle.transition(action, checkpoint["status"], request.get("to"))):
         raise Refusal("wrong_status")
     for condition in lifecycle.conditions(way):
-        CONDITIONS[condition](state, request)
+        CONDITIONS[condition](state, request, facts)
 
     data: Json = {
         "checkpoint": name,
@@ -41,7 +42,7 @@ def decide(state: State, request: Request, facts: Facts) -> list[Draft]:
         data["comments"] = request.get("comments", [])
     if way.dest in (PENDING, APPROVED) and action != "approve":
         data |= {"manifest": facts["manifest"], "before": facts["before"], "unticked": facts["unticked"]}
-        data["evidence"] = evidence.summaries(checkpoint)
+        data["evidence"] = {} if action == "skip" else evidence.summaries(checkpoint)
     data["facts"] = {"drift": facts.get("drift", {}), "content": facts.get("content")}
     return [(REQUESTS[action].event, data), *(_resets(state, name) if action == "reopen" else [])]
 
@@ -67,9 +68,10 @@ def evolve(state: State, event: Event) -> None:
     }
     approval = review if status == APPROVED else None
     amend(state, name, status=status, submission=submission, approval=approval, drift=[])
-    amend(state, name, reworking=trigger == "reject")
+    amend(state, name, reworking=trigger == "reject", skipped=trigger == "skip")
     if trigger == "reject":
-        amend(state, name, rejections=[*old["rejections"], review])
+        rejected = old["submission"] and fingerprint(old["submission"]["manifest"])
+        amend(state, name, rejections=[*old["rejections"], review], rejected=rejected)
     if trigger == "override":
         amend(state, name, overrides=[*old["overrides"], review])
     if REQUESTS[trigger].who == catalogue.HUMAN:
@@ -91,7 +93,8 @@ def _resets(state: State, reopened: str) -> list[Draft]:
 def _submission(state: State, event: Event) -> Submission:
     data = event["data"]
     for blob in [*data["manifest"].values(), *data["before"].values()]:
-        if blob is not None and not _BLOB(blob):
+        has_mode = state["file_modes"] and isinstance(blob, str) and blob.startswith(catalogue.MODES)
+        if blob is not None and not _BLOB(blob.partition(":")[2] if has_mode else blob):
             raise InvalidEventError("its manifest holds something other than a blob id")
     return {
         "hash": state["head"]["hash"],

@@ -11,7 +11,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from phasegate.review import markup
-from phasegate.views.diffs import compare
+from statemachine.facts.diffs import compare
 from tests.statemachine.admin.test_team import tree
 from tests.statemachine.journal.test_audit import SIGNED
 from tests.support import Repo
