@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from fnmatch import fnmatchcase
 
-from hooks.effects import foresight
+from hooks.effects import chmod, foresight
 from hooks.shell.git_command import git_command
 from hooks.shell.step import Step, given, has, options
 from hooks.shell.words import UNKNOWN, paths
@@ -118,6 +118,7 @@ def _written_by(tree: Tree, step: Step) -> set[str]:
     verb, words, folder = git_command(step)
     git, (_, operands) = Git(folder or tree.root), options(words)
     written = [change.path for change in foresight.changes(step) if verb != "rm"]
+    written += [change.path for change in chmod.changes(step)] if tree.modes else []
     if verb == "stash" and operands[:1] in (["pop"], ["apply"]):
         names = git.names("stash", "show", "-z", "-u", "--name-only", *operands[1:2], may_fail=True)
         written += [os.path.join(tree.top or "", name) for name in names]
@@ -143,7 +144,7 @@ def _committed(tree: Tree, earlier: list[Step], step: Step) -> Manifest:
             continue
         if other in ("merge", "cherry-pick", "revert") and not action_of(each):
             brought |= _brought(tree, earlier, other, options(arguments, _MERGE)[1])
-        staging += [(where, command) for command in _index_commands(other, arguments)]
+        staging += [(where, command) for command in _index_commands(other, arguments, tree.modes)]
         if other in ("add", "stage"):
             unknown |= _named(tree, written, options(arguments)[1], where)
         elif _stages_what_it_writes(tree, other, arguments):
@@ -180,16 +181,21 @@ def _stages_what_it_writes(tree: Tree, verb: str, words: list[str]) -> bool:
     return verb == "mv" or (verb in ("apply", "stash") and has(found, "--index --cached --3way -3"))
 
 
-def _index_commands(verb: str, words: list[str]) -> list[list[str]]:
+def _index_commands(verb: str, words: list[str], modes: bool) -> list[list[str]]:
     """What has the same effect on the index as this command, and none on anything else."""
-    found, operands = options(words, "-s --source --pathspec-from-file")
+    found, operands = options(words, "-s --source --pathspec-from-file --chmod")
     if has(found, "-n --dry-run"):
         return []
     if verb in ("add", "stage"):
-        flags = [flag for flag in ("-A", "--all", "-u", "--update", "-f", "--force") if flag in found]
+        flags: list[str] = [
+            flag for flag in ("-A", "--all", "-u", "--update", "-f", "--force") if flag in found
+        ]
         if has(found, "-p --patch -i --interactive -e --edit --pathspec-from-file"):
             flags = ["-A"]
+        flags += [f"--chmod={found['--chmod']}"] if "--chmod" in found else []
         return [["add", *flags, "--", *_spec(operands)]]
+    if verb == "update-index" and "--chmod" in found:
+        return [["add", "-f", f"--chmod={found['--chmod']}", "--", *_spec(operands)]] if modes else []
     if verb == "rm":
         return [["rm", "-rqf", "--cached", "--", *_spec(operands)]]
     if verb == "restore" and has(found, "-S --staged"):

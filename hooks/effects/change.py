@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 
+from statemachine.model.modes import EXECUTABLE, bare, tag_of
 from statemachine.worktree import disk
 from statemachine.worktree.tool_caches import CACHE_FOLDERS
 
@@ -35,6 +36,7 @@ class Change:
         self.edits = edits
         self.copy_of = copy_of
         self.git_object = git_object
+        self.executable: bool | None = None  # set by a `chmod` alone
 
     def spellings(self, resolved_folders: dict[str, str]) -> set[str]:
         """The path as spelled, and with links resolved."""
@@ -46,9 +48,15 @@ class Change:
         return {os.path.normpath(self.path), beside, through}
 
     def leaves(self, tree: Tree, path: str, blob: str | None) -> bool:
-        """Whether the file, known in the tree as `path`, will be this blob or, for None, gone."""
+        """Whether the file, known in the tree as `path`, will be this blob or, for None, gone.
+
+        A write answers only for the content. If that leaves the mode wrong, the breach stays open.
+        """
         if self.deletes or blob is None:
             return self.deletes and blob is None
+        if self.copy_of == self.path and tree.modes and self.executable != (tag_of(blob) == EXECUTABLE):
+            return False
+        blob = bare(blob)
         if self.git_object:
             return tree.git.line("rev-parse", "-q", "--verify", "--end-of-options", self.git_object) == blob
         content = self.content()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from events.errors import Error
 from hooks import hosts
-from hooks.effects import foresight, human_only
+from hooks.effects import chmod, foresight, human_only
 from hooks.effects.change import Change
 from hooks.effects.reach import is_inert, is_opaque
 from hooks.handlers import guard, shell_notes, writes
@@ -34,7 +34,8 @@ def before_shell(call: Call, projects: Projects, reply: Reply) -> None:
         guard.refuse(call, near[0], "human_only", [], gates.humans_command(tried), reply)
         return
     tracked, untracked = _stashed(script)
-    changes = [change for step in script.direct for change in foresight.changes(step)]
+    changes = _of_modes(script, projects)  # first, so that a write of the same file has the last word
+    changes += [change for step in script.direct for change in foresight.changes(step)]
     writes.judge(
         call, [*changes, *(Change(path, deletes=True) for path in guard.vital(untracked))], projects, reply
     )
@@ -56,6 +57,18 @@ def _humans_command(script: Script) -> str | None:
         if tried := human_only.attempt(script, step) or next(filter(None, nested), None):
             return tried
     return None
+
+
+def _of_modes(script: Script, projects: Projects) -> list[Change]:
+    """What `chmod` would change, in the projects where that counts."""
+    found: list[Change] = []
+    for project, files in projects.sort([c for step in script.direct for c in chmod.changes(step)]).items():
+        try:
+            if project and project.known_workflow()["source"].get("file_modes"):
+                found += files.values()
+        except Error:
+            continue  # a broken workflow is reported by whatever needs it
+    return found
 
 
 def _stashed(script: Script) -> tuple[list[str], list[str]]:
@@ -83,6 +96,7 @@ def _prepare(call: Call, script: Script, project: Project, reply: Reply) -> Stat
     def work(tx: Transaction, checkout: Checkout) -> tuple[State, Json]:
         observe_write_gates(tx, checkout)
         state, note = tx.state, _note(call, active, may_run=bool(active) or _may_be_pinned(script, tx.state))
+        note["is_opaque"] |= state["file_modes"] and any(map(chmod.is_unforeseen, active))
         if note["may_run"] and (shut(state) or (state["session"] and asks_for_evidence(state))):
             from hooks.handlers.shell_watch import look_before  # noqa: PLC0415 - loads `subprocess`
 

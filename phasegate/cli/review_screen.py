@@ -97,6 +97,7 @@ def _summary(sheet: ReviewSheet, diffs: list[FileDiff]) -> Iterator[Text]:
             f"  {'earlier' if sheet.is_earlier(file.path) else file.kind:<8} {one_line(file.path)}  ",
             (f"+{file.added} ", "green"),
             (f"-{file.removed}", "red"),
+            (f"  {file.mode}" if file.mode else "", "yellow"),
         )
     if left_out := sheet.left_out:
         yield line(

@@ -7,7 +7,7 @@ from statemachine.actions import earlier_work
 from statemachine.actions.asking import Answered
 from statemachine.actions.distant import Log
 from statemachine.facts.commit_contents import already_pushed
-from statemachine.facts.diffs import compare
+from statemachine.facts.diffs import of_blobs
 from statemachine.model.shapes import Json, State
 from statemachine.model.state import PENDING, holds, lineage, open_rejection
 from statemachine.wording import outcomes
@@ -42,7 +42,8 @@ def _message(log: Log, answered: Answered, files: list[Json]) -> str:
             request, state, events[-1], earlier_work.warning(log, state, request["checkpoint"])
         )
     if request["action"] == "abandon":
-        return outcomes.abandoned(answered.earlier, state, already_pushed(Tree(log.root), answered.earlier))
+        tree = Tree(log.root, answered.earlier["file_modes"])
+        return outcomes.abandoned(answered.earlier, state, already_pushed(tree, answered.earlier))
     return outcomes.done(request, state, events, files)
 
 
@@ -52,9 +53,10 @@ def sizes(log: Log, data: Json) -> list[Json]:
     for path, new in data["manifest"].items():
         old = data["before"].get(path)
         kind = "deleted" if not new else "changed" if old else "added"
-        diff = compare(path, kind, *(texts.get(blob) if blob else b"" for blob in (old, new)))
+        diff = of_blobs(path, kind, old, new, texts)
         counts = (diff.added, diff.removed) if diff.text is not None else (None, None)
         files.append({"path": path, "kind": kind, "added": counts[0], "removed": counts[1]})
+        files[-1] |= {"mode": diff.mode} if diff.mode else {}
     return files
 
 

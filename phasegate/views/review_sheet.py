@@ -14,7 +14,7 @@ from statemachine.actions import earlier_work, gathering
 from statemachine.actions.distant import Log
 from statemachine.actions.project import Project
 from statemachine.actions.refreshing import refresh
-from statemachine.facts.diffs import FileDiff, compare, whole
+from statemachine.facts.diffs import FileDiff, mode_change, of_blobs
 from statemachine.journal.transaction import Transaction
 from statemachine.model import lifecycle
 from statemachine.model.earlier import Earlier
@@ -156,9 +156,10 @@ class ReviewSheet:
 
     def diff(self, path: str) -> FileDiff:
         old, new = self.before[path], self.after[path]
-        return (whole if self.is_earlier(path) else compare)(
-            path, self.kind(path), *(self._contents.get(blob) if blob else b"" for blob in (old, new))
-        )
+        return of_blobs(path, self.kind(path), old, new, self._contents, self.is_earlier(path))
+
+    def mode(self, path: str) -> str | None:
+        return mode_change(self.before[path], self.after[path])
 
     def fetch_only(self, paths: list[str]) -> None:
         """Spare the reading of all the other files."""

@@ -7,6 +7,7 @@ import re
 from typing import Any
 
 from events.event import fingerprint
+from statemachine.model.modes import bare
 from statemachine.model.shapes import State
 from statemachine.worktree.home import Cache
 
@@ -45,6 +46,6 @@ def _changes(kept: Any) -> Changes:
     try:
         pairs = {path: (old, new) for path, (old, new) in kept.items()}
         blobs = (blob for pair in pairs.values() for blob in pair if blob is not None)
-        return pairs if all(re.fullmatch("[0-9a-f]{40,64}", blob) for blob in blobs) else {}
+        return pairs if all(re.fullmatch("[0-9a-f]{40,64}", bare(blob)) for blob in blobs) else {}
     except (AttributeError, TypeError, ValueError):
         return {}

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 from statemachine.actions import breaches
 from statemachine.actions.observing import observe_write_gates
-from statemachine.facts import commit_contents
+from statemachine.facts import commit_contents, older_grants
 from statemachine.journal import grants, records
 from statemachine.journal.transaction import Transaction
-from statemachine.model.shapes import Facts, Manifest
+from statemachine.model.shapes import Manifest
 from statemachine.rules.gate import gate, matches
 from statemachine.worktree.checkout import Checkout
 
@@ -24,10 +24,11 @@ def judge(tx: Transaction, checkout: Checkout, action: str, files: Manifest) -> 
     breaches.scan(tx, checkout)
     files = commit_contents.as_approved(checkout.tree, tx.state, files)
     is_gated = any(matches(tx.state["workflow"], action, files))
-    granted = grants.granted(tx, checkout.home.local) if is_gated else {}
-    facts: Facts = {"carried": files, "spent": commit_contents.spent(checkout.tree, granted, files)}
+    granted, with_modes = grants.granted(tx, checkout.home.local) if is_gated else ({}, {})
+    facts = older_grants.facts(checkout.tree, tx.state, granted, with_modes, files)
     decision = gate({**tx.state, "granted": granted}, action, list(files), facts)
-    return decision and (decision, {**facts, "carried": {path: files[path] for path in decision["paths"]}})
+    carried = {path: facts["carried"][path] for path in decision["paths"]} if decision else {}
+    return decision and (decision, {**facts, "carried": carried})
 
 
 def records_left_behind(

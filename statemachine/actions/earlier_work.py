@@ -37,7 +37,7 @@ def _unrecorded(log: Log, state: State, name: str) -> Earlier | None:
     """An older version listed no unchanged files. Those in the tree stand in, unless edited since."""
     fixed, checkout = (
         state["checkpoints"][name]["submission"],
-        Checkout(log.home) if isinstance(log, Project) else None,
+        Checkout(log.home, lambda: state["file_modes"]) if isinstance(log, Project) else None,
     )
     found = found_in(log, checkout, state, name, fixed["manifest"], fixed["before"]) if fixed else None
     return None if found and checkout and content.drift(checkout.tree, state, name) else found

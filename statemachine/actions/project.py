@@ -70,7 +70,8 @@ class Project:
         if offline and self.home.has(roots.PINNED_STORE):
             state = snapshot.loaded(self.home.cache.get(_SERVERS_STATE))
             if state["log"] and not self.companion.has_input(state):
-                tx, checkout = Transaction(state, lambda: self.journal.store), Checkout(self.home)
+                tx = Transaction(state, lambda: self.journal.store)
+                checkout = self._checkout(tx)
                 result = work(tx, checkout)
                 if not tx.entries:
                     self._finish(tx, checkout.save)
@@ -88,7 +89,7 @@ class Project:
 
     def _transact(self, work: Work[T], may_end: bool) -> T:
         def attempt(tx: Transaction) -> tuple[Checkout, T]:
-            checkout, state = Checkout(self.home), self._unless_emptied(tx.state)
+            checkout, state = self._checkout(tx), self._unless_emptied(tx.state)
             has_input = self.companion.has_input(state)
             if has_input or state["log"] is None or (may_end and can_end_by_itself(state)):
                 from statemachine.actions.upkeep import settle  # noqa: PLC0415 - loads `subprocess`
@@ -102,6 +103,9 @@ class Project:
         tx, (checkout, result) = self.journal.transact(attempt)
         self._finish(tx, checkout.save, lambda: self._publish(tx.state))
         return result
+
+    def _checkout(self, tx: Transaction) -> Checkout:
+        return Checkout(self.home, lambda: tx.state["file_modes"])
 
     def _unless_emptied(self, state: State) -> State:
         if not state["head"]["seq"]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 
+from statemachine.model.modes import LINK, tag_of
 from statemachine.model.patterns import gated, matcher
 from statemachine.model.state import copy_in, is_left_over, is_undoable, places
 from statemachine.worktree import copies, disk
@@ -86,8 +87,9 @@ def reports(checkout: Checkout, found: list[Breach], suspect: Suspect | None) ->
             is_own = suspect.earlier.get(path, [None, True])[1] and not suspect.only_git
             # Copying onto a link would write to the file that it names, and a folder may hold other work.
             is_plain = not (os.path.islink(tree.path(path)) or os.path.isdir(tree.path(path)))
-            can_return = not before or (blobs.has(before) and is_plain)
             data["commit"] = tree.head if before and tree.at(tree.head).get(path) == before else None
+            can_be_made = data["commit"] or tag_of(before) != LINK  # a copy makes no link
+            can_return = not before or (blobs.has(before) and is_plain and bool(can_be_made))
             data["command"] = suspect.command()
             data["undoable"] = is_own and can_return and (not after or path in kept)
         reported.append(data)

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 
 from events.errors import Error
 from statemachine.facts import content
+from statemachine.model.modes import tag_of
 from statemachine.model.patterns import WORKFLOW_FILE, matcher, under
 from statemachine.model.shapes import Facts, Grants, Manifest, State
 from statemachine.model.state import approved_manifest
@@ -46,13 +47,15 @@ def staged(tree: Tree, staging: Sequence[tuple[str, list[str]]] = (), amend: boo
             Git(folder, env).run("-c", "core.hooksPath=" + os.devnull, *words, may_fail=True)
         diff = Git(tree.root, env).run("diff-index", "--cached", *RAW, parent, "--")
     merging = tree.git.resolve("MERGE_HEAD")
-    return _new(diff, tree.at(merging and tree.upstream_base_of(merging)))
+    return _new(tree, diff, tree.at(merging and tree.upstream_base_of(merging)))
 
 
 def between(tree: Tree, old: str | None, new: str) -> Manifest:
     """What `new` changes in `old`, but for what it has from the remote's default branch."""
     return _new(
-        tree.git.run("diff-tree", *RAW, old or tree.empty, new, "--"), tree.at(tree.upstream_base_of(new))
+        tree,
+        tree.git.run("diff-tree", *RAW, old or tree.empty, new, "--"),
+        tree.at(tree.upstream_base_of(new)),
     )
 
 
@@ -77,7 +80,9 @@ def picked(tree: Tree, revisions: list[str], reverting: bool) -> Manifest:
     ).split():
         parent = git.resolve(f"{commit}^") or tree.empty
         ends = (commit, parent) if reverting else (parent, commit)
-        found |= _new(git.run("diff-tree", *RAW, *ends, "--"), {} if reverting else tree.at(tree.upstream))
+        found |= _new(
+            tree, git.run("diff-tree", *RAW, *ends, "--"), {} if reverting else tree.at(tree.upstream)
+        )
     return found
 
 
@@ -101,7 +106,7 @@ def spent(tree: Tree, granted: Grants, files: Manifest) -> list[str]:
             may_fail=True,
         )
         raw = tree.git.run("diff-tree", "--stdin", "--no-commit-id", "-m", *RAW, feed=commits)
-        return {(path, new) for path, (_, new) in raw_changes(raw)}
+        return {(path, new) for path, (_, new) in raw_changes(raw, tree.modes)}
 
     for path, blob in files.items():
         times = [since for by in granted.values() for old, since in by.get(path, ()) if old == blob]
@@ -121,7 +126,7 @@ def as_approved(tree: Tree, state: State, files: Manifest) -> Manifest:
         fixed = checkpoint["submission"] if checkpoint["status"] == "approved" else None
         for path, expected in fixed["unticked"].items() if fixed else ():
             blob = files.get(path)
-            if fixed and blob and blob != UNKNOWN:
+            if fixed and blob and blob != UNKNOWN and tag_of(blob) == tag_of(fixed["manifest"][path]):
                 on_disk = tree.digests([path])[path] == blob
                 text = tree.content(path) if on_disk else tree.git.content(blob)
                 files[path] = fixed["manifest"][path] if content.unticked(text) == expected else blob
@@ -160,9 +165,9 @@ def already_pushed(tree: Tree, state: State) -> list[str]:
     return list({path: 0 for path, blob in approved if any(tree.at(each).get(path) == blob for each in sent)})
 
 
-def _new(diff: bytes, theirs: dict[str, str]) -> Manifest:
-    """The files whose content changes, and not to what `theirs` holds."""
-    pairs = raw_diff(diff).items()
+def _new(tree: Tree, diff: bytes, theirs: dict[str, str]) -> Manifest:
+    """The files that change, and not to what `theirs` holds."""
+    pairs = raw_diff(diff, tree.modes).items()
     return {
         path: new for path, (old, new) in pairs if old != new and not (theirs and theirs.get(path) == new)
     }

@@ -7,6 +7,7 @@ import re
 
 from events.errors import Error
 from events.event import fingerprint
+from statemachine.model.modes import bare, tag_of
 from statemachine.model.patterns import gated, matcher
 from statemachine.model.state import approved_manifest, lineage
 from statemachine.wording.text import one_line
@@ -58,11 +59,11 @@ def drift(tree: Tree, state: State, name: str) -> list[str]:
     differing = {path for path in manifest if listed[path] != manifest[path]}
     differing |= _changed(tree, state, name, now).keys() - manifest.keys()
     ticking = [path for path in differing if listed.get(path) and _has_ticks(state, name, path)]
-    expected = dict(fixed["unticked"])
+    expected = {path: tag_of(manifest.get(path)) + text for path, text in fixed["unticked"].items()}
     for path, blob in _before(tree, state, name, [path for path in ticking if path not in manifest]).items():
         if blob:
-            expected[path] = unticked(tree.git.content(blob))
-    differing -= {path for path in ticking if expected.get(path) == unticked(tree.content(path))}
+            expected[path] = tag_of(blob) + unticked(tree.git.content(blob))
+    differing -= {path for path in ticking if expected.get(path) == _but_for_ticks(tree, path, listed[path])}
     if differing and tree.rebased_from:
         differing = {path for path in differing if not _awaits_rebase(tree, fixed, path)}
     return sorted(differing)[:MOST_DRIFT]
@@ -73,7 +74,7 @@ def digest(tree: Tree, state: State, name: str) -> str:
     return fingerprint(
         [
             {
-                path: unticked(tree.content(path)) if _has_ticks(state, each, path) else blob
+                path: _but_for_ticks(tree, path, blob) if _has_ticks(state, each, path) else blob
                 for path, blob in covered(tree, state, each).items()
             }
             for each in lineage(state, name)
@@ -107,6 +108,10 @@ def owes_nothing_to_git(tree: Tree, state: State, name: str, on_disk: set[str]) 
 
 def _has_ticks(state: State, name: str, path: str) -> bool:
     return state["workflow"]["checkpoints"][name]["ignore_ticks"] and path.lower().endswith(MARKDOWN)
+
+
+def _but_for_ticks(tree: Tree, path: str, blob: str | None) -> str:
+    return tag_of(blob) + unticked(tree.content(path))
 
 
 def _changed(tree: Tree, state: State, name: str, now: Manifest) -> Manifest:
@@ -153,7 +158,7 @@ def _base(state: State) -> str | None:
 def _text_of(tree: Tree, path: str, blob: str) -> bytes:
     """A file's bytes, which must still be those that were hashed: an approval holds for their text too."""
     text = tree.content(path)
-    if not is_content_of(blob, text) and tree.blob_id(text, path) != blob:
+    if not is_content_of(blob, text) and tree.blob_id(text, path) != bare(blob):
         raise Error(f"{one_line(path)} changed while it was being read. Try again.")
     return text
 
@@ -161,6 +166,7 @@ def _text_of(tree: Tree, path: str, blob: str) -> bytes:
 def _awaits_rebase(tree: Tree, fixed: Submission, path: str) -> bool:
     """Whether a file differs only because the commit that makes it as approved has yet to be replayed."""
     coming = tree.at(tree.rebased_from).get(path)
-    ticked = coming and path in fixed["unticked"] and unticked(tree.git.content(coming))
+    has_ticks = path in fixed["unticked"] and tag_of(coming) == tag_of(fixed["manifest"].get(path))
+    ticked = unticked(tree.git.content(coming)) if coming and has_ticks else None
     as_approved = coming == fixed["manifest"].get(path, "") or ticked == fixed["unticked"].get(path, "")
     return as_approved and tree.digests([path])[path] == tree.at(tree.head).get(path)

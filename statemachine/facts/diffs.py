@@ -6,6 +6,8 @@ import difflib
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from statemachine.model.modes import EXECUTABLE, LINK, bare, tag_of
+
 CONTEXT = 3
 MOST_BYTES = 2 * 2**20
 MOST_CHANGED_LINES = 10_000
@@ -28,6 +30,7 @@ class FileDiff:
     hunks: list[list[Line]] = field(default_factory=list)
     text: str | None = None  # all that it now holds
     is_complete: bool = False  # nothing of the change is left to the summary
+    mode: str | None = None  # how its mode changes
 
     @property
     def added(self) -> int:
@@ -36,6 +39,29 @@ class FileDiff:
     @property
     def removed(self) -> int:
         return sum(line.sign == "-" for hunk in self.hunks for line in hunk)
+
+
+def of_blobs(
+    path: str, kind: str, old: str | None, new: str | None, contents: dict[str, bytes], is_whole: bool = False
+) -> FileDiff:
+    """The change between two ids of a manifest, that of the mode included."""
+    texts = (contents.get(blob) if blob else b"" for blob in (old, new))
+    file = (whole if is_whole else compare)(path, kind, *texts)
+    if mode := mode_change(old, new):
+        rest = "Its bytes are the same." if old and new and bare(old) == bare(new) else file.summary
+        file.mode, file.summary = mode, f"{mode.capitalize()}. {rest or ''}".strip()
+    return file
+
+
+def mode_change(old: str | None, new: str | None) -> str | None:
+    was, now = tag_of(old), tag_of(new)
+    if not new or was == now:
+        return None
+    if was == LINK:
+        return f"was a link, now {'an executable' if now else 'a'} file"
+    if now == LINK:
+        return "was a file, now a link" if old else "a link"
+    return "no longer executable" if now != EXECUTABLE else "now executable" if old else "executable"
 
 
 def compare(path: str, kind: str, old: bytes | None, new: bytes | None) -> FileDiff:

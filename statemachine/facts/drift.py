@@ -21,9 +21,10 @@ def measured(checkout: Checkout, state: State, name: str) -> list[str]:
     found = content.drift(tree, state, name)
     if not found and mark is not None and content.owes_nothing_to_git(tree, state, name, set(mark)):
         now = content.covered(tree, state, name)  # the tree may have read these before the mark was made
-        is_settled = not tree.rebased_from and Tree(tree.root).digests(now) == now
+        index = match_cache.stamp(tree.file_modes.index_file()) if tree.modes else None
+        is_settled = not tree.rebased_from and Tree(tree.root, tree.modes).digests(now) == now
         if is_settled and mark == match_cache.mark(home, state, name):
-            match_cache.keep(home, state, name, mark)
+            match_cache.keep(home, state, name, mark, index)
     return found
 
 

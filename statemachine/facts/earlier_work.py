@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from statemachine.facts.content import MARKDOWN, without_ticks
 from statemachine.model.earlier import Earlier, as_listed, own_files
+from statemachine.model.modes import tag_of
 from statemachine.model.shapes import Manifest, Workflow
 from statemachine.worktree.checkout import Checkout
 
@@ -47,6 +48,8 @@ def _has_nothing_new(
     own = own_files(workflow, name)
     pairs = {path: (before.get(path) or "", blob) for path, blob in manifest.items() if blob and own(path)}
     if any(not path.lower().endswith(MARKDOWN) or old in ("", new) for path, (old, new) in pairs.items()):
+        return False
+    if any(tag_of(old) != tag_of(new) for old, new in pairs.values()):
         return False
     texts = fetch([blob for pair in pairs.values() for blob in pair])
     words = {blob: without_ticks(text).split() for blob, text in texts.items()}

@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import pairwise, takewhile
 
 from events.event import digest
+from statemachine.model.modes import bare, tag_of
 from statemachine.worktree import disk
 from statemachine.worktree.git import RAW, REFLOG, raw_diff
 
@@ -36,7 +37,7 @@ class History:
         if blob == committed and not self._authored(path):
             # Uncommitted work that has gone must be somewhere in git: in a stash, or on a branch.
             moved = committed != tree.at(self.baseline["commit"]).get(path)
-            return moved or not listed or bool(tree.git.line("cat-file", "-t", listed))
+            return moved or not listed or bool(tree.git.line("cat-file", "-t", bare(listed)))
         for stash in self.baseline["stashes"]:
             stashed = tree.at(stash).get(path) or tree.at(f"{stash}^3").get(path)
             if blob == stashed != tree.at(f"{stash}^").get(path):
@@ -59,7 +60,7 @@ class History:
         for entry, parent in self._moves if began is not None else ():
             if int(entry.partition("@{")[2].split()[0]) >= int(began or 0) and _authors(entry):
                 spans.append((parent or tree.empty, entry.split()[0]))
-        diffs = (raw_diff(git.run("diff-tree", *RAW, old, new)) for old, new in spans if new)
+        diffs = (raw_diff(git.run("diff-tree", *RAW, old, new), tree.modes) for old, new in spans if new)
         changes = ((path, new) for diff in diffs for path, (old, new) in diff.items() if old != new)
         return [(path, blob) for path, blob in dict.fromkeys(changes) if blob != self.listed(path)]
 
@@ -69,14 +70,18 @@ class History:
 
         tree = self.tree
         sides = [self.listed(path), tree.at(self.baseline["commit"]).get(path), tree.at(tree.head).get(path)]
-        ids = [each for each in sides if each]
-        if not blob or len(set(ids)) < 3 or self._authored(path) or len(texts := tree.git.contents(ids)) < 3:
+        ids = [bare(each) for each in sides if each]
+        ours, was, theirs = map(tag_of, sides)
+        tag = theirs if ours == was else ours
+        if not blob or len(ids) < 3 or len(set(sides)) < 3 or self._authored(path):
+            return False
+        if (texts := tree.git.contents(ids)).keys() != set(ids):
             return False
         with tempfile.TemporaryDirectory() as folder:
             for each in ids:
                 disk.write(f"{folder}/{each}", texts[each])
             merge = tree.git.run("merge-file", "-p", *(f"{folder}/{each}" for each in ids), may_fail=True)
-        return tree.blob_id(merge) == blob
+        return tag + tree.blob_id(merge) == blob
 
     def listed(self, path: str) -> str | None:
         return self.baseline["files"].get(path, self.tree.at(self.baseline["commit"]).get(path))
@@ -94,7 +99,7 @@ class History:
                 break
             if _authors(entry):
                 diff = self.tree.git.run("diff-tree", *RAW, parent or self.tree.empty, commit)
-                made.append({path: new for path, (_, new) in raw_diff(diff).items()})
+                made.append({path: new for path, (_, new) in raw_diff(diff, self.tree.modes).items()})
         return made
 
     @cached_property

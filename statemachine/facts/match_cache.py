@@ -6,6 +6,7 @@ The files are read every time. Only a checkpoint whose patterns name a few small
 from __future__ import annotations
 
 import os
+import stat
 from hashlib import sha256
 
 from events.event import digest, encode
@@ -22,11 +23,20 @@ MOST_BYTES = 4 * 2**20
 
 def matches(home: Home, state: State, name: str) -> bool:
     kept = home.cache.get(_note(name))
-    return bool(kept) and kept == [_question(state, name), mark(home, state, name)]
+    if not isinstance(kept, list) or kept[:2] != [_question(state, name), mark(home, state, name)]:
+        return False
+    return all(index == stamp(str(index).partition(" ")[2]) for index in kept[2:])
 
 
-def keep(home: Home, state: State, name: str, files: dict[str, str]) -> None:
-    home.cache.put(_note(name), [_question(state, name), files])
+def keep(home: Home, state: State, name: str, files: dict[str, str], index: str | None = None) -> None:
+    """`index` is the stamp of git's index, where the files' modes come from there."""
+    home.cache.put(_note(name), [_question(state, name), files, *filter(None, [index])])
+
+
+def stamp(path: str | None) -> str | None:
+    """Names a file as it now is."""
+    status = os.stat(path) if path and os.path.exists(path) else None
+    return path and f"{status and status.st_ino}:{status and status.st_ctime_ns} {path}"
 
 
 def mark(home: Home, state: State, name: str) -> dict[str, str] | None:
@@ -53,7 +63,8 @@ def mark(home: Home, state: State, name: str) -> dict[str, str] | None:
                     if bytes_left < 0 or not entry.is_file(follow_symlinks=False):
                         return None
                     with open(entry.path, "rb") as file:
-                        found[path] = sha256(file.read()).hexdigest()
+                        runs = state["file_modes"] and os.fstat(file.fileno()).st_mode & stat.S_IXUSR
+                        found[path] = sha256(file.read()).hexdigest() + ("x" if runs else "")
                 if entries_left < 0:
                     return None
     return found

@@ -38,7 +38,7 @@ def _staged_by_mistake(tree: Tree, state: State, approved: list[str]) -> list[st
     covered = matcher(
         workflow, [patterns for each in workflow["checkpoints"].values() for patterns in each["covers"]]
     )
-    staged = raw_diff(tree.git.run("diff-index", "--cached", *RAW, tree.head or tree.empty, "--"))
+    staged = raw_diff(tree.git.run("diff-index", "--cached", *RAW, tree.head or tree.empty, "--"), tree.modes)
     now = tree.digests(path for path in staged if covered(path) and path not in approved)
     return [path for path in now if now[path] != staged[path][1]]
 

@@ -6,6 +6,7 @@ They grow with every session, so they have a snapshot of their own, which is cau
 from __future__ import annotations
 
 from events.event import digest, encode
+from events.store import Head
 from statemachine.journal.snapshot import SNAPSHOT
 from statemachine.journal.transaction import Transaction
 from statemachine.model.shapes import Grants, State
@@ -16,21 +17,28 @@ from statemachine.worktree.home import LocalState
 _NOTE = "grants.json"
 
 
-def granted(tx: Transaction, local: LocalState) -> Grants:
-    state = known = _last_known(tx, local)
+def granted(tx: Transaction, local: LocalState) -> tuple[Grants, Grants]:
+    """All of them, and those that were given under `file_modes`."""
+    known, with_modes = _last_known(tx, local)
+    state = known
     for event in tx.changes_after(state["head"]["seq"]):
-        state = evolve(state, event, {"seq": event["seq"], "hash": digest(encode(event))})
+        head: Head = {"seq": event["seq"], "hash": digest(encode(event))}
+        earlier, state = state, evolve(state, event, head)
+        if earlier["file_modes"] and state["granted"] is not earlier["granted"]:
+            with_modes = evolve({**earlier, "granted": with_modes}, event, head)["granted"] or {}
     if state is not known:
-        caught_up = [SNAPSHOT, {**state, "head": tx.state["head"]}]
+        caught_up = [SNAPSHOT, {**state, "head": tx.state["head"]}, with_modes]
         tx.afterwards.append(lambda: local.put(_NOTE, caught_up))
-    return state["granted"] or {}
+    return state["granted"] or {}, with_modes
 
 
-def _last_known(tx: Transaction, local: LocalState) -> State:
+def _last_known(tx: Transaction, local: LocalState) -> tuple[State, Grants]:
     """The kept state, if the log still holds the event that it ends with."""
     match local.get(_NOTE):
-        case [version, {"head": {"seq": int(seq), "hash": last}} as kept] if version == SNAPSHOT:
+        case [version, {"head": {"seq": int(seq), "hash": last}} as kept, dict(with_modes)] if (
+            version == SNAPSHOT
+        ):
             if seq <= tx.expected["seq"] and [last] == list(map(digest, tx.store().read(seq - 1, seq))):
                 state: State = kept
-                return state
-    return initial()
+                return state, with_modes
+    return initial(), {}

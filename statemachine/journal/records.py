@@ -9,6 +9,7 @@ from events import record
 from events.event import encode, parse
 from events.store import Store
 from statemachine.model.catalogue import STATELESS
+from statemachine.model.modes import bare
 from statemachine.model.patterns import RECORDS
 from statemachine.model.shapes import Manifest, State
 from statemachine.model.state import just_abandoned
@@ -57,7 +58,10 @@ def left_behind(tree: Tree, store: Store, state: State, pushed: Manifest, commit
         {*(each.removesuffix(".jsonl") for each in files if each.endswith(".jsonl")), *state["records"]}
     )
     now, sent = tree.digests(map(path_of, names)), tree.at(commit) | pushed
-    entries = [encode({path: pushed[path]})[1:-1].encode() for path in gated]
+    forms = {
+        (path, form) for path in gated for blob in [pushed[path]] for form in (blob, blob and bare(blob))
+    }
+    entries = [encode({path: form})[1:-1].encode() for path, form in forms]
 
     def approves_any(name: str) -> bool:
         first, last = state["records"].get(name, (1, 0))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from statemachine.model.modes import EXECUTABLE, bare, tag_of
 from statemachine.model.state import is_undoable, places
 from statemachine.wording.text import listed, quoted
 
@@ -60,4 +61,13 @@ def _undoing(state: State, path: str) -> str:
             f"git restore -s {commit[:12]} {quoted(f':(literal){path}') if set(path) & set('*?[') else word}"
         )
     mkdir = f"mkdir -p ./{quoted(folder)} && " if folder and not breach["after"] else ""
-    return f"{mkdir}cp .phasegate/blobs/{breach['before']} {word}" if breach["before"] else f"rm {word}"
+    if not (before := breach["before"]):
+        return f"rm {word}"
+    steps = (
+        []
+        if bare(before) == bare(breach["after"] or "")
+        else [f"{mkdir}cp .phasegate/blobs/{bare(before)} {word}"]
+    )
+    if tag_of(before) != tag_of(breach["after"]):
+        steps.append(f"chmod {'+' if tag_of(before) == EXECUTABLE else '-'}x {word}")
+    return " && ".join(steps)

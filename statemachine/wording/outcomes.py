@@ -77,4 +77,5 @@ def file_rows(files: list[Json]) -> list[str]:
 
 
 def _size(file: Json) -> str:
-    return "binary or huge" if file["added"] is None else f"+{file['added']} -{file['removed']}"
+    lines = "binary or huge" if file["added"] is None else f"+{file['added']} -{file['removed']}"
+    return f"{lines}  {file['mode']}" if "mode" in file else lines

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import os
 
+from statemachine.model.modes import bare
 from statemachine.worktree import disk
 
 TYPE_CHECKING = False
@@ -18,8 +19,8 @@ MOST_AT_ONCE = 256 * 2**20
 
 
 def is_content_of(blob: str, content: bytes) -> bool:
-    algorithm = "sha1" if len(blob) == 40 else "sha256"
-    return hashlib.new(algorithm, b"blob %d\0" % len(content) + content).hexdigest() == blob
+    algorithm = "sha1" if len(bare(blob)) == 40 else "sha256"
+    return hashlib.new(algorithm, b"blob %d\0" % len(content) + content).hexdigest() == bare(blob)
 
 
 def named_in(submission: Json | Submission) -> list[str]:
@@ -62,9 +63,9 @@ class Blobs:
         if not ids or not self._tree.top:
             return {}
         git, small, budget = self._tree.git, [], MOST_AT_ONCE
-        sizes = git.run("cat-file", "--batch-check", feed="\n".join([*ids, ""]).encode())
-        for line in sizes.decode().splitlines():
-            blob, kind, *size = line.split()
+        sizes = git.run("cat-file", "--batch-check", feed="\n".join([*map(bare, ids), ""]).encode())
+        for blob, line in zip(ids, sizes.decode().splitlines(), strict=False):
+            _, kind, *size = line.split()
             if kind == "blob" and int(size[0]) <= min(most, budget):
                 budget -= int(size[0])
                 small.append(blob)
@@ -76,4 +77,4 @@ class Blobs:
         disk.write(self._path(blob), content)
 
     def _path(self, blob: str) -> str:
-        return os.path.join(self._home.folder, "blobs", blob)
+        return os.path.join(self._home.folder, "blobs", bare(blob))

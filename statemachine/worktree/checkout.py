@@ -6,6 +6,8 @@ from functools import cached_property
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from statemachine.model.shapes import State
     from statemachine.worktree.blobs import Blobs
     from statemachine.worktree.home import Home
@@ -16,15 +18,21 @@ if TYPE_CHECKING:
 class Checkout:
     """Its parts are made when first used, as most hook calls need no git."""
 
-    def __init__(self, home: Home) -> None:
+    def __init__(self, home: Home, has_modes: Callable[[], bool] = bool) -> None:
+        """`has_modes` is asked at each use, as a session's end or an adoption can change the answer."""
         self.home = home
+        self._has_modes = has_modes
+        self._trees: dict[bool, Tree] = {}
         self._ignores: IgnoreRules | None = None
 
-    @cached_property
+    @property
     def tree(self) -> Tree:
-        from statemachine.worktree.tree import Tree  # noqa: PLC0415 - loads `subprocess`
+        if (modes := self._has_modes()) not in self._trees:
+            from statemachine.worktree.tree import Tree  # noqa: PLC0415 - loads `subprocess`
 
-        return Tree(self.home.root)
+            other = self._trees.get(not modes)
+            self._trees[modes] = Tree(self.home.root, modes, other.git if other else None)
+        return self._trees[modes]
 
     @cached_property
     def blobs(self) -> Blobs:

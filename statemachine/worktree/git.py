@@ -7,6 +7,7 @@ import subprocess
 import time
 
 from events.errors import Error
+from statemachine.model.modes import bare, tagged
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -79,7 +80,8 @@ class Git:
 
     def contents(self, ids: list[str]) -> dict[str, bytes]:
         """The content of those of these objects that git has."""
-        output, found, at = self.run("cat-file", "--batch", feed="\n".join([*ids, ""]).encode()), {}, 0
+        feed = "\n".join([*map(bare, ids), ""]).encode()
+        output, found, at = self.run("cat-file", "--batch", feed=feed), {}, 0
         for name in ids:
             end = output.index(b"\n", at)
             size, at = output[at:end].rpartition(b" ")[2], end + 1
@@ -94,13 +96,17 @@ def split(output: bytes) -> list[str]:
     return output.decode("utf-8", "surrogateescape").split("\0")[:-1]
 
 
-def raw_changes(output: bytes) -> Iterator[tuple[str, tuple[str | None, str | None]]]:
+def raw_changes(output: bytes, modes: bool = False) -> Iterator[tuple[str, tuple[str | None, str | None]]]:
     """Each path with its old and new blob, from a diff with `RAW`. None stands for git's zeros."""
     fields = split(output)
     for meta, path in zip(fields[::2], fields[1::2], strict=True):
-        _, _, old, new, _ = meta.split()
-        yield path, (old if old.strip("0") else None, new if new.strip("0") else None)
+        old_mode, new_mode, old, new, _ = meta.removeprefix(":").split()
+        yield path, (_blob(old_mode if modes else "", old), _blob(new_mode if modes else "", new))
 
 
-def raw_diff(output: bytes) -> dict[str, tuple[str | None, str | None]]:
-    return dict(raw_changes(output))
+def raw_diff(output: bytes, modes: bool = False) -> dict[str, tuple[str | None, str | None]]:
+    return dict(raw_changes(output, modes))
+
+
+def _blob(mode: str, blob: str) -> str | None:
+    return tagged(mode, blob) if blob.strip("0") else None

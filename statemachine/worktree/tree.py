@@ -10,8 +10,10 @@ from datetime import datetime
 from functools import cached_property
 from itertools import pairwise
 
+from statemachine.model.modes import tagged
 from statemachine.model.patterns import HOME, matcher
 from statemachine.worktree import disk, roots
+from statemachine.worktree.file_modes import FileModes
 from statemachine.worktree.git import RAW, Git, OutOfTimeError, raw_diff, split
 from statemachine.worktree.tool_caches import CACHE_FOLDERS, ToolCaches
 
@@ -37,9 +39,10 @@ class Pinned:
 
 
 class Tree:
-    def __init__(self, root: str) -> None:
+    def __init__(self, root: str, modes: bool = False, git: Git | None = None) -> None:
         self.root = root
-        self.git = Git(root)
+        self.modes = modes  # whether an id says that its file is executable, or a link
+        self.git = git or Git(root)
         self.tool_caches = ToolCaches(root, self._holds_tracked)
         self._digests: Manifest = {}
         self._commits: dict[str, dict[str, str]] = {}
@@ -52,6 +55,10 @@ class Tree:
         if top and top != self.root and Git(top).line("check-ignore", "--", self.root):
             return None
         return top
+
+    @cached_property
+    def file_modes(self) -> FileModes:
+        return FileModes(self.git if self.top else None)
 
     @cached_property
     def head(self) -> str | None:
@@ -91,7 +98,7 @@ class Tree:
             when, _, deed = move.partition("@{")[2].partition("} ")
             if deed == "update by push" and int(when) >= since:
                 diff = self.git.run("diff-tree", *_DIFF, earlier.split()[0], move.split()[0], may_fail=True)
-                found |= {(path, new) for path, (_, new) in raw_diff(diff).items()}
+                found |= {(path, new) for path, (_, new) in raw_diff(diff, self.modes).items()}
         return found
 
     @cached_property
@@ -115,7 +122,9 @@ class Tree:
         if commit not in self._commits:
             entries = self.git.names("ls-tree", "-r", "-z", "--end-of-options", commit, may_fail=True)
             pairs = (entry.split("\t", 1) for entry in entries)
-            self._commits[commit] = {path: meta.rpartition(" ")[2] for meta, path in pairs}
+            self._commits[commit] = {
+                path: tagged(meta[:6] if self.modes else "", meta.rpartition(" ")[2]) for meta, path in pairs
+            }
         return self._commits[commit]
 
     def changes(
@@ -169,31 +178,35 @@ class Tree:
 
     def digests(self, paths: Iterable[str]) -> Manifest:
         """What git would store for each of these paths now."""
-        paths, files = sorted(paths), []
-        for path in paths:
+        paths, files, tags = sorted(paths), [], {}
+        found: Manifest = {}
+        for path in dict.fromkeys(paths):
             if path in self._digests:
                 continue
             self._keep_time()
             mode = self._mode(path)
+            if self.modes and (tag := self.file_modes.tag(path, mode)):
+                tags[path] = tag
             if stat.S_ISREG(mode) and self.top:
                 files.append(path)
             elif stat.S_ISDIR(mode) and os.path.exists(self.path(f"{path}/.git")):  # a submodule
-                self._digests[path] = Git(self.path(path)).resolve("HEAD")
+                found[path] = Git(self.path(path)).resolve("HEAD")
             elif stat.S_ISREG(mode):
                 with open(self.path(path), "rb") as file:
                     start = hashlib.sha1(b"blob %d\0" % os.fstat(file.fileno()).st_size)
-                    self._digests[path] = hashlib.file_digest(file, start.copy).hexdigest()
+                    found[path] = hashlib.file_digest(file, start.copy).hexdigest()
             else:
-                self._digests[path] = self.blob_id(self.content(path)) if stat.S_ISLNK(mode) else None
+                found[path] = self.blob_id(self.content(path)) if stat.S_ISLNK(mode) else None
         if files:  # git does the hashing, as only it knows the line-end conversion and the filters
             below = roots.relative(self.root, self.top or "")
             feed = b"".join(_c_quoted(f"{below}/{path}" if below else path) for path in files)
             output = self.git.run("-C", self.top or "", "hash-object", "--stdin-paths", feed=feed)
-            self._digests.update(zip(files, output.decode().split(), strict=True))
+            found.update(zip(files, output.decode().split(), strict=True))
+        self._digests |= {path: blob and tags.get(path, "") + blob for path, blob in found.items()}
         return {path: self._digests[path] for path in paths}
 
     def blob_id(self, content: bytes, path: str | None = None) -> str:
-        """The id of this content, once converted as the file at `path` would be."""
+        """The id of this content, with no mode, once converted as the file at `path` would be."""
         if not self.top:
             return hashlib.sha1(b"blob %d\0" % len(content) + content).hexdigest()
         converted = [f"--path={path}"] if path else []
@@ -282,7 +295,7 @@ class Tree:
                 names = split(self.git.finish(others))
             marked = pinned.marked if pinned else None
             loose = [p for n in names for p in (self.walk(n[:-1], marked) if n.endswith("/") else [n])]
-            self._listings[key] = raw_diff(diff), loose
+            self._listings[key] = raw_diff(diff, self.modes), loose
         return self._listings[key]
 
     def _mode(self, path: str) -> int:
