@@ -25,7 +25,7 @@ class Plain(Host):
     def render(self, event, reply):
         return reply.denial or "", 0
 
-    def with_hooks(self, root, tools, local):
+    def with_hooks(self, root, needs, local):
         return {".plain/hooks.json": b"phasegate-hook --host plain"}
 
 HOST = Plain()

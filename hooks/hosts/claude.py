@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from events.store import Actor
     from hooks.effects.change import Edit
     from hooks.hosts.host import Finding
+    from hooks.hosts.needs import Needs
     from statemachine.model.shapes import Json
 
 EVENT_KEY = "hook_event_name"
@@ -63,8 +64,10 @@ _HOOKLESS_OPTIONS = ("--bare", "--settings", "--setting-sources", "--safe-mode")
 """With these, a nested client could run without our hooks."""
 _SHIPPED = {
     ".claude/skills/phasegate/SKILL.md": "skills/phasegate/SKILL.md",
-    ".claude/commands/phasegate/approve.md": "commands/approve.md",
-    ".claude/commands/phasegate/reject.md": "commands/reject.md",
+    **{
+        f".claude/commands/phasegate/{name}.md": f"commands/{name}.md"
+        for name in ("approve", "reject", "small", "accept", "review")
+    },
 }
 _KEPT_CHARACTERS = 30_000
 """The client keeps this much of a command's output, and then cuts a failure's further, in the middle."""
@@ -112,26 +115,59 @@ class Claude(Host):
             return "a nested client that answers for the human, or that runs without the hooks"
         return None
 
-    def with_hooks(self, root: str, tools: list[str], local: bool) -> dict[str, bytes]:
+    def personal_file(self) -> str:
+        return self.settings_files[1]
+
+    def hooked_files(self, root: str) -> list[str]:
         from hooks.hosts import claude_setup  # noqa: PLC0415 - no hook needs it
 
-        name = self.settings_files[local]
-        return {name: claude_setup.with_hooks(name, disk.read(os.path.join(root, name)), tools)}
+        return claude_setup.hooked_files(root)
 
-    def without_hooks(self, name: str, content: bytes) -> bytes | None:
+    def says_how_to_install(self, root: str, local: bool) -> bool:
         from hooks.hosts import claude_setup  # noqa: PLC0415 - as above
 
-        return claude_setup.without_hooks(name, content)
+        return claude_setup.says_how_to_install(root, self.settings_files[local])
+
+    def with_hooks(self, root: str, needs: Needs, local: bool) -> dict[str, bytes]:
+        from hooks.hosts import claude_setup  # noqa: PLC0415 - as above
+
+        name = self.settings_files[local]
+        return {name: claude_setup.with_hooks(name, disk.read(os.path.join(root, name)), needs)}
+
+    def users_own_rules(self, name: str, content: bytes | None) -> list[str]:
+        from hooks.hosts import claude_setup  # noqa: PLC0415 - as above
+
+        return claude_setup.users_own_rules(name, content)
+
+    def without_hooks(self, name: str, content: bytes, users_own: list[str] | None) -> bytes | None:
+        from hooks.hosts import claude_setup  # noqa: PLC0415 - as above
+
+        return claude_setup.without_hooks(name, content, users_own)
+
+    def other_status_line(self, root: str) -> str | None:
+        from hooks.hosts import claude_setup  # noqa: PLC0415 - as above
+
+        return claude_setup.other_status_line(root)
+
+    def with_status_line(self, content: bytes | None) -> bytes:
+        from hooks.hosts import claude_setup  # noqa: PLC0415 - as above
+
+        return claude_setup.with_status_line(self.personal_file(), content)
+
+    def missing_hooks(self, root: str, needs: Needs) -> list[str]:
+        from hooks.hosts import claude_checkup  # noqa: PLC0415 - as above
+
+        return claude_checkup.missing_hooks(root, needs)
 
     def try_write(self, folder: str, name: str, hook: Callable[[bytes], bytes]) -> str | None:
         from hooks.hosts.claude_checkup import denial_in, write_payload  # noqa: PLC0415 - as above
 
         return denial_in(hook(json.dumps(write_payload(folder, name)).encode()))
 
-    def examine(self, root: str, folder: str, tools: list[str]) -> Iterator[Finding]:
+    def examine(self, root: str, folder: str, needs: Needs) -> Iterator[Finding]:
         from hooks.hosts import claude_checkup  # noqa: PLC0415 - as above
 
-        return claude_checkup.examine(root, folder, [*FILE_TOOLS, "Bash", *tools])
+        return claude_checkup.examine(root, folder, needs, [*FILE_TOOLS, "Bash", *needs.tools])
 
 
 HOST = Claude()

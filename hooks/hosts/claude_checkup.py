@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import json
 import os
-import re
 import subprocess
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hooks.hosts import claude_settings, claude_setup
+from hooks.hosts import claude_hooks, claude_permissions, claude_settings, claude_setup, claude_status_line
+from hooks.hosts.needs import Needs
 from statemachine.model.patterns import WORKFLOW_FILE
 from statemachine.model.shapes import Json
 from statemachine.workflow.on_disk import STORE_VARIABLE
@@ -25,32 +25,57 @@ _REINSTALL = "Run `phasegate init`, which puts the hooks back and keeps all else
 _SUBFOLDER = "This is a subfolder of the project. A client started in a subfolder loads no project hooks."
 
 
-def examine(root: str, folder: str, tools: list[str]) -> Iterator[Finding]:
+def examine(root: str, folder: str, needs: Needs, tools: list[str]) -> Iterator[Finding]:
     """`tools` are those that the gate must hear of."""
-    paths = [claude_settings.user_file(), *(os.path.join(root, name) for name in claude_settings.FILES)]
-    files = {path: claude_setup.parsed(path, disk.read(path)) for path in paths}
-    plugins = {name: on for each in files.values() for name, on in claude_settings.our_plugins(each).items()}
-    yield from _hooks(root, files, any(plugins.values()), tools)
-    if folder != root and not any(plugins.values()):
+    files = _settings(root)
+    yield from _hooks(root, files, needs, tools)
+    allowed = [rule for each in files.values() for rule in claude_permissions.allowed(each)]
+    if asked := [name for name in needs.commands if claude_permissions.rules([name])[0] not in allowed]:
+        cure = "Run `phasegate init`, which adds the allow rules."
+        yield "warning", f"The client may ask before the agent runs phasegate's {', '.join(asked)}.", cure
+    is_shown = any(map(claude_status_line.is_ours, files.values()))
+    if is_shown and (other := claude_setup.other_status_line(root)):
+        cure = f"Remove `statusLine` from {claude_settings.FILES[1]}, and add `phasegate status --line` to the other."
+        yield "warning", f"The client shows only one of phasegate's status line and that of {other}.", cure
+    if folder != root and not _has_plugin(files):
         yield "warning", _SUBFOLDER, f"Start the client in {root}, or install the plugin."
 
 
-def _hooks(root: str, files: dict[str, Json], has_plugin: bool, tools: list[str]) -> Iterator[Finding]:
-    hooks = []
+def missing_hooks(root: str, needs: Needs) -> list[str]:
+    return claude_hooks.missing(needs, _installed(_settings(root)))
+
+
+def _settings(root: str) -> dict[str, Json]:
+    paths = [claude_settings.user_file(), *(os.path.join(root, name) for name in claude_settings.FILES)]
+    return {path: claude_setup.parsed(path, disk.read(path)) for path in paths}
+
+
+def _has_plugin(files: dict[str, Json]) -> bool:
+    plugins = {name: on for each in files.values() for name, on in claude_settings.our_plugins(each).items()}
+    return any(plugins.values())
+
+
+def _installed(files: dict[str, Json]) -> list[tuple[str, str, Json]]:
+    plugin = [claude_hooks.shipped()] if _has_plugin(files) else []
+    return [hook for settings in (*files.values(), *plugin) for hook in claude_settings.our_hooks(settings)]
+
+
+def _hooks(root: str, files: dict[str, Json], needs: Needs, tools: list[str]) -> Iterator[Finding]:
     for path, settings in files.items():
-        hooks += claude_settings.our_hooks(settings)
         if settings.get("disableAllHooks"):
             yield "fault", f"Hooks are disabled by {path}.", "Remove `disableAllHooks` from that file."
-    shipped = claude_settings.our_hooks(json.loads(Path(claude_settings.HOOKS_FILE).read_bytes()))
-    hooks += shipped if has_plugin else []
-    if not hooks:
+    if not (hooks := _installed(files)):
         yield "fault", "No settings file installs the hooks, and the plugin is not enabled.", _REINSTALL
         return
-    if missing := sorted({event for event, _, _ in shipped} - {event for event, _, _ in hooks}):
+    if missing := claude_hooks.missing(needs, hooks):
         yield "fault", f"No hook is installed for {', '.join(missing)}.", _REINSTALL
-    gates = [(matcher, hook) for event, matcher, hook in hooks if event == "PreToolUse"]
+    gates = [
+        (matcher, hook)
+        for event, matcher, hook in hooks
+        if event == "PreToolUse" and matcher != claude_hooks.PLAN_TOOL
+    ]
     for tool in tools:
-        if gates and not any(matcher in ("", "*") or re.search(matcher, tool) for matcher, _ in gates):
+        if gates and not any(claude_hooks.hears(matcher, tool) for matcher, _ in gates):
             yield "fault", f"The gate's matcher misses the tool {tool}.", _REINSTALL
     for command in {hook["command"] for _, hook in gates}:
         yield _probe(root, command)

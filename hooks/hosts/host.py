@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterator, Mapping
 
     from hooks.call import Call, Reply
+    from hooks.hosts.needs import Needs
 
     Finding = tuple[str, str, str | None]
     """For `doctor`: a level, what was found, and its cure."""
@@ -73,18 +74,45 @@ class Host:
     def is_used_in(self, root: str) -> bool:
         return bool(self.folder) and os.path.isdir(os.path.join(root, self.folder))
 
-    def with_hooks(self, root: str, tools: list[str], local: bool) -> dict[str, bytes]:
-        """The settings files that `init` writes. `tools` are those that the workflow names."""
+    def personal_file(self) -> str | None:
+        """The settings file that is one user's own, and so takes `--local` hooks and the status line."""
+        return None
+
+    def hooked_files(self, root: str) -> list[str]:
+        """The settings files that hold our hooks."""
+        return []
+
+    def says_how_to_install(self, root: str, local: bool) -> bool:
+        """Whether the settings already tell someone who lacks phasegate where to get it."""
+        return False
+
+    def with_hooks(self, root: str, needs: Needs, local: bool) -> dict[str, bytes]:
+        """The settings files that `init` writes."""
         return {}
 
-    def without_hooks(self, name: str, content: bytes) -> bytes | None:
-        """A settings file less our part, or None if nothing else is left."""
+    def users_own_rules(self, name: str, content: bytes | None) -> list[str]:
+        """The permissions in a settings file that are like ours, but that no `init` wrote."""
+        return []
+
+    def without_hooks(self, name: str, content: bytes, users_own: list[str] | None) -> bytes | None:
+        """A settings file less our part, or None if nothing else is left. `users_own` is as `init` noted it."""
         return content
+
+    def other_status_line(self, root: str) -> str | None:
+        """The file that sets a status line other than ours, if one does."""
+        return None
+
+    def with_status_line(self, content: bytes | None) -> bytes | None:
+        """The personal file with our status line. None if this host has no such line."""
+        return None
+
+    def missing_hooks(self, root: str, needs: Needs) -> list[str]:
+        return []
 
     def try_write(self, folder: str, name: str, hook: Callable[[bytes], bytes]) -> str | None:
         """Ask a hook about a write, as this host would. Returns the denial. `demo` needs it of the default host."""
         raise NotImplementedError
 
-    def examine(self, root: str, folder: str, tools: list[str]) -> Iterator[Finding]:
+    def examine(self, root: str, folder: str, needs: Needs) -> Iterator[Finding]:
         """Whether its hooks are live, for a client started in `folder`."""
         yield from ()

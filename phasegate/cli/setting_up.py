@@ -7,15 +7,15 @@ import sys
 import click
 
 from events.errors import Error
-from hooks import hosts
 from phasegate._asking import caller
 from phasegate._finding import find_project, folder_of
 from phasegate._logs import find_server
 from phasegate.cli import demo as demonstration
 from phasegate.cli.options import finish, json_option
 from phasegate.cli.output import say
+from phasegate.cli.setup_screen import show_files, show_init
 from phasegate.setup import doctor as checkup
-from phasegate.setup import install
+from phasegate.setup import install, removal
 from statemachine.admin import moving, team
 from statemachine.admin.repair import is_damaged
 from statemachine.admin.repair import repair as repair_store
@@ -30,20 +30,45 @@ _MARKS = {"ok": ("✓ ", "green"), "warning": ("! ", "yellow"), "fault": ("✗ "
 
 @click.command()
 @click.option(
+    "--auto", is_flag=True, help="Start from the workflow in which the agent runs no phasegate command."
+)
+@click.option(
     "--preset", type=click.Choice(presets()), help="The workflow to start from.  [default: plan-build]"
 )
 @click.option("--test", metavar="COMMAND", help="The command that must pass before the build is reviewed.")
+@click.option("--watch", is_flag=True, help="Let gated actions pass, and report what would be refused.")
 @click.option("--local", is_flag=True, help="Put the hooks in the client's local settings, for you alone.")
+@click.option("--private", is_flag=True, help="Change no tracked file, and keep all of phasegate out of git.")
+@click.option("--status-line", is_flag=True, help="Show where the work stands in the client's status line.")
+@click.option(
+    "--from", "origin", metavar="SOURCE", help="Where teammates are told to install phasegate from."
+)
 @json_option
-def init(preset: str | None, test: str | None, local: bool, as_json: bool) -> None:
+def init(
+    auto: bool,
+    preset: str | None,
+    test: str | None,
+    watch: bool,
+    local: bool,
+    private: bool,
+    status_line: bool,
+    origin: str | None,
+    as_json: bool,
+) -> None:
     """Gate this folder: write the workflow, hooks and skill."""
-
-    def show(result: Json) -> None:
-        _show_files(result)
-        clients = " or ".join(host.title for host in hosts.used_in(result["root"]))
-        say(("Next: ", "bold"), f"commit these files, then start {clients} here and give it a task.")
-
-    finish(install.init(folder_of(None), preset, test, local), as_json, show)
+    if auto and preset not in (None, "auto"):
+        raise Error(f"--auto is a preset of its own. Give either --auto or --preset {preset}.")
+    result = install.init(
+        folder_of(None),
+        "auto" if auto else preset,
+        test,
+        local,
+        watch=watch,
+        private=private,
+        status_line=status_line,
+        origin=origin,
+    )
+    finish(result, as_json, show_init)
 
 
 @click.command()
@@ -51,7 +76,7 @@ def init(preset: str | None, test: str | None, local: bool, as_json: bool) -> No
 def uninstall(as_json: bool) -> None:
     """Take out what `init` put in. The log is kept."""
     _refuse(caller().is_agent, "uninstall")
-    finish(install.uninstall(find_project(retired_too=True)), as_json, _show_files)
+    finish(removal.uninstall(find_project(retired_too=True)), as_json, show_files)
 
 
 @click.command()
@@ -146,10 +171,3 @@ def _show_repair(done: Json) -> None:
     say((f"{lost} Check `phasegate status`.", "yellow"))
     if done["reopened"]:
         say(f"An answer was among them, so these were reopened: {listed(done['reopened'])}.")
-
-
-def _show_files(result: Json) -> None:
-    for path, done in result["files"].items():
-        say((f"  {done:<10}", "dim" if done in ("kept", "unchanged") else "green"), path)
-    for notice in result["notices"]:
-        say((notice, "yellow"))

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from events.errors import Error
 from events.sqlite import REPAIR
 from hooks import hosts
+from hooks.hosts import needs
 from statemachine.actions.project import Project
 from statemachine.actions.workflow_file import workflow_difference
 from statemachine.journal.verifying import verify_log
@@ -65,6 +66,6 @@ def _hooks(folder: str, project: Project) -> Iterator[Finding]:
     if not shutil.which("phasegate-hook"):
         cure = "Install it with uv or pipx, then run `uv tool update-shell` or `pipx ensurepath`."
         yield "fault", "`phasegate-hook` is not on PATH, so the client refuses every write.", cure
-    tools = list(project.known_workflow()["source"].get("tools", {}))
+    needed = needs.of(project.known_workflow()["source"])
     for host in hosts.used_in(project.root):
-        yield from host.examine(project.root, folder, tools)
+        yield from host.examine(project.root, folder, needed)

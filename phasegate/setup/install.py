@@ -1,144 +1,205 @@
-"""`init` and `uninstall`."""
+"""`init`. Everything is worked out before anything is written, so that a bad file changes nothing."""
 
 from __future__ import annotations
 
-import contextlib
-import json
 import os
-import re
 import shutil
-from pathlib import Path
+from dataclasses import dataclass, field
 
 from events.errors import Error
 from hooks import hosts
+from hooks.hosts import needs
+from hooks.hosts.host import Host
+from phasegate.setup import origins, presets, suites, traces
+from phasegate.setup.excluding import Excludes
 from statemachine.actions.project import Project
 from statemachine.mistaber import drop_in
-from statemachine.model.patterns import WORKFLOW_FILE
+from statemachine.model.patterns import HOME, WORKFLOW_FILE
 from statemachine.model.shapes import Json
 from statemachine.projects import open_project, roots_above
 from statemachine.workflow import load
 from statemachine.worktree import disk, roots
 
-DEFAULT_PRESET = "plan-build"
-_NOTE = "installed.json"
-"""For each file that `init` changed: what it held before and after, so that `uninstall` is exact."""
-_IGNORE_HEADING = b"# phasegate's session file\n"
+
+@dataclass
+class Plan:
+    project: Project
+    excludes: Excludes | None
+    is_private: bool
+    files: dict[str, bytes] = field(default_factory=dict)
+    hidden: list[str] = field(default_factory=list)  # from git
+    users_rules: dict[str, list[str]] = field(default_factory=dict)
+    notices: list[str] = field(default_factory=list)
+
+    def read(self, path: str) -> bytes | None:
+        return self.files[path] if path in self.files else disk.read(self.project.home.path(path))
 
 
-def init(root: str, preset: str | None, test: str | None, local: bool) -> Json:
-    project, notices = open_project(root), []
+def init(
+    root: str,
+    preset: str | None,
+    test: str | None,
+    local: bool,
+    *,
+    watch: bool = False,
+    private: bool = False,
+    status_line: bool = False,
+    origin: str | None = None,
+) -> Json:
+    project = open_project(root)
+    plan = _empty_plan(project, private)
     is_drop_in = roots_above(root) == [root] and not roots.is_initialised(root)
-    existing = disk.read(project.home.path(WORKFLOW_FILE))
-    offered = _preset(preset or (drop_in.PRESET if is_drop_in else DEFAULT_PRESET), test)
-    source = load.parse(offered if existing is None else existing)
-    if existing is not None and (preset or test) and load.parse(offered) != source:
-        notices.append(
-            f"{WORKFLOW_FILE} exists, so it was kept as it is. Edit it, then run `phasegate adopt`."
-        )
-
-    # Everything is worked out before anything is written, so that a bad file changes nothing.
-    wanted = {WORKFLOW_FILE: offered if existing is None else existing}
+    existing = plan.read(WORKFLOW_FILE)
+    offered = presets.text(preset or (drop_in.PRESET if is_drop_in else presets.DEFAULT), test, watch)
+    plan.files[WORKFLOW_FILE] = offered if existing is None else existing
+    source = load.parse(plan.files[WORKFLOW_FILE])
+    if existing is not None:
+        plan.notices += _not_taken(source, load.parse(offered), bool(preset or test), watch)
+    given = None if origin is None else origins.given(origin)
     for host in hosts.used_in(root):
-        wanted |= host.with_hooks(root, list(source.get("tools", {})), local)
-        wanted |= {path: _shipped(name) for path, name in host.shipped.items()}
-    if "session_file" in source:
-        wanted[".gitignore"] = _ignoring(
-            disk.read(project.home.path(".gitignore")) or b"", source["session_file"]
-        )
-    if is_drop_in:
-        project.transact(
-            lambda tx, checkout: None
-        )  # what the session file says goes on record while it still counts
-
-    files, note = {}, project.home.local.get(_NOTE) or {}
-    project.home.make()
-    for path, content in wanted.items():
-        before = disk.read(project.home.path(path))
-        files[path] = "unchanged" if before == content else "created" if before is None else "updated"
-        if before != content:
-            disk.write(project.home.path(path), content, durable=True)
-            reinstalled = path in note and before is not None
-            note[path] = (
-                [note[path][0], None]
-                if reinstalled
-                else [None if before is None else before.hex(), content.hex()]
-            )
-    project.home.local.put(_NOTE, note)
-    disk.write(project.home.path(roots.INITIALISED), b"")
-    if is_drop_in:
-        project.transact(lambda tx, checkout: None)  # leaves drop-in mode
+        _add_host(plan, host, source, local or (status_line and is_local(host, root)), given)
+        if status_line:
+            _add_status_line(plan, host)
+    if plan.is_private:
+        _keep_private(plan, source)
+    elif "session_file" in source:
+        plan.files[".gitignore"] = _ignoring(plan.read(".gitignore") or b"", source["session_file"])
+    files = carry_out(plan, is_drop_in)
     if not shutil.which("phasegate-hook"):
-        notices.append(
+        plan.notices.append(
             "`phasegate-hook` is not on PATH, so every write will be refused. Run `phasegate doctor`."
         )
-    return {"root": root, "files": files, "notices": notices}
-
-
-def uninstall(project: Project) -> Json:
-    note, files, notices = project.home.local.get(_NOTE) or {}, {}, []
-    planned: dict[str, bytes | None] = {}
-    settings = [name for host in hosts.every() for name in host.settings_files]
-    shipped = [name for host in hosts.every() for name in host.shipped]
-    for path in (*settings, *shipped, ".gitignore", WORKFLOW_FILE):
-        content = disk.read(project.home.path(path))
-        before, after = note.get(path, (None, None))
-        if content is not None:
-            untouched = content.hex() == after
-            planned[path] = (
-                (None if before is None else bytes.fromhex(before))
-                if untouched
-                else _taken_out(path, content)
-            )
-    for path, content in planned.items():
-        if content is None:
-            disk.remove(project.home.path(path))
-            with contextlib.suppress(OSError):
-                os.removedirs(os.path.dirname(project.home.path(path)))
-            files[path] = "removed"
-        elif content != disk.read(project.home.path(path)):
-            disk.write(project.home.path(path), content, durable=True)
-            files[path] = "updated"
-        elif path in (*shipped, WORKFLOW_FILE):
-            files[path] = "kept"
-            notices.append(
-                f"{path} is not as `init` wrote it here, so it is kept. Delete it if you are done with it."
-            )
-    for path in (project.home.path(roots.INITIALISED), project.home.local.path(_NOTE)):
-        disk.remove(path)
+    changed = [path for path in plan.files if files[path] != "unchanged" and path not in plan.hidden]
     return {
-        "root": project.root,
+        "root": root,
         "files": files,
-        "notices": [*notices, "The log and its records stay in .phasegate/."],
+        "notices": plan.notices,
+        "test": suites.described(root, source),
+        "steps": source.get("steps", "manual"),
+        "mode": source.get("mode", "enforce"),
+        "private": plan.is_private,
+        "to_commit": [] if plan.is_private else changed,
     }
 
 
-def _taken_out(path: str, content: bytes) -> bytes | None:
-    """A file that has changed since `init`, or that a teammate's `init` wrote, less our part."""
-    for host in hosts.every():
-        if path in host.settings_files:
-            return host.without_hooks(path, content)
-        if path in host.shipped and content == _shipped(host.shipped[path]):
-            return None
-    if path == ".gitignore":
-        return re.sub(re.escape(_IGNORE_HEADING[:-1]) + rb"\r?\n.*\n?", b"", content) or (
-            None if content else b""
+def plan_for(project: Project, source: Json) -> Plan:
+    """What another workflow needs in a project that is set up already, put where its hooks are."""
+    plan = _empty_plan(project, private=False)
+    for host in hosts.used_in(project.root):
+        _add_host(plan, host, source, is_local(host, project.root), None)
+    if plan.is_private:
+        _keep_private(plan, source)
+    return plan
+
+
+def is_local(host: Host, root: str) -> bool:
+    return host.hooked_files(root) == [host.personal_file()]
+
+
+def carry_out(plan: Plan, is_drop_in: bool = False) -> dict[str, str]:
+    """Returns what became of each file."""
+    project, home, files = plan.project, plan.project.home, {}
+    if plan.excludes and plan.hidden and plan.excludes.add(plan.hidden):  # the last step that can refuse
+        files[os.path.relpath(plan.excludes.path, project.root)] = "updated"
+    if is_drop_in:  # what the session file says goes on record while it still counts
+        project.transact(lambda tx, checkout: None)
+    if disk.read(home.path(traces.HOME_IGNORE)) == traces.ALL_IGNORED:
+        disk.remove(home.path(traces.HOME_IGNORE))
+    home.make()
+    note = home.local.get(traces.FILES_NOTE) or {}
+    for path, content in plan.files.items():
+        before = disk.read(home.path(path))
+        files[path] = "unchanged" if before == content else "created" if before is None else "updated"
+        if before != content:
+            disk.write(home.path(path), content, durable=True)
+            if before is None or path not in note:
+                note[path] = [None if before is None else before.hex(), content.hex()]
+            else:  # what it first held can be put back only if nobody else has changed it since
+                note[path] = [note[path][0], content.hex() if note[path][1] == before.hex() else None]
+    home.local.put(traces.FILES_NOTE, note)
+    if plan.users_rules:
+        home.local.put(traces.RULES_NOTE, plan.users_rules | (home.local.get(traces.RULES_NOTE) or {}))
+    disk.write(home.path(roots.INITIALISED), b"")
+    if is_drop_in:
+        project.transact(lambda tx, checkout: None)  # leaves drop-in mode
+    return files
+
+
+def _empty_plan(project: Project, private: bool) -> Plan:
+    """A private project stays private."""
+    excludes = Excludes.of(project.root)
+    if private and not excludes:
+        raise Error(
+            f"--private keeps files out of git, but {project.root} is in no repository. Leave it out."
         )
-    return content
+    return Plan(project, excludes, private or bool(excludes and excludes.is_private))
 
 
-def _shipped(name: str) -> bytes:
-    return Path(__file__).parent.joinpath(name).read_bytes()
+def _not_taken(source: Json, offered: Json, was_chosen: bool, watch: bool) -> list[str]:
+    """What was asked of a workflow file that exists."""
+    kept = f"{WORKFLOW_FILE} exists, so it was kept as it is."
+    if was_chosen and source["version"] < offered["version"]:
+        return [f"{kept} `phasegate adopt --upgrade` moves it to version {offered['version']}."]
+    if watch and source.get("mode") != "watch":
+        return [f"{kept} Put `mode: watch` in it, then run `phasegate adopt`."]
+    return [f"{kept} Edit it, then run `phasegate adopt`."] if was_chosen and offered != source else []
 
 
-def _preset(name: str, test: str | None) -> bytes:
-    text = Path(load.PRESETS, f"{name}.yaml").read_text("utf-8")
-    if test is None:
-        return text.encode()
-    if not test.strip():
-        raise Error("--test needs a command, such as --test 'make test'.")
-    spec = f"tests: {{command: {json.dumps(test, ensure_ascii=False)}}}"
-    text = text.replace("# evidence:\n    #   tests:", "evidence:\n      tests:")
-    return re.sub(r"tests: \{.*\}", lambda _: spec, text).encode()
+def _add_host(plan: Plan, host: Host, source: Json, local: bool, origin: str | None) -> None:
+    root, local, how = plan.project.root, local or plan.is_private, None
+    if origin or not host.says_how_to_install(root, local):  # a teammate's own origin changes nothing
+        origin = origin or origins.installed()
+        how = origins.how_to_install(origin)
+        if not local and (warning := origins.warning(origin)) and warning not in plan.notices:
+            plan.notices.append(warning)
+    needed = needs.of(source, how)
+    settings = host.with_hooks(root, needed, local)
+    if needed.commands:
+        plan.users_rules |= {name: host.users_own_rules(name, plan.read(name)) for name in settings}
+    plan.files |= settings | {path: traces.shipped(name) for path, name in host.shipped.items()}
+
+
+def _add_status_line(plan: Plan, host: Host) -> None:
+    name = host.personal_file()
+    if other := host.other_status_line(plan.project.root):
+        plan.notices.append(
+            f"{other} sets a status line, which is kept. To show phasegate's in it, have its command also run"
+            " `phasegate status --line`, which prints one short line."
+        )
+    elif name and (content := host.with_status_line(plan.read(name))):
+        if plan.excludes and plan.excludes.tracked([name]):
+            raise Error(_is_tracked(name, "--status-line"))
+        plan.files[name] = content
+        plan.hidden += plan.excludes.showing([name]) if plan.excludes else []
+    else:
+        plan.notices.append(f"{host.title} has no status line.")
+
+
+def _keep_private(plan: Plan, source: Json) -> None:
+    """Tracked files are used as they are, and all others are hidden."""
+    used = hosts.used_in(plan.project.root)
+    shipped = [path for host in used for path in host.shipped]
+    written = [*plan.files, traces.HOME_IGNORE, *filter(None, [source.get("session_file")])]
+    tracked = plan.excludes.tracked(written) if plan.excludes else []
+    for path in tracked:
+        if path == WORKFLOW_FILE and plan.project.home.has(path):
+            plan.notices.append(
+                f"{path} is tracked, so it is used as it is. Your records stay out of git, so a"
+                " `verify --base` in CI will not see your approvals."
+            )
+        elif path in shipped:
+            del plan.files[path]
+        else:
+            raise Error(_is_tracked(path, "--private"))
+    plan.hidden += [f"{HOME}/", *(path for path in written if path not in (*tracked, traces.HOME_IGNORE))]
+    plan.hidden = list(dict.fromkeys(plan.hidden))
+
+
+def _is_tracked(path: str, option: str) -> str:
+    return (
+        f"{option} would have to write {path}, which git tracks. Run `git rm --cached {path}`, or leave out"
+        f" {option}. Nothing was changed."
+    )
 
 
 def _ignoring(content: bytes, session_file: str) -> bytes:
@@ -147,6 +208,6 @@ def _ignoring(content: bytes, session_file: str) -> bytes:
     return (
         content
         + (b"\n" if content and not content.endswith(b"\n") else b"")
-        + _IGNORE_HEADING
+        + traces.IGNORE_HEADING
         + f"/{session_file}\n".encode()
     )

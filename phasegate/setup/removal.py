@@ -1,0 +1,82 @@
+"""`uninstall`."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import os
+import re
+
+from hooks import hosts
+from phasegate.setup import traces
+from phasegate.setup.excluding import Excludes
+from statemachine.actions.project import Project
+from statemachine.model.patterns import WORKFLOW_FILE
+from statemachine.model.shapes import Json
+from statemachine.worktree import disk, roots
+
+_ONCE_SHIPPED = ("2b2485a82890c550", "2ef67af50ffabfc8", "86eadd8fc0ffd9b8", "fdacb06dee21c4e0")
+"""How the SHA-256 begins of each skill and command of an earlier release."""
+
+
+def uninstall(project: Project) -> Json:
+    home, files, notices = project.home, {}, []
+    note, rules = (home.local.get(name) or {} for name in (traces.FILES_NOTE, traces.RULES_NOTE))
+    planned: dict[str, bytes | None] = {}
+    settings = [name for host in hosts.every() for name in host.settings_files]
+    shipped = [name for host in hosts.every() for name in host.shipped]
+    excludes = Excludes.of(project.root)
+    is_private = bool(excludes and excludes.is_private)
+    paths = [*settings, *shipped, ".gitignore", WORKFLOW_FILE]
+    teams = excludes.tracked(paths) if excludes and is_private else []
+    for path in paths:
+        content = disk.read(home.path(path))
+        if content is None or (path in teams and path not in note):
+            continue
+        before, after = note.get(path, (None, None))
+        if content.hex() == after:
+            content = None if before is None else bytes.fromhex(before)
+        planned[path] = content and _taken_out(path, content, rules.get(path))
+    for path, content in planned.items():
+        if content is None:
+            disk.remove(home.path(path))
+            with contextlib.suppress(OSError):
+                os.removedirs(os.path.dirname(home.path(path)))
+            files[path] = "removed"
+        elif content != disk.read(home.path(path)):
+            disk.write(home.path(path), content, durable=True)
+            files[path] = "updated"
+        elif path in (*shipped, WORKFLOW_FILE):
+            files[path] = "kept"
+            notices.append(
+                f"{path} is not as `init` wrote it here, so it is kept. Delete it if you are done with it."
+            )
+    if teams and WORKFLOW_FILE in teams:
+        notices.append(f"{WORKFLOW_FILE} is tracked, so it is kept, with all else that git tracks.")
+    if is_private:  # the log outlasts our rules in git's exclude file
+        disk.write(home.path(traces.HOME_IGNORE), traces.ALL_IGNORED)
+    if excludes and excludes.remove():
+        files[os.path.relpath(excludes.path, project.root)] = "updated"
+    for path in (home.path(roots.INITIALISED), *map(home.local.path, (traces.FILES_NOTE, traces.RULES_NOTE))):
+        disk.remove(path)
+    return {
+        "root": project.root,
+        "files": files,
+        "notices": [*notices, "The log and its records stay in .phasegate/."],
+    }
+
+
+def _taken_out(path: str, content: bytes, users_own: list[str] | None) -> bytes | None:
+    """A file less our part. It may have changed since `init`, or be from a teammate's."""
+    for host in hosts.every():
+        if path in host.settings_files:
+            return host.without_hooks(path, content, users_own)
+        if path in host.shipped and _is_shipped(host.shipped[path], content):
+            return None
+    if path == ".gitignore":
+        return re.sub(re.escape(traces.IGNORE_HEADING[:-1]) + rb"\r?\n.*\n?", b"", content) or None
+    return content
+
+
+def _is_shipped(name: str, content: bytes) -> bool:
+    return content == traces.shipped(name) or hashlib.sha256(content).hexdigest().startswith(_ONCE_SHIPPED)

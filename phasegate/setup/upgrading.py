@@ -1,0 +1,102 @@
+"""Moving a project to workflow version 2."""
+
+from __future__ import annotations
+
+import codecs
+from dataclasses import dataclass
+
+from events.errors import Error
+from hooks import hosts
+from hooks.hosts import needs
+from phasegate import _api
+from phasegate.setup import install
+from statemachine.actions.project import Project
+from statemachine.actions.workflow_file import workflow_difference
+from statemachine.model.patterns import WORKFLOW_FILE
+from statemachine.model.shapes import Json
+from statemachine.wording.text import listed
+from statemachine.workflow import load
+from statemachine.workflow.nodes import Document
+from statemachine.worktree import disk
+
+_MEANINGS = {
+    "steps": "Writing a plan begins a session, and ending a turn submits what is ready. The agent asks for neither.",
+    "approvals": "With `plan_mode: CHECKPOINT`, a yes in the client's own plan dialog approves that checkpoint.",
+    "file_modes": "From the next session, an approval also fixes the executable bit, and link or file.",
+}
+_UTF_16 = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+
+
+@dataclass(frozen=True)
+class Upgrade:
+    before: bytes
+    after: bytes
+    line: int
+    old_line: str
+    new_line: str
+    defaults: list[tuple[str, object, str]]  # each key that changes, its new value, and what that means
+    has_other_edits: bool  # which would come into force with it
+
+
+def proposed(project: Project) -> Upgrade | None:
+    """None if the file is version 2 already."""
+    before = disk.read(project.home.path(WORKFLOW_FILE))
+    if before is None:
+        raise Error(f"There is no {WORKFLOW_FILE} to upgrade. Run `phasegate init`.")
+    if (old := load.parse(before))["version"] == 2:
+        return None
+    document = Document(WORKFLOW_FILE, before)
+    node = document.fields(document.root, "the workflow", load.KEYS)["version"]
+    encoding = _UTF_16.get(before[:2], "utf-8")
+    text = before.decode(encoding)
+    at = text.rfind("1", node.start_mark.index, node.end_mark.index)
+    changed = f"{text[:at]}2{text[at + 1 :]}" if at >= 0 else text
+    new = load.parse(changed.encode(encoding))
+    keys = [key for key in new if key != "version" and new[key] != old.get(key)]
+    if new["version"] != 2 or not set(keys) <= set(
+        load.VERSION_2
+    ):  # an alias of the version stands elsewhere
+        document.fail(
+            node, "this version cannot be changed by itself. Write `version: 2`, and run `phasegate adopt`."
+        )
+    install.plan_for(project, new)  # a broken settings file is better found before the question
+    line = len(text[: at + 1].splitlines())
+    old_line, new_line = (each.splitlines()[line - 1].lstrip("\ufeff") for each in (text, changed))
+    defaults = [(key, new[key], _MEANINGS.get(key, "")) for key in keys if key != "mode"]
+    has_other_edits = bool(workflow_difference(project, project.state()))
+    return Upgrade(before, changed.encode(encoding), line, old_line, new_line, defaults, has_other_edits)
+
+
+def carry_out(project: Project, upgrade: Upgrade) -> Json:
+    """The result of `adopt`, with `installed`. Unless that succeeds, the file is put back."""
+    path = project.home.path(WORKFLOW_FILE)
+    if disk.read(path) != upgrade.before:
+        raise Error(f"{WORKFLOW_FILE} changed meanwhile. Repeat the command. Nothing was changed.")
+    plan = install.plan_for(project, load.parse(upgrade.after))
+    project.transact(lambda tx, checkout: None)  # an empty log would adopt the new file in nobody's name
+    result: Json = {"ok": False}
+    disk.write(path, upgrade.after, durable=True)
+    try:
+        result = _api.request("adopt", root=project.root)
+    finally:
+        if not result["ok"]:
+            disk.write(path, upgrade.before, durable=True)
+    if not result["ok"]:
+        return result
+    files = {WORKFLOW_FILE: "updated", **install.carry_out(plan)}
+    return {**result, "installed": files, "notices": [*result["notices"], *plan.notices]}
+
+
+def lacking(project: Project) -> list[str]:
+    """A notice for each host that lacks hooks which only a newer workflow needs."""
+    needed, notices = needs.of(project.known_workflow()["source"]), []
+    for host in hosts.used_in(project.root) if needed.turns else []:
+        try:
+            if missing := host.missing_hooks(project.root, needed):
+                command = "phasegate init" + " --local" * install.is_local(host, project.root)
+                notices.append(
+                    f"This workflow needs hooks that are not installed: {listed(missing)}. Run `{command}`."
+                )
+        except (Error, OSError) as error:  # the workflow is adopted all the same
+            notices.append(f"Its hooks could not be checked: {error}")
+    return notices
