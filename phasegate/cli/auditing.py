@@ -24,7 +24,7 @@ from phasegate.views.report import summarise
 from statemachine.actions.distant import every_log
 from statemachine.journal import verifying
 from statemachine.model.shapes import Json
-from statemachine.wording.text import counted, one_line
+from statemachine.wording.text import counted, listed, one_line
 
 file_argument = click.argument("file", required=False)
 
@@ -168,17 +168,25 @@ def _show_branch(result: Json) -> None:
     for problem in result["problems"]:
         say((problem, "yellow"))
     for each in result["files"]:
+        path = one_line(each["path"]) + (f" ({each['mode']})" if "mode" in each else "")
         if each["approved"]:
             how = "OVERRIDE by quick" if each["approved"] == "quick" else f"approved at {each['approved']}"
-            say(("✓ ", "green"), one_line(each["path"]), (f"  {how}", "dim"))
+            how += f", with {listed(each['skipped'])} skipped" if "skipped" in each else ""
+            say(("✓ ", "green"), path, (f"  {how}", "dim"))
         else:
             needs = f"the approval of {each['needs']}, or " if each["needs"] else ""
             say(
-                ("✗ ", "red"),
-                one_line(each["path"]),
-                f"  as it stands, it needs {needs}`phasegate quick -m WHY`",
+                ("! ", "yellow") if "watched" in each else ("✗ ", "red"),
+                path,
+                f"  as it stands, it {'would need' if 'watched' in each else 'needs'} {needs}`phasegate quick -m WHY`",
             )
-    if result["verified"]:
+    if result["verified"] and (watched := sum("watched" in each for each in result["files"])):
+        say(
+            ("Passed, as watch mode is on. ", "bold yellow"),
+            f"{counted(watched, 'change')} would have been refused.",
+        )
+        _show_limits(result)
+    elif result["verified"]:
         say(("✓ Verified ", "bold green"), f"{counted(len(result['files']), 'gated change')}.")
         _show_limits(result)
     else:

@@ -126,7 +126,10 @@ class Filter:
 
     def _noting(self, events: Iterable[Event], sessions: set[str | None]) -> Iterator[Event]:
         for event in events:
-            if event["type"] == "session.begun" and event["data"]["target"] == self.session:
+            if (
+                event["type"] in ("session.begun", "session.named")
+                and event["data"]["target"] == self.session
+            ):
                 sessions.add(event["session"])
             yield event
 

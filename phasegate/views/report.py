@@ -36,20 +36,22 @@ def summarise(verify: Callable[[Callable[[Event], None]], Json], stamps: dict[in
         if kind in ("checkpoint.overridden", "change.approved") or data.get("to") == "approved":
             fixed = data if "manifest" in data else submitted[data["checkpoint"]]
             row |= {"manifest": fixed["manifest"], "evidence": fixed.get("evidence", {})}
-            lists[
-                "approvals" if kind in ("checkpoint.approved", "checkpoint.imported") else "overrides"
-            ].append(row)
+            is_approval = kind in ("checkpoint.approved", "checkpoint.imported")
+            group = "skips" if kind == "checkpoint.skipped" else "approvals" if is_approval else "overrides"
+            lists.setdefault(group, []).append(row)
+        elif kind == "session.named":
+            session["target"] = data["target"]
         elif kind == "session.ended":
             session["outcome"] = data["outcome"]
         elif kind.startswith(("breach.", "workflow.")):
             lists["breaches" if kind.startswith("breach.") else "adoptions"].append(row)
-        elif group := {
+        elif listing := {
             "gate.denied": "denials",
             "request.refused": "denials",
             "evidence.recorded": "evidence",
         }.get(kind):
-            latest[group].append(row)
-            totals[group] += 1
+            latest[listing].append(row)
+            totals[listing] += 1
 
     verdict = verify(note)
     found = {name: list(rows) for name, rows in latest.items()}

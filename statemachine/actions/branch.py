@@ -2,23 +2,19 @@
 
 from __future__ import annotations
 
-import io
 import os
 import posixpath
 from collections.abc import Iterator
 
-from events import record
 from events.errors import Error, InvalidEventError
-from events.store import Event
+from statemachine.actions.branch_grants import Grant, Grants, Record
 from statemachine.facts import content
-from statemachine.identity.signatures import is_signed_by
-from statemachine.journal.verifying import new_audit
-from statemachine.model.catalogue import SIGNED
+from statemachine.facts.diffs import mode_change
+from statemachine.model.modes import bare, tag_of
 from statemachine.model.patterns import RECORDS, WORKFLOW_FILE
-from statemachine.model.shapes import Json, Manifest, Submission, Workflow
+from statemachine.model.shapes import Json
+from statemachine.model.state import is_watching
 from statemachine.model.translate import translate
-from statemachine.rules.audit import is_vouched
-from statemachine.rules.decide import accepts
 from statemachine.rules.gate import matches
 from statemachine.wording.text import quoted
 from statemachine.workflow.load import parse
@@ -26,75 +22,8 @@ from statemachine.worktree import roots
 from statemachine.worktree.git import RAW, raw_changes, raw_diff
 from statemachine.worktree.tree import Tree
 
-
-class Record:
-    """A record file, audited under its own workflow."""
-
-    def __init__(self, text: bytes) -> None:
-        self.audit = new_audit()
-        self.approvals: list[Event] = []
-        for line in record.unsealed(io.BytesIO(text)):
-            if (event := self.audit.take(line))["type"] in SIGNED:
-                self.approvals.append(event)
-        self.audit.close()
-
-    def statement(self, event: Event) -> str:
-        return self.audit.statements[event["seq"]]
-
-
-class Grants:
-    """The approvals in a branch's records that its base's workflow accepts, and its base has not used."""
-
-    def __init__(self, workflow: Workflow, records: list[Record], used: set[str]) -> None:
-        self.workflow, self.used = workflow, used
-        self.quick: list[Manifest] = []
-        self.by_checkpoint: dict[str, list[Submission]] = {name: [] for name in workflow["checkpoints"]}
-        for each in records:
-            for event in each.approvals:
-                if (
-                    event["type"] == "change.approved"
-                    and self._is_new(each, event)
-                    and self._is_accepted(each, event)
-                ):
-                    self.quick.append(event["data"]["manifest"])
-        # Of two copies of one session's record, the longer one has the last word.
-        sessions = {}
-        for each in sorted(records, key=lambda each: each.audit.state["head"]["seq"]):
-            if session := each.audit.state["session"] or each.audit.state["previous"]:
-                sessions[session["id"]] = each
-        for each in sessions.values():
-            for name in workflow["checkpoints"]:
-                if submission := self._approved(each, name):
-                    self.by_checkpoint[name].append(submission)
-
-    def _approved(self, each: Record, needs: str) -> Submission | None:
-        checkpoints, definitions = each.audit.state["checkpoints"], self.workflow["checkpoints"]
-        latest = {event["data"].get("checkpoint"): event for event in each.approvals}
-        waiting = [needs]
-        for name in waiting:
-            checkpoint, event = checkpoints.get(name), latest.get(name)
-            if not (checkpoint and event and checkpoint["status"] == "approved" and checkpoint["submission"]):
-                return None
-            approval = checkpoint["approval"]
-            if not approval or approval["by"] != event["actor"] or not self._is_accepted(each, event):
-                return None
-            if (
-                event["type"] == "checkpoint.approved"
-            ):  # an override answers for the checkpoints before it too
-                waiting += [parent for parent in definitions[name]["after"] if parent not in waiting]
-                asked = each.audit.state["workflow"]["checkpoints"][name]["evidence"]
-                if not _has_evidence(definitions[name]["evidence"], asked, checkpoint["submission"]):
-                    return None
-        return checkpoints[needs]["submission"] if self._is_new(each, latest[needs]) else None
-
-    def _is_new(self, each: Record, event: Event) -> bool:
-        return each.statement(event) not in self.used
-
-    def _is_accepted(self, each: Record, event: Event) -> bool:
-        return accepts(self.workflow, "approve", event["actor"]) and (
-            event["actor"]["channel"] != "signed"
-            or is_vouched(self.workflow["source"], event, each.statement(event), is_signed_by)
-        )
+Ends = tuple[str | None, str | None]
+"""A file's blob where the branch began, and now."""
 
 
 def verify_branch(folder: str, base: str) -> Json:
@@ -112,22 +41,24 @@ def verify_branch(folder: str, base: str) -> Json:
         result["not_established"].append(
             f"Anything: {base} has no workflow ({WORKFLOW_FILE}), so nothing is gated."
         )
-    changed = raw_diff(tree.git.run("diff-tree", *RAW, fork, "HEAD"))
+    changed = raw_diff(tree.git.run("diff-tree", *RAW, fork, "HEAD"), modes=True)
     for path in workflows:
         prefix = path.removesuffix(WORKFLOW_FILE)
-        below = {
-            p.removeprefix(prefix): new
-            for p, (old, new) in changed.items()
-            if p.startswith(prefix) and old != new
-        }
+        below = {p.removeprefix(prefix): pair for p, pair in changed.items() if p.startswith(prefix)}
         if below:
             _verify_project(tree, commit, prefix, below, result)
-    return {**result, "verified": all(each["approved"] for each in result["files"])}
+    return {**result, "verified": all(each["approved"] or "watched" in each for each in result["files"])}
 
 
-def _verify_project(tree: Tree, base: str, prefix: str, changed: Manifest, result: Json) -> None:
+def _verify_project(tree: Tree, base: str, prefix: str, pairs: dict[str, Ends], result: Json) -> None:
     blob = tree.at(base)[prefix + WORKFLOW_FILE]
     workflow = translate(parse(tree.git.content(blob), f"the base's {prefix}{WORKFLOW_FILE}"))
+    modes, watches = workflow["source"].get("file_modes") is True, is_watching(workflow)
+    if not modes:
+        pairs = {path: (old and bare(old), new and bare(new)) for path, (old, new) in pairs.items()}
+    changed = {path: (old, new) for path, (old, new) in pairs.items() if old != new}
+    if not changed:
+        return
     merged = {p: b for p, b in tree.at(base).items() if p.startswith(f"{prefix}{RECORDS}/")}
     added = {
         p: b for p, b in tree.at("HEAD").items() if p.startswith(f"{prefix}{RECORDS}/") and merged.get(p) != b
@@ -140,37 +71,37 @@ def _verify_project(tree: Tree, base: str, prefix: str, changed: Manifest, resul
         for path, _, needs in matches(workflow, action, changed)
     }
     for path, needs in [*sorted(gated), *([(WORKFLOW_FILE, None)] if WORKFLOW_FILE in changed else [])]:
-        blob_now, how = changed[path], None
-        if needs and any(
-            _lists(tree, workflow, needs, each, path, blob_now) for each in grants.by_checkpoint[needs]
-        ):
-            how = needs
-        elif any(manifest.get(path, "") == blob_now for manifest in grants.quick):
-            how = "quick"
-        result["files"].append({"path": prefix + path, "blob": blob_now, "needs": needs, "approved": how})
+        offered = [(needs, each) for each in grants.by_checkpoint[needs]] if needs else []
+        offered += [("quick", each) for each in grants.quick]
+        fitting = (pair for pair in offered if _covers(tree, pair[1], path, changed[path], modes))
+        how, grant = next(fitting, (None, None))
+        file: Json = {"path": prefix + path, "blob": changed[path][1], "needs": needs, "approved": how}
+        file |= {"skipped": grant.skipped} if grant and grant.skipped else {}
+        file |= {"mode": mode} if (mode := mode_change(*changed[path])) else {}
+        result["files"].append(file | ({"watched": True} if watches and not how else {}))
+    if watches:
+        result["not_established"].append(
+            f"That anything was approved: the base's {prefix}{WORKFLOW_FILE} has `mode: watch`, so this only reports."
+        )
     if workflow["approvals"] != ["signed"]:
         result["not_established"].append(
             "Who approved: the workflow takes unsigned records, which can be rewritten whole."
         )
 
 
-def _lists(
-    tree: Tree, workflow: Workflow, needs: str, submission: Submission, path: str, blob: str | None
-) -> bool:
-    if submission["manifest"].get(path, "") == blob:
-        return True
-    expected = workflow["checkpoints"][needs]["ignore_ticks"] and submission["unticked"].get(path)
-    return bool(blob and expected and content.unticked(tree.git.content(blob)) == expected)
-
-
-def _has_evidence(wanted: Json, asked: Json, submission: Submission) -> bool:
-    for key, spec in wanted.items():
-        result = submission["evidence"].get(key) or {}
-        if spec["required"] and not (
-            asked.get(key) == spec and result.get("fresh") and result["verdict"] == "pass"
-        ):
-            return False
-    return True
+def _covers(tree: Tree, grant: Grant, path: str, ends: Ends, modes: bool) -> bool:
+    """`modes` says that the base compares them. An approval made without them is of no change to one."""
+    old, new = ends
+    if path not in grant.manifest:
+        return False
+    approved = grant.manifest[path]
+    if not (new and isinstance(approved, str)):
+        return new is None and approved is None
+    if modes and tag_of(new) != tag_of(approved if grant.has_modes or tag_of(approved) else old):
+        return False
+    return bare(new) == bare(approved) or (
+        path in grant.unticked and content.unticked(tree.git.content(new)) == grant.unticked[path]
+    )
 
 
 def _valid(tree: Tree, files: dict[str, str], problems: list[str]) -> Iterator[Record]:

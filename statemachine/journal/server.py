@@ -5,14 +5,16 @@ from __future__ import annotations
 import contextlib
 import json
 import os
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import TYPE_CHECKING, TypeVar
 
 from events.errors import InvalidEventError, StoreError
 from events.event import encode, new_id, parse
 from events.store import Head
 from statemachine.journal.journal import Journal
+from statemachine.journal.transaction import Transaction
 from statemachine.journal.verifying import new_audit
-from statemachine.model.catalogue import STATELESS
+from statemachine.model.catalogue import ANYONE, REQUESTS, STATELESS
 from statemachine.model.shapes import Json, State
 from statemachine.workflow.on_disk import STORE_VARIABLE, named_store
 from statemachine.worktree import disk, roots
@@ -22,6 +24,8 @@ if TYPE_CHECKING:
     from events.postgres.server import Server
     from events.postgres.store import PostgresStore
 
+T = TypeVar("T")
+
 
 class ServerJournal(Journal):
     remote: PostgresStore
@@ -29,6 +33,19 @@ class ServerJournal(Journal):
     def __init__(self, server: Server, log: str) -> None:
         self.remote = store_of(server, log)
         super().__init__(self.remote, server.name)
+
+    def transact(self, work: Callable[[Transaction], T]) -> tuple[Transaction, T]:
+        try:
+            return super().transact(work)
+        except StoreError as error:
+            # The server keeps each type's rights from `store init`, and gives an unlisted one to no agent.
+            for kind in REQUESTS.values():
+                if kind.who == ANYONE and f"role may append {kind.event}." in str(error):
+                    raise StoreError(
+                        f"{self.where} was set up by an older phasegate, which had no {kind.event}."
+                        " Its owner can run `phasegate store init` again, which keeps every log."
+                    ) from None
+            raise
 
     def caught_up(self, state: State, head: Head) -> State:
         """The state at `head`, from a reviewer's snapshot. What an agent has added since is decided again."""

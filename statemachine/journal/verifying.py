@@ -109,6 +109,10 @@ def _not_established(audit: Audit, head: str | None) -> list[str]:
         notes.append("That the log ends here: give --head a hash that you got elsewhere.")
     if audit.first != 1:
         notes.append(f"What came before event {audit.first}: this is a record, not a whole log.")
+    if audit.left_out:
+        notes.append(
+            f"What the gates answered: it leaves out {counted(audit.left_out, 'event')} that changed nothing."
+        )
     if audit.unjudged:
         notes.append(f"{counted(audit.unjudged, 'gate answer')} on approvals from before this record.")
     return notes

@@ -34,6 +34,7 @@ class Replay:
         self.state = state or initial()
         self.first: int | None = None
         self.count = 0
+        self.left_out = 0  # the events that a record of version 2 does not hold
 
     def take(self, line: str) -> Event:
         event, state = parse(line), self.state
@@ -45,6 +46,7 @@ class Replay:
                 raise InvalidEventError("a log begins by adopting a workflow")
         elif self.first > 1 and state["chain"] and event["seq"] > state["head"]["seq"] + 1:
             # A record of version 2 leaves out the events that change nothing, and has a chain of its own.
+            self.left_out += event["seq"] - state["head"]["seq"] - 1
             state = {**state, "head": {"seq": event["seq"] - 1, "hash": event["prev"]}}
         after = evolve(state, event, follow(state["head"], event, line))
         self.judge(state, event, after)
@@ -83,7 +85,8 @@ class Audit(Replay):
             if "signed_after" in data:
                 self._judge_reach(state, event)
             if self.owed or kind == "checkpoint.reset":
-                if self.owed[:1] != [(kind, data)] or event["actor"] != SYSTEM:
+                reset = {key: value for key, value in data.items() if key != "follows"}
+                if self.owed[:1] != [(kind, reset)] or event["actor"] != SYSTEM:
                     raise InvalidEventError(
                         "a reopening is followed by the resets that it causes, and by no others"
                     )

@@ -1,0 +1,47 @@
+"""Projects with a version 2 workflow whose steps are asked for by hand."""
+
+import phasegate
+from tests.support import Repo
+
+WORKFLOW = """\
+version: 2
+steps: manual
+plan_mode: plan
+checkpoints:
+  plan: {covers: /PLAN.md, ignore_ticks: true, skip: human}
+  build: {ignore_ticks: true}
+gates: [{write: /src/, needs: plan}, {commit: /src/, needs: build}, {push: /src/, needs: build}]
+"""
+VERSION_1 = WORKFLOW.replace("2\nsteps: manual\nplan_mode: plan", "1").replace(", skip: human", "")
+SIGNED = 'approvals: [signed]\napprovers: [{name: reviewer@example.org, key: "%s"}]\n'
+
+
+def project(folder, workflow=WORKFLOW):
+    """On the branch `work`, with a remote. `src/run.sh` is executable."""
+    files = {"src/app.py": "x = 1\n", "src/run.sh": "true\n", "src/list.md": "- [ ] a\n"}
+    repo = Repo(folder / "project").set_up(files, workflow=workflow, commit=False)
+    repo.sh(
+        "chmod +x src/run.sh; git add -A; git commit -qm first; git init -q --bare ../origin;"
+        " git remote add origin ../origin; git push -qu origin main; git switch -qc work"
+    )
+    return repo
+
+
+def skip(repo, name="plan", **options):
+    result = repo.human("skip", name, reason="small", **options)
+    assert result["ok"], result["message"]
+    return repo
+
+
+def adopt(repo, workflow):
+    repo.put({"phasegate.yaml": workflow})
+    return repo.do("adopt")
+
+
+def against_main(repo):
+    repo.commit()
+    return phasegate.verify(base="origin/main", root=repo.path)
+
+
+def manifest(repo, name="build"):
+    return repo.project.state()["checkpoints"][name]["submission"]["manifest"]
