@@ -6,6 +6,7 @@ from phasegate.views.status import view
 from statemachine.actions import earlier_work
 from statemachine.actions.asking import Answered
 from statemachine.actions.distant import Log
+from statemachine.actions.project import Project
 from statemachine.facts.commit_contents import already_pushed
 from statemachine.facts.diffs import of_blobs
 from statemachine.model.shapes import Json, State
@@ -14,6 +15,7 @@ from statemachine.wording import outcomes
 from statemachine.wording.reviews import rejection_text
 from statemachine.wording.steps import next_sentence, unmet
 from statemachine.worktree.blobs import named_in
+from statemachine.worktree.ignores import leaves_out_records
 from statemachine.worktree.tree import Tree
 
 _UNSEEN = ("change.approved", "checkpoint.overridden")
@@ -44,7 +46,12 @@ def _message(log: Log, answered: Answered, files: list[Json]) -> str:
     if request["action"] == "abandon":
         tree = Tree(log.root, answered.earlier["file_modes"])
         return outcomes.abandoned(answered.earlier, state, already_pushed(tree, answered.earlier))
-    return outcomes.done(request, state, events, files)
+    is_approval = request["action"] in ("approve", "override", "quick")
+    return outcomes.done(request, state, events, files, is_approval and _commits_records(log))
+
+
+def _commits_records(log: Log) -> bool:
+    return not (isinstance(log, Project) and (tree := Tree(log.root)).top and leaves_out_records(tree))
 
 
 def sizes(log: Log, data: Json) -> list[Json]:

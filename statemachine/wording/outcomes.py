@@ -47,10 +47,12 @@ def abandoned(earlier: State, state: State, pushed: list[str]) -> str:
     return "\n".join(lines)
 
 
-def done(request: Request, state: State, events: list[Event], files: list[Json]) -> str:
+def done(request: Request, state: State, events: list[Event], files: list[Json], commits_record: bool) -> str:
     action, name = request["action"], request.get("checkpoint", "")
     record = (
         f"Its record is to be committed with the work: {RECORDS}/{next(reversed(state['records']), '')}.jsonl"
+        if commits_record
+        else ""
     )
     table = "".join(f"{row}\n" for row in file_rows(files))
     resets = [event["data"]["checkpoint"] for event in events if event["type"] == "checkpoint.reset"]
@@ -69,7 +71,7 @@ def done(request: Request, state: State, events: list[Event], files: list[Json])
         "accept": f"Accepted {counted(len(accepted), 'changed file')}: {listed(accepted, 20)}."
         if accepted
         else "No breach is open.",
-    }.get(action, f"Done: {action}.")
+    }.get(action, f"Done: {action}.").rstrip("\n")
 
 
 def file_rows(files: list[Json]) -> list[str]:
