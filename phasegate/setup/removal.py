@@ -31,7 +31,7 @@ def uninstall(project: Project) -> Json:
     teams = excludes.tracked(paths) if excludes and is_private else []
     for path in paths:
         content = disk.read(home.path(path))
-        if content is None or (path in teams and path not in note):
+        if content is None or path in teams:
             continue
         before, after = note.get(path, (None, None))
         if content.hex() == after:
@@ -51,7 +51,7 @@ def uninstall(project: Project) -> Json:
             notices.append(
                 f"{path} is not as `init` wrote it here, so it is kept. Delete it if you are done with it."
             )
-    if teams and WORKFLOW_FILE in teams:
+    if WORKFLOW_FILE in teams:
         notices.append(f"{WORKFLOW_FILE} is tracked, so it is kept, with all else that git tracks.")
     if is_private:  # the log outlasts our rules in git's exclude file
         disk.write(home.path(traces.HOME_IGNORE), traces.ALL_IGNORED)

@@ -9,7 +9,7 @@ from events.errors import Error
 from hooks import hosts
 from hooks.hosts import needs
 from phasegate import _api
-from phasegate.setup import install
+from phasegate.setup import install, traces
 from statemachine.actions.project import Project
 from statemachine.actions.workflow_file import workflow_difference
 from statemachine.model.patterns import WORKFLOW_FILE
@@ -83,6 +83,9 @@ def carry_out(project: Project, upgrade: Upgrade) -> Json:
             disk.write(path, upgrade.before, durable=True)
     if not result["ok"]:
         return result
+    note = project.home.local.get(traces.FILES_NOTE) or {}
+    if note.get(WORKFLOW_FILE) == [None, upgrade.before.hex()]:  # still ours, for `uninstall` to take out
+        project.home.local.put(traces.FILES_NOTE, {**note, WORKFLOW_FILE: [None, upgrade.after.hex()]})
     files = {WORKFLOW_FILE: "updated", **install.carry_out(plan)}
     return {**result, "installed": files, "notices": [*result["notices"], *plan.notices]}
 
