@@ -34,6 +34,7 @@ def skip(repo, name="plan", **options):
 
 
 def adopt(repo, workflow):
+    repo.status()  # the log begins with the workflow as it was
     repo.put({"phasegate.yaml": workflow})
     return repo.do("adopt")
 

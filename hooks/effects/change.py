@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 
-from statemachine.model.modes import EXECUTABLE, bare, tag_of
 from statemachine.worktree import disk
 from statemachine.worktree.tool_caches import CACHE_FOLDERS
 
@@ -52,6 +51,8 @@ class Change:
 
         A write answers only for the content. If that leaves the mode wrong, the breach stays open.
         """
+        from statemachine.model.modes import EXECUTABLE, bare, tag_of  # noqa: PLC0415 - only a denial asks
+
         if self.deletes or blob is None:
             return self.deletes and blob is None
         if self.copy_of == self.path and tree.modes and self.executable != (tag_of(blob) == EXECUTABLE):

@@ -35,10 +35,6 @@ def changes(step: Step) -> list[Change]:
     return found
 
 
-def is_unforeseen(step: Step) -> bool:
-    return step.name == "chmod" and (step.cwd is None or any(UNKNOWN in word for word in step.arguments))
-
-
 def _executable(mode: str, was: int) -> bool | None:
     """Whether the owner may run the file afterwards, which is all that git keeps. None if that is not known."""
     if re.fullmatch("[0-7]+", mode):

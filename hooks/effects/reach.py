@@ -26,6 +26,11 @@ def is_opaque(step: Step) -> bool:
     return is_unknown or not (is_quiet or step.name in _FORESEEN)
 
 
+def is_unforeseen_chmod(step: Step) -> bool:
+    """Under `file_modes`, such a step is opaque too."""
+    return step.name == "chmod" and (step.cwd is None or any(UNKNOWN in word for word in step.arguments))
+
+
 def _writes_nothing(step: Step) -> bool:
     is_known = step.name in (*NAVIGATION, *READERS) and step.name not in _SOURCING
     return is_known or git_command(step)[0] in QUERIES

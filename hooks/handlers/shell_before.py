@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from events.errors import Error
 from hooks import hosts
-from hooks.effects import chmod, foresight, human_only
+from hooks.effects import foresight, human_only
 from hooks.effects.change import Change
-from hooks.effects.reach import is_inert, is_opaque
+from hooks.effects.reach import is_inert, is_opaque, is_unforeseen_chmod
 from hooks.handlers import guard, shell_notes, writes
 from hooks.handlers.telling import announce
 from hooks.shell.git_command import BRINGING, QUERIES, git_command, only_brings, stashes
@@ -61,8 +61,12 @@ def _humans_command(script: Script) -> str | None:
 
 def _of_modes(script: Script, projects: Projects) -> list[Change]:
     """What `chmod` would change, in the projects where that counts."""
+    if not (steps := [step for step in script.direct if step.name == "chmod"]):
+        return []
+    from hooks.effects import chmod  # noqa: PLC0415 - few commands need it
+
     found: list[Change] = []
-    for project, files in projects.sort([c for step in script.direct for c in chmod.changes(step)]).items():
+    for project, files in projects.sort([c for step in steps for c in chmod.changes(step)]).items():
         try:
             if project and project.known_workflow()["source"].get("file_modes"):
                 found += files.values()
@@ -96,7 +100,7 @@ def _prepare(call: Call, script: Script, project: Project, reply: Reply) -> Stat
     def work(tx: Transaction, checkout: Checkout) -> tuple[State, Json]:
         observe_write_gates(tx, checkout)
         state, note = tx.state, _note(call, active, may_run=bool(active) or _may_be_pinned(script, tx.state))
-        note["is_opaque"] |= state["file_modes"] and any(map(chmod.is_unforeseen, active))
+        note["is_opaque"] |= state["file_modes"] and any(map(is_unforeseen_chmod, active))
         if note["may_run"] and (shut(state) or (state["session"] and asks_for_evidence(state))):
             from hooks.handlers.shell_watch import look_before  # noqa: PLC0415 - loads `subprocess`
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from statemachine.model.modes import EXECUTABLE, bare, tag_of
 from statemachine.model.state import is_undoable, places
 from statemachine.wording.text import listed, quoted
 
@@ -54,6 +53,8 @@ def _folders(kept: dict[str, str]) -> str:
 
 
 def _undoing(state: State, path: str) -> str:
+    from statemachine.model.modes import EXECUTABLE, bare, tag_of  # noqa: PLC0415 - off the usual path
+
     breach, commit = state["breaches"][path], state["copies"][path]["commit"]
     word, folder = quoted(f"./{path}" if path.startswith(("-", ":")) else path), path.rpartition("/")[0]
     if commit:  # git also knows its mode and its line ends

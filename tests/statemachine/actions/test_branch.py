@@ -64,7 +64,7 @@ def answered(repo, name, channel):
     ],
 )
 def test_the_dialog_counts_only_for_the_bases_plan(tmp_path, base, passes):
-    repo = under_its_own(project(tmp_path, base.replace("steps", "notify: 'true'\nsteps")), WORKFLOW)
+    repo = under_its_own(project(tmp_path, base), WORKFLOW)
     repo.do("begin t", "start plan").put({"PLAN.md": "plan"})
     answered(repo.do("submit plan"), "plan", "dialog").put({"src/app.py": "2"})
     result = against_main(repo.through("build"))
