@@ -118,7 +118,8 @@ def _written_by(tree: Tree, step: Step) -> set[str]:
     verb, words, folder = git_command(step)
     git, (_, operands) = Git(folder or tree.root), options(words)
     written = [change.path for change in foresight.changes(step) if verb != "rm"]
-    written += [change.path for change in chmod.changes(step)] if tree.modes else []
+    if tree.modes and step.name == "chmod" and tree.file_modes.goes_by_the_bit:
+        written += [change.path for change in chmod.changes(step)]
     if verb == "stash" and operands[:1] in (["pop"], ["apply"]):
         names = git.names("stash", "show", "-z", "-u", "--name-only", *operands[1:2], may_fail=True)
         written += [os.path.join(tree.top or "", name) for name in names]

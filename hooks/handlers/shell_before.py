@@ -64,12 +64,13 @@ def _of_modes(script: Script, projects: Projects) -> list[Change]:
     if not (steps := [step for step in script.direct if step.name == "chmod"]):
         return []
     from hooks.effects import chmod  # noqa: PLC0415 - few commands need it
+    from statemachine.worktree.tree import Tree  # noqa: PLC0415 - loads `subprocess`
 
     found: list[Change] = []
     for project, files in projects.sort([c for step in steps for c in chmod.changes(step)]).items():
         try:
             if project and project.known_workflow()["source"].get("file_modes"):
-                found += files.values()
+                found += files.values() if Tree(project.root).file_modes.goes_by_the_bit else ()
         except Error:
             continue  # a broken workflow is reported by whatever needs it
     return found

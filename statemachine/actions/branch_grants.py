@@ -10,6 +10,7 @@ from events.store import Event
 from statemachine.identity.signatures import is_signed_by
 from statemachine.journal.verifying import new_audit
 from statemachine.model.catalogue import SIGNED
+from statemachine.model.earlier import own_files
 from statemachine.model.shapes import Json, Manifest, Submission, Workflow
 from statemachine.model.state import is_skippable
 from statemachine.rules.audit import is_vouched
@@ -90,7 +91,10 @@ class Grants:
         if not (fixed and self._is_new(each, event)):
             return None
         unticked = fixed["unticked"] if definitions[needs]["ignore_ticks"] else {}
-        return Grant(fixed["manifest"], event["seq"] in each.with_modes, unticked, skipped)
+        manifest = fixed["manifest"]
+        if event["actor"]["channel"] == "dialog":  # it shows the plan, and none of the files under a gate
+            manifest = {path: manifest[path] for path in filter(own_files(self.workflow, needs), manifest)}
+        return Grant(manifest, event["seq"] in each.with_modes, unticked, skipped)
 
     def _is_new(self, each: Record, event: Event) -> bool:
         return each.statement(event) not in self.used

@@ -88,8 +88,10 @@ def reports(checkout: Checkout, found: list[Breach], suspect: Suspect | None) ->
             # Copying onto a link would write to the file that it names, and a folder may hold other work.
             is_plain = not (os.path.islink(tree.path(path)) or os.path.isdir(tree.path(path)))
             data["commit"] = tree.head if before and tree.at(tree.head).get(path) == before else None
-            can_be_made = data["commit"] or tag_of(before) != LINK  # a copy makes no link
-            can_return = not before or (blobs.has(before) and is_plain and bool(can_be_made))
+            can_be_made = bool(data["commit"]) or tag_of(before) != LINK  # a copy makes no link
+            if after and tag_of(before) != tag_of(after) and not tree.file_modes.goes_by_the_bit:
+                can_be_made = False  # the mode is in git's index, which putting a file back leaves alone
+            can_return = not before or (blobs.has(before) and is_plain and can_be_made)
             data["command"] = suspect.command()
             data["undoable"] = is_own and can_return and (not after or path in kept)
         reported.append(data)

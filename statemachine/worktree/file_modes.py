@@ -25,9 +25,14 @@ class FileModes:
             return LINK if stat.S_ISLNK(mode) else ""
         if "core.symlinks" in self._off and self._staged.get(path) == LINK:
             return LINK
-        if "core.filemode" in self._off:
+        if not self.goes_by_the_bit:
             return EXECUTABLE if self._staged.get(path) == EXECUTABLE else ""
         return EXECUTABLE if mode & stat.S_IXUSR else ""
+
+    @property
+    def goes_by_the_bit(self) -> bool:
+        """Whether `chmod` changes what git would store."""
+        return "core.filemode" not in self._off
 
     def index_file(self) -> str | None:
         """git's index, if modes are taken from it."""

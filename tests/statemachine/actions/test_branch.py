@@ -71,6 +71,13 @@ def test_the_dialog_counts_only_for_the_bases_plan(tmp_path, base, passes):
     assert result["verified"] == passes and not result["problems"]
 
 
+def test_the_dialog_grants_no_file_but_the_plan(tmp_path):
+    repo = project(tmp_path, WORKFLOW.replace("gates: [", "gates: [{push: /*.md, needs: plan}, "))
+    repo.do("begin t", "start plan").put({"PLAN.md": "plan", "README.md": "unseen"})
+    answered(repo.do("submit plan"), "plan", "dialog")
+    assert [each["approved"] for each in against_main(repo)["files"]] == ["plan", None]
+
+
 def test_a_base_that_watches_reports_and_passes(tmp_path):
     repo = project(tmp_path, WATCH)
     repo.put({"src/app.py": "2", ".phasegate/records/forged.jsonl": "{}\n"})

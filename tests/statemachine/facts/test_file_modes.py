@@ -74,6 +74,7 @@ def test_the_match_cache_sees_the_mode(repo):
 def test_where_git_distrusts_the_file_system_the_index_has_the_modes(repo):
     repo.sh("ln -s app.py src/link; git add -A; git commit -qm link; git push -q origin work:main")
     repo.sh("git config core.fileMode false; git config core.symlinks false")
+    assert not repo.refusal("chmod +x src/app.py")
     repo.sh("chmod +x src/app.py; chmod -x src/run.sh; rm src/link; printf app.py > src/link")
     built(repo, "echo 2 >> src/run.sh; git update-index --chmod=+x src/list.md; git add PLAN.md")
     assert {path: blob[:7] for path, blob in manifest(repo).items()} == dict.fromkeys(
