@@ -4,6 +4,7 @@ from __future__ import annotations
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
     from events.errors import Error
@@ -12,6 +13,18 @@ if TYPE_CHECKING:
     from hooks.evidence.outcome import Outcome
 
 BEFORE, AFTER, START, TYPED, SETTINGS, OTHER = "before", "after", "start", "typed", "settings", "other"
+ASKING, TURN_END = "asking", "turn end"  # a dialog opens; the agent has stopped, and it is the human's turn
+
+
+class Plan:
+    """What a host's own plan dialog is about."""
+
+    def __init__(self, text: str, was_edited: bool, rival: Callable[[list[str]], str | None]) -> None:
+        self.text = text
+        self.was_edited = was_edited  # by the human, in the dialog
+        self.rival = (
+            rival  # for these project folders: where a hook is configured that could answer the dialog
+        )
 
 
 class Call:
@@ -31,6 +44,9 @@ class Call:
         self.outcome: Outcome | None = None
         self.typed: tuple[str, str] | None = None  # one of our slash commands, and its arguments
         self.settings_file: str | None = None
+        self.chat: str | None = None  # the conversation. None where the human sees nothing, as in a sub-agent
+        self.plan: Plan | None = None
+        self.client: int | None = None  # its process, if a human attends it
 
     @property
     def folders(self) -> list[str]:

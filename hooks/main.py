@@ -10,10 +10,11 @@ import time
 
 from events.errors import Error
 from hooks import diagnostics, hosts
-from hooks.call import BEFORE, SETTINGS, TYPED, Reply
+from hooks.call import ASKING, BEFORE, SETTINGS, TURN_END, TYPED, Reply
 from hooks.handlers import dispatch
 from hooks.hosts import original
-from hooks.hosts.host import PayloadError
+from hooks.hosts.host import Host, PayloadError
+from statemachine.wording.text import visible
 
 MAX_PAYLOAD = 32 * 2**20
 ANSWER_SECONDS = 4.0
@@ -61,7 +62,7 @@ class Exchange:
             reply.deny(f"BLOCKED: phasegate cannot judge this call. {cause}")
         elif moment != SETTINGS:
             reply.headline = f"phasegate could not record this. {cause}"
-            reply.for_agent.append(reply.headline)
+            (reply.for_human if moment in (ASKING, TURN_END) else reply.for_agent).append(reply.headline)
         return reply
 
     def say(self, reply: Reply) -> None:
@@ -84,10 +85,29 @@ class Exchange:
         self.say(self.failure(f"It took over {ANSWER_SECONDS:g} s. Run `phasegate status`, then try again."))
 
 
+def wait(host: Host) -> None:
+    """Exit 2 is what wakes the agent, so no failure may end in it."""
+    from hooks.handlers.waking import wait_for_answer  # noqa: PLC0415 - no other call needs it
+
+    text = sys.stdin.buffer.read(MAX_PAYLOAD).decode("utf-8-sig", "replace")
+    try:
+        said = wait_for_answer(host.parse(json.loads(text), text))
+    except (Error, OSError, ValueError):
+        diagnostics.debug("failed", exc_info=True)
+        return
+    if said:
+        os.write(2, f"{visible(said)}\n".encode())
+        sys.exit(2)
+
+
 def main(arguments: list[str]) -> None:
-    options = {}
+    options, waits = {}, "--wait" in arguments
+    arguments = [each for each in arguments if each != "--wait"]
     while arguments[1:] and arguments[0] in ("--as", "--host"):
         options[arguments[0]], arguments = arguments[1], arguments[2:]
+    if waits:
+        wait(hosts.named(options.get("--host")))
+        return
     script, given = options.get("--as"), "".join(arguments[:1])
     exchange = Exchange(script)
     try:

@@ -12,14 +12,26 @@ from phasegate.views import outcome
 from phasegate.views.review_sheet import ReviewSheet
 from statemachine.actions import asking
 from statemachine.actions.distant import Log
+from statemachine.actions.implying import ANY, submit_ready
+from statemachine.actions.notices import sizes
 from statemachine.identity.caller import Caller
 from statemachine.model.shapes import Draft, Json, Manifest, Request, Workflow
+from statemachine.model.state import IN_PROGRESS
 from statemachine.wording.outcomes import file_rows
 from statemachine.wording.text import one_line
 
+vouched: list[Actor] = []
+"""In the page's server that a hook started: the human who typed for it."""
+
 
 def caller(folder: str = ".") -> Caller:
-    return Caller(folder, hosts.agent_marks())
+    return Caller(folder, hosts.agent_marks(), *vouched)
+
+
+def hand_in(log: Log, key: str | None, anew: bool = True) -> None:
+    """A human has come to review, so what is ready is submitted. Only if they will look does it replace what waits."""
+    if vouched or caller(log.root).is_human or (key and not caller(log.root).is_agent):
+        log.transact(partial(submit_ready, statuses=ANY if anew else [IN_PROGRESS]))
 
 
 def actor_for(log: Log, workflow: Workflow, action: str, key: str | None) -> Actor:
@@ -41,7 +53,7 @@ def ask(log: Log, request: Request, key: str | None = None, as_shown: Manifest |
 def _name_what_is_signed(log: Log, draft: Draft) -> None:
     """On the terminal, where the passphrase is asked for next. An approval has been shown already."""
     data = draft[1]
-    rows = file_rows(outcome.sizes(log, data)) if "manifest" in data else []
+    rows = file_rows(sizes(log, data)) if "manifest" in data else []
     rows += [f"  {one_line(data['path'])}"] if "path" in data else []
     if rows and os.isatty(0):
         print("Signing for:", *rows, sep="\n", file=sys.stderr)

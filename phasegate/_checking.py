@@ -20,6 +20,7 @@ from statemachine.model.patterns import WORKFLOW_FILE
 from statemachine.model.shapes import Json
 from statemachine.model.state import SYSTEM
 from statemachine.projects import open_project, roots_above
+from statemachine.rules.gate import is_watched
 from statemachine.wording import gates
 from statemachine.worktree import roots
 from statemachine.worktree.checkout import Checkout
@@ -58,5 +59,7 @@ def _staged(actor: Actor, tx: Transaction, checkout: Checkout) -> list[Json]:
         return []
     gating.log(tx, ruling, actor)
     decision = ruling[0]
+    if is_watched(tx.state, decision):
+        return [{"path": decision["paths"][0], "allowed": True, "message": gates.watched(tx.state, decision)}]
     message = (gates.verdict_text if decision["allowed"] else gates.denial)(tx.state, decision)
     return [{"path": decision["paths"][0], "allowed": decision["allowed"], "message": message}]

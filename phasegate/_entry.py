@@ -21,6 +21,12 @@ def hook() -> None:
 
 def command_line() -> None:
     _prefer_our_packages()
+    if sys.argv[1:] == ["status", "--line"]:  # asked every few seconds, so it does without `click`
+        from phasegate.views.status_line import line  # noqa: PLC0415
+
+        if text := line():
+            print(text)
+        return
     from phasegate.cli.main import main  # noqa: PLC0415
 
     main()

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.database import Database, programs
+from tests.flow import Flow
 from tests.support import BIN, Repo
 
 
@@ -44,6 +45,12 @@ def isolated(tmp_path_factory):
 def repo(tmp_path):
     """A git repository with the default preset, everything committed, and no session."""
     return Repo(tmp_path / "project").set_up({"src/app.py": "x = 1\n", ".gitignore": "build/\n*.log\n"})
+
+
+@pytest.fixture
+def flow(tmp_path):
+    """As `init --auto` leaves a project, on a new branch."""
+    return Flow(tmp_path / "project").ready()
 
 
 @pytest.fixture

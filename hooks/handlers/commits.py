@@ -10,7 +10,7 @@ from events.event import digest
 from hooks.call import Call, Reply
 from hooks.effects import carrying
 from hooks.handlers.projects import Projects
-from hooks.handlers.telling import tell
+from hooks.handlers.telling import announce, fail_closed, tell
 from hooks.shell.git_command import git_command
 from hooks.shell.script import Script
 from hooks.shell.step import Step
@@ -23,6 +23,7 @@ from statemachine.journal.transaction import Transaction
 from statemachine.model.catalogue import REFUSED
 from statemachine.model.patterns import gated
 from statemachine.model.shapes import GateDecision, Manifest, State
+from statemachine.model.state import is_auto, is_watching
 from statemachine.wording.gates import lacking_records, record_first
 from statemachine.worktree import roots
 from statemachine.worktree.checkout import Checkout
@@ -52,12 +53,14 @@ def _judge(call: Call, project: Project, action: str, steps: list[Step], reply: 
         state, decisions, refusal = project.transact(
             partial(_decide, call, project, action, steps), offline=True
         )
-    except (Error, OSError):
+    except (Error, OSError) as error:
         if gated(project.known_workflow(), action):
-            raise
+            fail_closed(project, error, reply)
         return
     for decision in decisions:
-        tell(state, decision, reply)
+        tell(state, decision, reply, project)
+    if is_auto(state):
+        announce(call, project, state, reply)
     if refusal:
         reply.deny(refusal)
 
@@ -73,7 +76,8 @@ def _decide(
     is_allowed = all(decision["allowed"] for decision in decisions)
     if action == "push" and is_allowed and (lacking := _lacking(project, tx, checkout, loads)):
         commits_too = any(carrying.action_of(step) == "commit" for step in steps)
-        if commits_too or not carrying.goes_to_default_branch(tree, steps[-1]):
+        is_checked = commits_too or not carrying.goes_to_default_branch(tree, steps[-1])
+        if is_checked and not is_watching(tx.state["workflow"]):
             message = record_first(lacking, commits_too)
             data = {"request": "push", "checkpoint": None, "why": "no_record", "message": message}
             tx.add(REFUSED, data, call.actor, delivery and digest(f"{delivery} {message}")[:32])
@@ -81,7 +85,12 @@ def _decide(
         tx.notices.append(f"phasegate: {lacking}")  # no check of a branch follows, and the record still can
     for number, ruling in enumerate(rulings):
         gating.log(tx, ruling, call.actor, delivery and f"{delivery} {number}")
-    return tx.state if is_allowed else with_what_is_left(checkout, tx.state), decisions, None
+    if is_allowed:
+        return tx.state, decisions, None
+    from statemachine.actions.implying import knock  # noqa: PLC0415 - loads `transitions`
+
+    unready = knock(tx, checkout, next(each for each in decisions if not each["allowed"]))
+    return {**with_what_is_left(checkout, tx.state), "unready": unready}, decisions, None
 
 
 def _lacking(project: Project, tx: Transaction, checkout: Checkout, loads: list[Load]) -> str | None:

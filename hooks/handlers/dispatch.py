@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from hooks.call import AFTER, BEFORE, SETTINGS, START, TYPED, Call, Reply
+from hooks.call import AFTER, BEFORE, SETTINGS, START, TURN_END, TYPED, Call, Reply
 from hooks.handlers import writes
 from hooks.handlers.projects import Projects
 
@@ -11,6 +11,12 @@ def handle(call: Call) -> Reply:
     reply, projects = Reply(), Projects(call)
     if call.moment == BEFORE and call.command is not None:
         from hooks.handlers.shell_before import before_shell as handler  # noqa: PLC0415
+    elif call.plan:
+        from hooks.handlers.plan_dialog import follow_dialog as handler  # noqa: PLC0415
+    elif call.moment == TURN_END:
+        from hooks.handlers.turn_end import end_turn as handler  # noqa: PLC0415
+    elif call.moment == TYPED:
+        from hooks.handlers.typed import answer_typed as handler  # noqa: PLC0415
     elif call.command is not None:
         from hooks.handlers.shell_after import after_shell as handler  # noqa: PLC0415
     elif call.outcome:
@@ -19,10 +25,10 @@ def handle(call: Call) -> Reply:
         from hooks.handlers.other_tools import before_tool as handler  # noqa: PLC0415
     elif call.moment in (BEFORE, AFTER):
         handler = writes.before_write if call.moment == BEFORE else writes.after_write
-    elif call.moment in (START, TYPED, SETTINGS):
+    elif call.moment in (START, SETTINGS):
         from hooks.handlers import chat  # noqa: PLC0415
 
-        handler = {START: chat.brief, TYPED: chat.answer_typed, SETTINGS: chat.keep_hooks}[call.moment]
+        handler = chat.brief if call.moment == START else chat.keep_hooks
     else:
         return reply
     handler(call, projects, reply)

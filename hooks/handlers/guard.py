@@ -38,6 +38,18 @@ def files(
             if host and owners and (cause := host.objection(disk.read(change.path), _content(change))):
                 name = path if project else f"the user's {os.path.basename(path)}"
                 refuse(call, owners[0], "protected", [name], gates.hook_settings(name, cause), reply)
+            _keep_the_dialog(call, place, change, projects, reply)
+
+
+def _keep_the_dialog(call: Call, place: str, change: Change, projects: Projects, reply: Reply) -> None:
+    """Where the plan dialog is an approval, the agent may not add a hook that could answer it."""
+    for host in hosts.every() if place.endswith((".json", ".md")) and not reply.denial else ():
+        if not (f"/{host.folder}/" in place or host.is_settings_file(place)):
+            continue
+        owners = [each for each in projects.around() if each.known_workflow()["source"].get("plan_mode")]
+        if owners and host.adds_rival(place, disk.read(change.path), _content(change)):
+            name = roots.relative(place, owners[0].root) or f"the user's {os.path.basename(place)}"
+            refuse(call, owners[0], "protected", [name], gates.rival_hook(name), reply)
 
 
 def vital(paths: list[str]) -> list[str]:

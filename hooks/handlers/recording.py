@@ -14,7 +14,7 @@ from hooks.shell.script import Script
 from hooks.shell.step import options
 from statemachine.facts import content
 from statemachine.model.patterns import matcher
-from statemachine.model.state import lineage
+from statemachine.model.state import is_auto, lineage
 from statemachine.wording.results import caveat, near_miss, result_text
 from statemachine.wording.text import quoted
 from statemachine.worktree import roots
@@ -139,7 +139,11 @@ def _near_misses(state: State, script: Script, root: str) -> list[str]:
     counted = [step for _, _, runs in pinned for step in runs]
     others = [step for step in script.direct if step not in counted and "phasegate" not in step.wrappers]
     missed = [(key, spec) for key, spec, runs in pinned if not runs]
-    return [near_miss(key, spec) for key, spec in missed if likeness.resembles(spec["command"], others, root)]
+    return [
+        near_miss(key, spec, is_auto(state))
+        for key, spec in missed
+        if likeness.resembles(spec["command"], others, root)
+    ]
 
 
 def _tree_was_moved(tree: Tree, state: State, name: str, script: Script, run: Step) -> bool:

@@ -6,7 +6,7 @@ from events.errors import Error
 from hooks.handlers import shell_notes
 from hooks.handlers.telling import announce, news_of_breaches
 from statemachine.actions.observing import observe_write_gates
-from statemachine.model.state import asks_for_evidence, shut
+from statemachine.model.state import asks_for_evidence, guarded, is_auto, startable
 from statemachine.wording.breaches import undone
 from statemachine.wording.text import listed
 from statemachine.worktree import disk
@@ -44,10 +44,12 @@ def _in_project(call: Call, project: Project, reply: Reply) -> None:
     def work(tx: Transaction, checkout: Checkout) -> tuple[State, list[str]]:
         said = []
         observe_write_gates(tx, checkout, watched=note is not None)
-        if shut(tx.state) or tx.state["breaches"]:
+        if guarded(tx.state) or tx.state["breaches"]:
             from hooks.handlers.shell_watch import look_after  # noqa: PLC0415 - loads `subprocess`
 
             look_after(tx, checkout, call, note or {})
+        if is_auto(tx.state) and startable(tx.state) and (note is None or note.get("may_run")):
+            _advance(tx, checkout, (note or {}).get("head"))
         if asks_for_evidence(tx.state) and (note is None or note.get("may_run")):
             from hooks.handlers.recording import record_call  # noqa: PLC0415 - loads the parser
 
@@ -60,7 +62,7 @@ def _in_project(call: Call, project: Project, reply: Reply) -> None:
 
     state, said = project.transact(work, offline=True)
     reply.for_agent += [*news_of_breaches(project, state), *said]
-    announce(project, state, reply)
+    announce(call, project, state, reply)
     before = note.get("breaches", {}) if note and note.get("is_opaque") else {}
     gone = {
         path: kept
@@ -72,6 +74,15 @@ def _in_project(call: Call, project: Project, reply: Reply) -> None:
         reply.for_human.append(
             f"phasegate: the agent undid a change. A copy is in {listed(list(gone.values()))}"
         )
+
+
+def _advance(tx: Transaction, checkout: Checkout, since: str | None) -> None:
+    from statemachine.facts import new_work  # noqa: PLC0415 - loads `subprocess`
+
+    if new_work.may_start(checkout.tree, tx.state, since):
+        from statemachine.actions.implying import advance  # noqa: PLC0415 - loads `transitions`
+
+        advance(tx, checkout, since)
 
 
 def _is_undone(project: Project, state: State, path: str, kept: str) -> bool:

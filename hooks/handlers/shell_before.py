@@ -12,7 +12,7 @@ from hooks.handlers.telling import announce
 from hooks.shell.git_command import BRINGING, QUERIES, git_command, only_brings, stashes
 from hooks.shell.script import Script
 from statemachine.actions.observing import observe_write_gates
-from statemachine.model.state import asks_for_evidence, is_undoable, shut, waiting
+from statemachine.model.state import asks_for_evidence, guarded, is_auto, is_undoable, waiting
 from statemachine.wording import gates
 from statemachine.worktree import roots
 
@@ -102,12 +102,14 @@ def _prepare(call: Call, script: Script, project: Project, reply: Reply) -> Stat
         observe_write_gates(tx, checkout)
         state, note = tx.state, _note(call, active, may_run=bool(active) or _may_be_pinned(script, tx.state))
         note["is_opaque"] |= state["file_modes"] and any(map(is_unforeseen_chmod, active))
-        if note["may_run"] and (shut(state) or (state["session"] and asks_for_evidence(state))):
+        if note["may_run"] and (guarded(state) or (state["session"] and asks_for_evidence(state))):
             from hooks.handlers.shell_watch import look_before  # noqa: PLC0415 - loads `subprocess`
 
             note |= look_before(
                 tx, checkout, script, note["is_opaque"], moves_tree=bool(verbs & set(BRINGING))
             )
+        if note["commits"] and is_auto(state) and not state["session"]:
+            note["head"] = checkout.tree.head  # one call may write a plan and commit it
         return tx.state, note
 
     try:
@@ -115,7 +117,7 @@ def _prepare(call: Call, script: Script, project: Project, reply: Reply) -> Stat
         stages = verbs & {"add", "stage", "commit"}
         if stages and waiting(state) and project.home.has(roots.PINNED_STORE):
             state, note = project.transact(work)  # an answer from elsewhere changes the record
-        announce(project, state, reply)
+        announce(call, project, state, reply)
         shell_notes.put(project.home.local, call, note)
     except (Error, OSError) as error:  # the command changes nothing gated, as far as can be foreseen
         reply.for_agent.append(f"phasegate could not check this project: {error}")

@@ -7,7 +7,7 @@ import time
 from hooks.evidence.redact import redacted
 from statemachine.actions.breaches import scan
 from statemachine.facts import baselines, breaches
-from statemachine.model.state import asks_for_evidence, shut
+from statemachine.model.state import asks_for_evidence, guarded
 from statemachine.worktree.git import OutOfTimeError
 
 TYPE_CHECKING = False
@@ -43,7 +43,7 @@ def look_before(
         logged = tx.state["baselines"]
         note["baselines"] = {
             needs: logged[needs] if session else baselines.take(checkout, tx.state, needs, thorough=False)
-            for needs in shut(tx.state)
+            for needs in guarded(tx.state)
             if needs in logged or not session
         }
     except OutOfTimeError:
@@ -71,7 +71,11 @@ def look_after(tx: Transaction, checkout: Checkout, call: Call, note: Json) -> N
     checkout.tree.git.deadline = time.monotonic() + SECONDS
     try:
         scan(
-            tx, checkout, False, suspect, {needs: noted[needs] for needs in shut(tx.state) if needs in noted}
+            tx,
+            checkout,
+            False,
+            suspect,
+            {needs: noted[needs] for needs in guarded(tx.state) if needs in noted},
         )
     except OutOfTimeError:
         tx.notices.append("phasegate ran out of time comparing the gated files. `submit` will compare them.")

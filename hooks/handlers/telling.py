@@ -2,38 +2,61 @@
 
 from __future__ import annotations
 
-from statemachine.model.state import waiting
+from events.event import fingerprint
+from statemachine.actions import announcements
+from statemachine.model.state import is_watching, tells_all_in_chat
+from statemachine.rules.gate import is_watched
 from statemachine.wording import gates
 from statemachine.wording.breaches import put_back
-from statemachine.wording.reviews import invitation
 from statemachine.wording.text import listed
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from hooks.call import Reply
+    from hooks.call import Call, Reply
     from statemachine.actions.project import Project
     from statemachine.model.shapes import GateDecision, State
 
-_ANNOUNCED, _BREACHES_TOLD = "announced.json", "breaches-told.json"
+_TOLD, _BREACHES_TOLD = "told.json", "breaches-told.json"
+_TOLD_KEPT = 200
 
 
-def tell(state: State, decision: GateDecision | None, reply: Reply) -> None:
+def tell(state: State, decision: GateDecision | None, reply: Reply, project: Project | None = None) -> None:
+    """Given the `project`, the human is not told twice of what watch mode lets through."""
     if decision and decision["allowed"]:
         reply.headline = reply.headline or gates.verdict_text(state, decision)
+    elif decision and is_watched(state, decision):
+        reply.headline = said = gates.watched(state, decision)
+        if not project or is_news(project, [state["session"] or state["previous"], said]):
+            reply.for_human.append(said)
     elif decision:
         reply.deny(gates.denial(state, decision), gates.verdict_text(state, decision))
 
 
-def announce(project: Project, state: State, reply: Reply) -> None:
-    """Show the human what to type, once for each submission."""
-    fixed = {name: state["checkpoints"][name]["submission"] for name in waiting(state)}
-    now = {name: each["hash"] for name, each in fixed.items() if each}
-    if now and (told := project.home.cache.get(_ANNOUNCED) or {}) != now:
-        from statemachine.actions.earlier_work import warning  # noqa: PLC0415 - loads `typing` and `subprocess`
+def fail_closed(project: Project, error: Exception, reply: Reply) -> None:
+    """A gate that cannot answer is shut, unless it only watches."""
+    if not is_watching(project.known_workflow()):
+        raise error
+    reply.for_human.append(f"phasegate is only watching, and could not judge this call. {error}")
 
-        project.home.cache.put(_ANNOUNCED, now)
-        news = [name for name in now if told.get(name) != now[name]]
-        reply.for_human += [invitation(state, name, warning(project, state, name)) for name in news]
+
+def is_news(project: Project, what: object) -> bool:
+    """True only the first time that it is asked of this."""
+    told, mark = project.home.cache.get(_TOLD) or [], fingerprint(what)[:16]
+    if mark not in told:
+        project.home.cache.put(_TOLD, [*told, mark][-_TOLD_KEPT:])
+    return mark not in told
+
+
+def announce(call: Call, project: Project, state: State, reply: Reply) -> list[str]:
+    """Show the human what waits and what to type, once for each submission. Returns the checkpoints."""
+    chat = call.chat if tells_all_in_chat(state["workflow"]) else announcements.ELSEWHERE
+    if chat is None or not (names := announcements.news(project.home, state, chat)):
+        return []
+    from statemachine.actions.notices import notice  # noqa: PLC0415 - loads `typing` and `subprocess`
+
+    reply.for_human += [notice(project, state, name) for name in names]
+    announcements.note(project.home, state, chat, names)
+    return names
 
 
 def news_of_breaches(project: Project, state: State) -> list[str]:

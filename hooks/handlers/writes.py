@@ -6,9 +6,11 @@ import os
 
 from events.errors import Error
 from hooks.handlers import guard
-from hooks.handlers.telling import announce, tell
+from hooks.handlers.telling import announce, fail_closed, tell
 from statemachine.actions import gating
 from statemachine.mistaber.drop_in import sessionless_state
+from statemachine.model.patterns import matcher
+from statemachine.model.state import is_auto, startable
 from statemachine.rules.gate import gate, matches
 from statemachine.wording.breaches import copies
 from statemachine.worktree import roots
@@ -21,7 +23,7 @@ if TYPE_CHECKING:
     from statemachine.actions.gating import Ruling
     from statemachine.actions.project import Project
     from statemachine.journal.transaction import Transaction
-    from statemachine.model.shapes import State
+    from statemachine.model.shapes import State, Workflow
     from statemachine.worktree.checkout import Checkout
 
 
@@ -30,10 +32,30 @@ def before_write(call: Call, projects: Projects, reply: Reply) -> None:
 
 
 def after_write(call: Call, projects: Projects, reply: Reply) -> None:
-    """An edit of the session file is a request, and the agent should hear the answer at once."""
+    """Writing a plan begins a session. An edit of the session file is a request, and is answered at once."""
     for project, files in projects.sort(call.changes).items():
-        if project and any(path.lower() in project.known_workflow()["own"] for path in files):
-            announce(project, project.transact(lambda tx, checkout: tx.state), reply)
+        if not project:
+            continue
+        workflow = project.known_workflow()
+        if any(path.lower() in workflow["own"] for path in files) or _may_begin(workflow, list(files)):
+            announce(call, project, project.transact(_advanced), reply)
+
+
+def _may_begin(workflow: Workflow, paths: list[str]) -> bool:
+    if workflow["source"].get("steps") != "auto":
+        return False
+    first = [
+        lists for each in workflow["checkpoints"].values() if not each["before"] for lists in each["covers"]
+    ]
+    return any(map(matcher(workflow, first), paths))
+
+
+def _advanced(tx: Transaction, checkout: Checkout) -> State:
+    if is_auto(tx.state) and startable(tx.state):
+        from statemachine.actions.implying import advance  # noqa: PLC0415 - loads `transitions`
+
+        advance(tx, checkout)
+    return tx.state
 
 
 def judge(call: Call, changes: list[Change], projects: Projects, reply: Reply) -> None:
@@ -50,22 +72,33 @@ def judge(call: Call, changes: list[Change], projects: Projects, reply: Reply) -
 
 def _in_project(call: Call, project: Project, files: dict[str, Change], reply: Reply) -> None:
     def work(tx: Transaction, checkout: Checkout) -> tuple[State, Ruling | None]:
-        ruling = gating.write(
-            tx, checkout, list(files), lambda path, blob: files[path].leaves(checkout.tree, path, blob)
-        )
-        if ruling and not call.is_question:
-            gating.log(tx, ruling, call.actor, call.delivery)
-        return tx.state, ruling
+        def ask() -> Ruling | None:
+            return gating.write(
+                tx, checkout, list(files), lambda path, blob: files[path].leaves(checkout.tree, path, blob)
+            )
+
+        ruling, unready, known = ask(), {}, len(tx.entries)
+        if call.is_question or not ruling:
+            return tx.state, ruling
+        if not ruling[0]["allowed"] and is_auto(tx.state):
+            from statemachine.actions.implying import knock  # noqa: PLC0415 - loads `transitions`
+
+            unready = knock(tx, checkout, ruling[0])
+            ruling = (len(tx.entries) > known and ask()) or ruling
+        gating.log(tx, ruling, call.actor, call.delivery)
+        return {**tx.state, "unready": unready}, ruling
 
     try:
         state, ruling = project.transact(work, offline=not call.is_question)
-    except (Error, OSError):
+    except (Error, OSError) as error:
         if any(matches(project.known_workflow(), "write", files)):
-            raise
+            fail_closed(project, error, reply)
         return  # ungated work goes on
     if ruling:
         decision, facts = ruling
-        tell(state, decision, reply)
+        tell(state, decision, reply, None if call.is_question else project)
+        if not (decision["allowed"] or call.is_question) and is_auto(state):
+            announce(call, project, state, reply)
         undone = [*facts.get("restored", ()), *facts.get("discarded", ())] if decision["allowed"] else []
         reply.for_agent += filter(None, [copies(state, undone)])
 

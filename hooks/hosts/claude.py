@@ -7,11 +7,11 @@ import os
 import re
 
 from events.event import digest, encode
-from hooks.call import AFTER, BEFORE, OTHER, SETTINGS, START, TYPED, Call, Reply
+from hooks.call import AFTER, ASKING, BEFORE, OTHER, SETTINGS, START, TURN_END, TYPED, Call, Plan, Reply
 from hooks.effects.change import Change
 from hooks.evidence.outcome import Outcome
 from hooks.hosts import claude_settings
-from hooks.hosts.claude_settings import ATTENDED
+from hooks.hosts.claude_settings import ATTENDED, PLAN_TOOL
 from hooks.hosts.host import Host, PayloadError
 from statemachine.wording.text import visible
 from statemachine.worktree import disk
@@ -37,18 +37,19 @@ MOMENTS = {
     "SessionStart": START,
     "UserPromptExpansion": TYPED,
     "ConfigChange": SETTINGS,
+    "PermissionRequest": ASKING,
+    "Stop": TURN_END,
 }
 _NO_TOOL_CALLS = (
     *(
         "UserPromptSubmit",
         "Notification",
-        "Stop",
         "SubagentStart",
         "SubagentStop",
         "SessionEnd",
         "PreCompact",
     ),
-    *("PermissionRequest", "PermissionDenied", "FileChanged", "InstructionsLoaded"),
+    *("PermissionDenied", "FileChanged", "InstructionsLoaded"),
 )
 """The client's other events that carry text or a path. What they tell of was judged before, or is no change."""
 FILE_TOOLS = {
@@ -104,6 +105,11 @@ class Claude(Host):
 
     def objection(self, before: bytes | None, after: bytes | None) -> str | None:
         return claude_settings.objection(before, after)
+
+    def adds_rival(self, path: str, before: bytes | None, after: bytes | None) -> bool:
+        from hooks.hosts import claude_rivals  # noqa: PLC0415 - rarely needed
+
+        return bool(claude_rivals.in_file(path, after) - claude_rivals.in_file(path, before))
 
     def turns_hooks_off(self, settings: bytes | None) -> bool:
         part = claude_settings.guarded_part(settings)
@@ -183,7 +189,15 @@ def _call(payload: Json, text: str) -> Call:
     if payload.get("tool_use_id"):
         call.id = digest(encode([payload.get("session_id"), payload["tool_use_id"]]))[:32]
         call.delivery = digest(text.strip())
-    if call.moment in (BEFORE, AFTER):
+    is_attended = os.environ.get(ATTENDED) == "1" and not payload.get("agent_id")
+    call.chat = None if payload.get("agent_id") else digest(str(payload.get("session_id")))[:16]
+    if is_attended:
+        call.client = int(pid) if (pid := os.environ.get("CLAUDE_PID", "")).isdecimal() else os.getppid()
+    if tool == PLAN_TOOL and call.moment in (BEFORE, ASKING, AFTER):
+        call.plan = None if event == "PostToolUseFailure" else _plan(payload, call)
+        if is_attended and call.moment == AFTER:
+            call.actor = {"kind": "human", "name": "", "channel": "dialog"}
+    elif call.moment in (BEFORE, AFTER):
         given = _field(payload, "tool_input", dict)
         if _field(payload, "tool_name", str) in FILE_TOOLS:
             call.changes = [file_change(given, call.cwd, FILE_TOOLS[tool or ""])]
@@ -194,7 +208,7 @@ def _call(payload: Json, text: str) -> Call:
             call.tool = str(tool), given
     elif call.moment == TYPED and (name := str(payload.get("command_name"))).startswith("phasegate:"):
         call.typed = name.removeprefix("phasegate:"), str(payload.get("command_args") or "")
-        if os.environ.get(ATTENDED) == "1" and not payload.get("agent_id"):
+        if is_attended:
             call.actor = {"kind": "human", "name": "", "channel": "chat"}
     elif call.moment == SETTINGS:
         call.settings_file = payload.get("file_path")
@@ -205,6 +219,17 @@ def _call(payload: Json, text: str) -> Call:
         if foreign.could_change_files(event, payload):
             call.unknown = foreign.unknown(event, payload, event in MOMENTS)
     return call
+
+
+def _plan(payload: Json, call: Call) -> Plan:
+    from hooks.hosts import claude_rivals  # noqa: PLC0415 - rarely needed
+
+    given = payload.get("tool_response" if call.moment == AFTER else "tool_input")
+    given = given if isinstance(given, dict) else {}
+    text = given["plan"] if isinstance(given.get("plan"), str) else ""
+    return Plan(
+        text, given.get("planWasEdited") is True, lambda roots: claude_rivals.find(roots, call.client)
+    )
 
 
 def file_change(given: Json, cwd: str, key: str = "file_path") -> Change:
@@ -228,7 +253,7 @@ def _output(event: str, reply: Reply) -> str:
         specific = {"permissionDecision": "deny", "permissionDecisionReason": reason}
     elif reply.denial:
         output = {"decision": "block", "reason": visible(reply.denial)}
-    elif context and moment not in (None, SETTINGS):
+    elif context and moment not in (None, SETTINGS, ASKING, TURN_END):
         specific = {"additionalContext": context}
     if specific:
         output["hookSpecificOutput"] = {"hookEventName": event, **specific}

@@ -72,7 +72,7 @@ def _hooks(root: str, files: dict[str, Json], needs: Needs, tools: list[str]) ->
     gates = [
         (matcher, hook)
         for event, matcher, hook in hooks
-        if event == "PreToolUse" and matcher != claude_hooks.PLAN_TOOL
+        if event == "PreToolUse" and matcher != claude_settings.PLAN_TOOL
     ]
     for tool in tools:
         if gates and not any(claude_hooks.hears(matcher, tool) for matcher, _ in gates):

@@ -7,11 +7,10 @@ import re
 import shlex
 from pathlib import Path
 
-from hooks.hosts.claude_settings import HOOKS_FILE, our_hooks
+from hooks.hosts.claude_settings import HOOKS_FILE, PLAN_TOOL, our_hooks
 from hooks.hosts.needs import Needs
 from statemachine.model.shapes import Json
 
-PLAN_TOOL = "ExitPlanMode"
 _NOT_INSTALLED = "BLOCKED: this project is gated by phasegate, which is not installed. Tell the human to "
 _TELLING = r"(?s)(?<=\|\| \{ printf '%s\\n' ).*(?= >&2; exit 2; \})"
 """In the gate's command, the shell word that is printed where phasegate is missing."""

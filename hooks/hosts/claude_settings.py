@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 HOOKS_FILE = os.path.join(os.path.dirname(os.path.dirname(__file__)), "hooks.json")
 FILES = (".claude/settings.json", ".claude/settings.local.json")
 ATTENDED = "CLAUDE_CODE_SESSION_ATTENDED"
+PLAN_TOOL = "ExitPlanMode"
 _OURS = ("phasegate-hook", "phase-gate.py", "validation-handler.py")
 _VARIABLES = (
     "PATH",

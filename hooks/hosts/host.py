@@ -62,6 +62,10 @@ class Host:
         """Why the agent may not make this change to a settings file. `after` is None if it cannot be told."""
         return "only a human may change it"
 
+    def adds_rival(self, path: str, before: bytes | None, after: bytes | None) -> bool:
+        """Whether this change to one of its files adds a hook that could answer its plan dialog."""
+        return False
+
     def turns_hooks_off(self, settings: bytes | None) -> bool:
         return False
 

@@ -9,6 +9,7 @@ from rich.text import Text
 
 from phasegate.cli.options import finish
 from statemachine.model.shapes import Json
+from statemachine.wording.briefing import WATCHING
 from statemachine.wording.text import visible
 
 Piece = str | tuple[str, str]
@@ -33,6 +34,8 @@ def answer(result: Json, as_json: bool) -> NoReturn:
     def show(result: Json) -> None:
         for notice in result["notices"]:
             say((notice, "yellow"), stderr=True)
+        if result["status"]["mode"] == "watch":
+            say((WATCHING, "yellow"), stderr=True)
         first, _, rest = result["message"].partition("\n")
         mark = ("✓ ", "green") if result["ok"] else ("✗ ", "red")
         say(mark, first, f"\n{rest}" if rest else "", stderr=not result["ok"])
@@ -43,5 +46,7 @@ def answer(result: Json, as_json: bool) -> NoReturn:
 
 
 def next_line(step: Json) -> Text:
+    if "implied" in step:
+        return line(("Next, the agent: ", "bold"), step["implied"].replace("your turn", "the turn"))
     label = "Next, a human: " if step["who"] == "human" else "Next: "
     return line((label, "bold"), (step["command"], "bold cyan"), (f"  # {step['why']}", "dim"))

@@ -19,6 +19,8 @@ from phasegate.views.review_sheet import ReviewSheet, prepare
 from statemachine.actions.distant import DistantLog
 from statemachine.facts.diffs import FileDiff
 from statemachine.model.shapes import Json
+from statemachine.model.state import is_watching
+from statemachine.wording.briefing import WATCHING
 from statemachine.wording.reviews import rejection_text
 from statemachine.wording.text import counted, listed, one_line
 
@@ -30,6 +32,27 @@ _STYLES = {"+": "green", "-": "red", " ": ""}
 
 def confirm(sheet: ReviewSheet, action: str, stderr: bool) -> bool:
     screen, diffs = console(stderr), [sheet.diff(path) for path in sheet.paths]
+    _show(diffs, stderr)
+    screen.print(Text("\n").join(_summary(sheet, diffs)))
+    sheet.remember(file.path for file in diffs if file.is_complete)
+    question = f"{action.capitalize()} {sheet.name}{' as it now stands' if sheet.edited else ''}?"
+    return click.confirm(question, err=stderr)
+
+
+def confirm_quick(diffs: list[FileDiff], stderr: bool) -> bool:
+    _show(diffs, stderr)
+    for file in diffs:
+        say(
+            f"  {file.kind:<8} {one_line(file.path)}  ",
+            (f"+{file.added} ", "green"),
+            (f"-{file.removed}", "red"),
+            stderr=stderr,
+        )
+    return click.confirm(f"Approve {counted(len(diffs), 'file')} outside the checkpoints?", err=stderr)
+
+
+def _show(diffs: list[FileDiff], stderr: bool) -> None:
+    screen = console(stderr)
     diff = Text("\n").join(each for file in diffs for each in _diff(file))
     if screen.is_terminal and not stderr and diff.plain.count("\n") >= screen.height:
         with screen.capture() as captured:
@@ -38,10 +61,6 @@ def confirm(sheet: ReviewSheet, action: str, stderr: bool) -> bool:
         click.echo_via_pager(captured.get(), color=True)
     elif diffs:
         screen.print(diff)
-    screen.print(Text("\n").join(_summary(sheet, diffs)))
-    sheet.remember(file.path for file in diffs if file.is_complete)
-    question = f"{action.capitalize()} {sheet.name}{' as it now stands' if sheet.edited else ''}?"
-    return click.confirm(question, err=stderr)
 
 
 def finish_with_queue(as_json: bool) -> NoReturn:
@@ -119,5 +138,7 @@ def _summary(sheet: ReviewSheet, diffs: list[FileDiff]) -> Iterator[Text]:
         yield line(
             (f"{listed(sheet.edited)} changed since it was submitted. Shown as it now stands.", "bold yellow")
         )
+    if is_watching(sheet.state["workflow"]):
+        yield line((WATCHING, "yellow"))
     for obstacle in sheet.obstacles:
         yield line((obstacle, "red"))

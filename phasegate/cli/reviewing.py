@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import sys
+from functools import partial
 
 import click
 
 from events.errors import Error
+from hooks.handlers import page_ticket
 from phasegate import _api, _asking
-from phasegate._finding import find_project
+from phasegate._finding import find_project, inside
 from phasegate._logs import find_log
 from phasegate.cli import review_screen
 from phasegate.cli.options import all_option, json_option, key_option, reason_option
 from phasegate.cli.output import answer, say
-from phasegate.views import review_sheet
+from phasegate.views import quick_sheet, review_sheet
 from statemachine.actions import earlier_work
-from statemachine.actions.asking import now_waiting
+from statemachine.actions.asking import UNIDENTIFIED, now_waiting
 from statemachine.actions.distant import Log
 from statemachine.actions.waiting import looked_at
 from statemachine.model.shapes import Request
@@ -49,6 +51,7 @@ def approve(
 ) -> None:
     """Look at what was submitted, and approve it."""
     found = find_log(log)
+    _asking.hand_in(found, key, anew=not yes)
     request = _asking.request_for("approve", checkpoint or _the_one_waiting(found), reason)
     _confirm_and_ask(found, request, key, yes, as_json, full)
 
@@ -96,20 +99,41 @@ def accept(paths: tuple[str, ...], everything: bool, key: str | None, as_json: b
 @click.argument("paths", nargs=-1)
 @reason_option
 @key_option
-@click.option("--yes", "-y", is_flag=True, hidden=True)
+@yes_option
 @json_option
 def quick(paths: tuple[str, ...], reason: str | None, key: str | None, yes: bool, as_json: bool) -> None:
     """Approve the present change, or only PATHS, outside the checkpoints."""
-    answer(_api.request("quick", reason=reason, paths=paths or None, key=key), as_json)
+    project = find_project()
+    request: Request = {"action": "quick", "actor": UNIDENTIFIED, "reason": reason}
+    if paths:
+        request["paths"] = [inside(project, path) for path in paths]
+    change = (
+        None
+        if yes
+        else quick_sheet.to_confirm(
+            project, request, partial(_asking.actor_for, project, action="quick", key=key)
+        )
+    )
+    if change and not review_screen.confirm_quick(change.diffs, stderr=as_json):
+        say("Nothing was approved.", stderr=True)
+        sys.exit(1)
+    answer(_asking.ask(project, request, key, change.manifest if change else None), as_json)
 
 
 @click.command()
 @key_option
 @click.option("--port", type=click.IntRange(0, 65535), default=0, help="By default, any free one.")
 @click.option("--no-browser", is_flag=True, help="Only print the address.")
+@click.option("--ticket", is_flag=True, hidden=True)
 @all_option
-def review(key: str | None, everything: bool, port: int, no_browser: bool) -> None:
+def review(key: str | None, everything: bool, port: int, no_browser: bool, ticket: bool) -> None:
     """Review in the browser, with comments on lines."""
+    if ticket:  # from /phasegate:review
+        redeemed = page_ticket.redeem(find_project(), sys.stdin.read())
+        from phasegate.review.server import serve_for_chat  # noqa: PLC0415 - loads Flask
+
+        serve_for_chat(redeemed)
+        return
     if not _asking.caller().is_human:
         say(
             ("✗ ", "red"),

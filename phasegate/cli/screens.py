@@ -9,6 +9,7 @@ from rich.text import Text
 from phasegate.cli.output import console, line, next_line
 from phasegate.views.describing import age, result
 from statemachine.model.shapes import Json
+from statemachine.wording.briefing import WATCHING
 from statemachine.wording.reviews import rejection_text
 from statemachine.wording.text import counted, listed, one_line
 
@@ -17,6 +18,7 @@ LOOKS = {
     "in_progress": ("◐", "blue"),
     "pending_review": ("◆", "yellow"),
     "approved": ("✓", "green"),
+    "skipped": ("»", "cyan"),
     "stale": ("!", "red"),
 }
 _VERDICTS = {"pass": "green", "fail": "red", "inconclusive": "yellow"}
@@ -45,6 +47,8 @@ def status_lines(status: Json) -> Iterator[Text]:
         state = ("open", "green") if gate["open"] else ("shut", "red")
         needs = "" if gate["open"] else f"  until {gate['needs']} is approved"
         yield line(f"  {gate['action']:<7}", state, f"  {listed(gate['patterns'], 3)}", (needs, "dim"))
+    if status["mode"] == "watch":
+        yield line((f"  {WATCHING}", "bold yellow"))
     for breach in status["breaches"][:20]:
         command = f"  by `{one_line(breach['command'])}`" if breach["command"] else ""
         kept = f"  (a copy is in {one_line(breach['kept'])})" if breach["kept"] else ""
@@ -67,13 +71,14 @@ def evidence_line(key: str, evidence: Json, indent: str) -> Text:
 
 
 def _checkpoint(name: str, checkpoint: Json, width: int) -> Iterator[Text]:
-    word = "stale" if checkpoint["stale"] else checkpoint["status"]
+    word = "stale" if checkpoint["stale"] else "skipped" if checkpoint["skipped"] else checkpoint["status"]
     mark, style = LOOKS[word]
     approval, detail = checkpoint["approval"], ""
+    was = "skipped" if checkpoint["skipped"] else "approved" if approval else "submitted"
     if checkpoint["changed"]:
-        detail = f"{listed(checkpoint['changed'], 3)} changed since it was {'approved' if approval else 'submitted'}"
+        detail = f"{listed(checkpoint['changed'], 3)} changed since it was {was}"
     elif checkpoint["stale"]:
-        detail = "approved, but a checkpoint before it does not hold"
+        detail = f"{was}, but a checkpoint before it does not hold"
     elif approval:
         detail = f"by {one_line(approval['by'])} ({approval['channel']}), {age(approval['time'])}"
     elif checkpoint["manifest"] is not None:

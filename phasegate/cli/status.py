@@ -4,16 +4,24 @@ from __future__ import annotations
 
 import click
 
+from events.errors import Error
 from phasegate._finding import find_project
 from phasegate.cli.options import all_option, finish, json_option
 from phasegate.views.status import current
+from phasegate.views.status_line import line
 
 
 @click.command()
 @all_option
+@click.option("--line", "in_short", is_flag=True, help="One short line, for a status line or a shell prompt.")
 @json_option
-def status(everything: bool, as_json: bool) -> None:
+def status(everything: bool, in_short: bool, as_json: bool) -> None:
     """Show where the work stands, and what to run next."""
+    if in_short:
+        if everything or as_json:
+            raise Error("--line takes no other option.")
+        click.echo(text := line(), nl=bool(text))
+        return
     if everything:
         from phasegate.cli.review_screen import finish_with_queue  # noqa: PLC0415
 

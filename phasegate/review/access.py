@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hmac
 import secrets
+import time
 
 from flask import Response, request
 
@@ -26,6 +27,7 @@ class AccessGuard:
         # Cookies know no ports. Under a path of its own, ours goes to no other server on this machine.
         self.prefix = f"/{secrets.token_urlsafe(12)}/"
         self.port = 0
+        self.last_visit = time.monotonic()
 
     def check(self) -> Response | None:
         """The reply to a request that goes no further, or None to let it in."""
@@ -38,6 +40,7 @@ class AccessGuard:
             return self._exchange(request.args.get("secret"))
         if not _same(request.cookies.get(_COOKIE), self._session):
             return _refusal()
+        self.last_visit = time.monotonic()
         return (
             None
             if request.method in ("GET", "HEAD") or _same(request.form.get("csrf"), self.csrf)

@@ -96,7 +96,11 @@ class ReviewPage:
             sheet=sheet,
             files=_drawn(sheet) if sheet and self.view != "facts" else {},
             ids={path: file_id(path) for path in sheet.paths} if sheet else {},
-            signs=bool(state and (self.key or "terminal" not in state["workflow"]["approvals"])),
+            signs=bool(
+                state
+                and not _asking.vouched
+                and (self.key or "terminal" not in state["workflow"]["approvals"])
+            ),
             events=_timeline(self.log, state) if self.log and state else [],
             queue=self.queue,
             problems=self.problems,

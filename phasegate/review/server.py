@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import logging
+import os
 import threading
+import time
 import webbrowser
 from collections.abc import Callable, Iterator, Mapping
 
@@ -12,16 +14,19 @@ from flask import Flask, Response, request
 from werkzeug.serving import make_server
 
 from events.errors import Error
+from phasegate import _asking
 from phasegate._finding import find_project, folder_of
 from phasegate._logs import find_server, has_own_address
 from phasegate.review.access import HEADERS, AccessGuard
 from phasegate.review.page import ReviewPage
 from phasegate.review.templating import STATIC
 from statemachine.model.shapes import Json
-from statemachine.projects import roots_above
+from statemachine.projects import open_project, roots_above
 from statemachine.wording.text import visible
 
 MOST_REQUEST = 2**20
+UNOPENED_SECONDS = 120
+IDLE_SECONDS = 1800
 
 
 def serve(
@@ -41,6 +46,30 @@ def serve(
     server.serve_forever()
 
 
+def serve_for_chat(ticket: Json) -> None:
+    """Nobody can press Ctrl-C here, and the chat's transcript has the address: it works once, and not for long."""
+    root, guard = find_project().root, AccessGuard()
+    guard.once = ticket["secret"]
+    _asking.vouched.append(ticket["actor"])
+    logging.getLogger("werkzeug").disabled = True
+    server = make_server("127.0.0.1", 0, application(root, None, guard), threaded=True, fd=ticket["socket"])
+    guard.port = server.socket.getsockname()[1]
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    address = f"http://127.0.0.1:{guard.port}/?secret={guard.once}"
+    threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+    while os.path.isdir(root) and time.monotonic() - guard.last_visit < (
+        UNOPENED_SECONDS if guard.once else IDLE_SECONDS
+    ):
+        time.sleep(1)
+
+
+def _hand_in(root: str | None, key: str | None) -> None:
+    if root:
+        project = open_project(root)
+        with contextlib.closing(project.journal.store):
+            _asking.hand_in(project, key)
+
+
 def application(root: str | None, key: str | None, guard: AccessGuard) -> Flask:
     app = Flask(__name__, static_folder=STATIC, static_url_path=f"{guard.prefix}static")
     app.config["MAX_CONTENT_LENGTH"] = MOST_REQUEST
@@ -58,6 +87,8 @@ def application(root: str | None, key: str | None, guard: AccessGuard) -> Flask:
 
     @app.get(guard.prefix)
     def page() -> str:
+        if request.headers.get("Sec-Fetch-Mode", "navigate") == "navigate":  # not the page refreshing itself
+            _hand_in(root, key)
         with _opened(root, key, request.args) as shown:
             return shown.html(guard.csrf)
 

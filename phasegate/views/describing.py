@@ -38,7 +38,11 @@ def _happening(event: Event) -> str:
     reason = f": {data['reason']}" if data.get("reason") else ""
     if kind.startswith("gate."):
         needs = f" (needs {data['needs']}: {data['why']})" if data["needs"] else f" ({data['why']})"
-        return f"{data['action']} {listed(data['paths'], 3)}".rstrip() + needs
+        return (
+            f"{data['action']} {listed(data['paths'], 3)}".rstrip()
+            + needs
+            + ", let through by watch mode" * ("watched" in data)
+        )
     if kind.startswith("breach."):
         return str(data["path"]) + (f" by `{data['command']}`" if data["command"] else "")
     if kind == "evidence.recorded":
@@ -50,6 +54,8 @@ def _happening(event: Event) -> str:
         return f"{data['request']}: {data['message']}"
     if "leftovers" in data:
         return f"left uncommitted: {listed(data['leftovers'], 3)}; copies are in {data['kept']}"
+    if "resting" in data:
+        return f"left from earlier work: {listed(data['resting'], 3)}"
     if "hidden" in data:
         return f"stashed or committed behind a shut gate: {listed([path for path, _ in data['hidden']], 3)}"
     if kind == "tree.observed":

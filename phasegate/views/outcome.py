@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 from phasegate.views.status import view
-from statemachine.actions import earlier_work
 from statemachine.actions.asking import Answered
 from statemachine.actions.distant import Log
+from statemachine.actions.notices import notice, sizes
 from statemachine.actions.project import Project
 from statemachine.facts.commit_contents import already_pushed
-from statemachine.facts.diffs import of_blobs
 from statemachine.model.shapes import Json, State
-from statemachine.model.state import PENDING, holds, lineage, open_rejection
+from statemachine.model.state import PENDING, holds, lineage, open_rejection, waiting
 from statemachine.wording import outcomes
 from statemachine.wording.reviews import rejection_text
 from statemachine.wording.steps import next_sentence, unmet
-from statemachine.worktree.blobs import named_in
 from statemachine.worktree.ignores import leaves_out_records
 from statemachine.worktree.tree import Tree
 
@@ -40,8 +38,11 @@ def _message(log: Log, answered: Answered, files: list[Json]) -> str:
     if answered.refusal:
         return outcomes.refused(answered.refusal, events)
     if request["action"] == "submit":
-        return outcomes.submitted(
-            request, state, events[-1], earlier_work.warning(log, state, request["checkpoint"])
+        name = request["checkpoint"]
+        return (
+            outcomes.submitted(request, state, notice(log, state, name))
+            if name in waiting(state)
+            else (f"{name} is approved already.")
         )
     if request["action"] == "abandon":
         tree = Tree(log.root, answered.earlier["file_modes"])
@@ -52,19 +53,6 @@ def _message(log: Log, answered: Answered, files: list[Json]) -> str:
 
 def _commits_records(log: Log) -> bool:
     return not (isinstance(log, Project) and (tree := Tree(log.root)).top and leaves_out_records(tree))
-
-
-def sizes(log: Log, data: Json) -> list[Json]:
-    """Each file of a manifest, with the lines that it gains and loses where they can be counted."""
-    texts, files = log.fetch(named_in(data)), []
-    for path, new in data["manifest"].items():
-        old = data["before"].get(path)
-        kind = "deleted" if not new else "changed" if old else "added"
-        diff = of_blobs(path, kind, old, new, texts)
-        counts = (diff.added, diff.removed) if diff.text is not None else (None, None)
-        files.append({"path": path, "kind": kind, "added": counts[0], "removed": counts[1]})
-        files[-1] |= {"mode": diff.mode} if diff.mode else {}
-    return files
 
 
 def waited(state: State, name: str, session: str | None) -> Json:
@@ -81,7 +69,8 @@ def waited(state: State, name: str, session: str | None) -> Json:
             f"Timed out: {name} is still waiting for review. End your turn, so that the human can answer."
         )
     elif holds(state, name) or (finished and previous and session in (None, previous["id"])):
-        answer, message = "approved", f"{name} is approved. {next_sentence(state)}"
+        passed = "skipped" if state["checkpoints"][name]["skipped"] else "approved"
+        answer, message = "approved", f"{name} is {passed}. {next_sentence(state)}"
     else:
         answer = "not_waiting"
         message = (

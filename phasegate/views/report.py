@@ -14,7 +14,14 @@ MOST_ROWS = 500
 
 def summarise(verify: Callable[[Callable[[Event], None]], Json], stamps: dict[int, str]) -> Json:
     """What the report lists, up to the first event that does not verify. `verify` shows us each one."""
-    lists: Json = {"overrides": [], "approvals": [], "breaches": [], "adoptions": []}
+    lists: Json = {
+        "overrides": [],
+        "approvals": [],
+        "breaches": [],
+        "adoptions": [],
+        "skips": [],
+        "is_watched": False,
+    }
     latest: Json = {"denials": deque(maxlen=MOST_ROWS), "evidence": deque(maxlen=MOST_ROWS)}
     totals = {"denials": 0, "evidence": 0, "allowed": 0}
     sessions: dict[str | None, Json] = {}
@@ -25,6 +32,8 @@ def summarise(verify: Callable[[Callable[[Event], None]], Json], stamps: dict[in
         if kind == "gate.allowed":
             totals["allowed"] += 1
             return
+        if "workflow" in data:
+            lists["is_watched"] = data["workflow"].get("mode") == "watch"
         if kind == "session.begun":
             sessions[event["session"]] = {"target": data["target"], "time": event["time"], "outcome": "open"}
             sessions[event["session"]]["checkpoints"] = {name: [] for name in data["workflow"]["checkpoints"]}
@@ -38,7 +47,7 @@ def summarise(verify: Callable[[Callable[[Event], None]], Json], stamps: dict[in
             row |= {"manifest": fixed["manifest"], "evidence": fixed.get("evidence", {})}
             is_approval = kind in ("checkpoint.approved", "checkpoint.imported")
             group = "skips" if kind == "checkpoint.skipped" else "approvals" if is_approval else "overrides"
-            lists.setdefault(group, []).append(row)
+            lists[group].append(row)
         elif kind == "session.named":
             session["target"] = data["target"]
         elif kind == "session.ended":

@@ -6,7 +6,16 @@ import os
 
 from statemachine.actions.refreshing import refresh
 from statemachine.actions.workflow_file import workflow_difference
-from statemachine.model.state import holds, is_stale, is_undoable, open_rejection, places
+from statemachine.facts import new_work
+from statemachine.model.state import (
+    holds,
+    is_auto,
+    is_stale,
+    is_undoable,
+    is_watching,
+    open_rejection,
+    places,
+)
 from statemachine.projects import roots_above
 from statemachine.rules import evidence
 from statemachine.wording.steps import next_step
@@ -15,12 +24,14 @@ from statemachine.worktree import roots
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from statemachine.actions.project import Project
+    from statemachine.journal.transaction import Transaction
     from statemachine.model.shapes import Json, Review, State
+    from statemachine.worktree.checkout import Checkout
 
 
 def current(project: Project) -> Json:
     """Where the work stands, with staleness, freshness and breaches checked against the files."""
-    state = project.transact(refresh)
+    state = project.transact(_refreshed)
     if project.root not in roots_above(project.root):
         project.notices.append(
             "This folder has a log, but is no longer a project. `phasegate init` gates it again."
@@ -28,6 +39,14 @@ def current(project: Project) -> Json:
     difference = workflow_difference(project, state)
     notices = [*project.notices, *filter(None, [difference])]
     return {**view(state, project.root), "workflow_differs": bool(difference), "notices": notices}
+
+
+def _refreshed(tx: Transaction, checkout: Checkout) -> State:
+    if is_auto(tx.state) and new_work.may_start(checkout.tree, tx.state):
+        from statemachine.actions.implying import advance  # noqa: PLC0415 - loads `transitions`
+
+        advance(tx, checkout)
+    return refresh(tx, checkout)
 
 
 def view(state: State, root: str | None = None) -> Json:
@@ -47,6 +66,7 @@ def view(state: State, root: str | None = None) -> Json:
         "previous": state["previous"],
         "checkpoints": {name: _checkpoint(state, name) for name in state["checkpoints"]},
         "gates": gates,
+        "mode": "watch" if is_watching(state["workflow"]) else "enforce",
         "breaches": [
             {**each, "kept": places(state, [path]).get(path), "undoable": is_undoable(state, path)}
             for path, each in state["breaches"].items()
@@ -69,6 +89,7 @@ def _checkpoint(state: State, name: str) -> Json:
         "approval": _review(checkpoint["approval"]),
         "rejection": _review(open_rejection(state, name)),
         "overridden": bool(checkpoint["overrides"]),
+        "skipped": checkpoint["skipped"],
     }
 
 

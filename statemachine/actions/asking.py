@@ -8,7 +8,9 @@ from functools import partial
 
 from events.errors import Error
 from events.store import Actor, Event
+from statemachine.actions import announcements
 from statemachine.actions.distant import Log
+from statemachine.actions.implying import advance
 from statemachine.actions.project import Project
 from statemachine.actions.refreshing import refresh, refresh_evidence
 from statemachine.actions.requests import Executed, execute
@@ -19,7 +21,7 @@ from statemachine.journal.transaction import Transaction
 from statemachine.model.catalogue import REQUESTS
 from statemachine.model.patterns import under
 from statemachine.model.shapes import Draft, Json, Manifest, Request, State, Workflow
-from statemachine.model.state import waiting
+from statemachine.model.state import tells_all_in_chat, waiting
 from statemachine.wording.text import did_you_mean
 from statemachine.worktree.checkout import Checkout
 
@@ -59,6 +61,8 @@ def ask(
             raise Error("Another workflow was adopted meanwhile. Repeat the command.")
         asked = _completed(log, tx, checkout, request)
         done = execute(tx, checkout, asked, as_shown=as_shown, signed=signed) if asked else Executed([])
+        if request["action"] == "begin" and not done.refusal:
+            advance(tx, checkout)
         return tx.state if done.unsigned else refresh_evidence(tx, checkout), done
 
     state, done = log.transact(partial(work, None), may_end)
@@ -69,6 +73,12 @@ def ask(
         done.unsigned.signature = signer.sign(done.unsigned.text)
         state, done = log.transact(partial(work, done.unsigned), may_end=False)
         events = [*events, *done.events]
+    name = request.get("checkpoint", "")
+    is_printed = request["action"] == "submit" and actor["name"] != "agent" and name in waiting(state)
+    if (
+        is_printed and tells_all_in_chat(state["workflow"]) and not done.refusal and isinstance(log, Project)
+    ):  # the notice goes to a terminal
+        announcements.note(log.home, state, announcements.ELSEWHERE, [name])
     return Answered(request, earlier, state, events, done.refusal)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from statemachine.facts import baselines, breaches
 from statemachine.facts.history import History
-from statemachine.model.state import shut
+from statemachine.model.state import guarded
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ def scan(
     """
     follow_up(tx, checkout, suspect)
     logged = {
-        needs: tx.state["baselines"][needs] for needs in shut(tx.state) if needs in tx.state["baselines"]
+        needs: tx.state["baselines"][needs] for needs in guarded(tx.state) if needs in tx.state["baselines"]
     }
     for needs, baseline in (against or logged).items():
         found = _unreported(checkout, tx.state, needs, baseline, thorough)

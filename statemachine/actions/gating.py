@@ -5,7 +5,7 @@ from __future__ import annotations
 from events.event import digest, encode
 from statemachine.actions.observing import observe
 from statemachine.model.state import behind_write_gates
-from statemachine.rules.gate import gate, matches
+from statemachine.rules.gate import gate, is_watched, matches
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -47,6 +47,8 @@ def write(
 def log(tx: Transaction, ruling: Ruling, actor: Actor, call_id: str | None = None) -> None:
     decision, facts = ruling
     data = {key: value for key, value in decision.items() if key != "allowed"}
+    if is_watched(tx.state, decision):
+        data["watched"] = True
     # The decision is part of the id, so that a call which is tried again and answered otherwise is logged.
     event_id = call_id and digest(encode([call_id, tx.state["log"], decision]))[:32]
     tx.add(

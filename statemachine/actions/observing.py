@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterable
 
     from statemachine.journal.transaction import Transaction
+    from statemachine.model.shapes import State
     from statemachine.worktree.checkout import Checkout
 
 
@@ -17,17 +18,27 @@ def observe(
     tx: Transaction, checkout: Checkout | None, names: Iterable[str] | None = None, watched: bool = False
 ) -> dict[str, list[str]]:
     """The drift of these checkpoints, or of all. For `watched`, see `drift.news`."""
-    state, checkpoints = tx.state, tx.state["checkpoints"]
-    fixed = [name for name in (checkpoints if names is None else names) if checkpoints[name]["submission"]]
-    found = {name: checkpoints[name]["drift"] for name in fixed}
-    if checkout and (
-        unsure := [n for n in fixed if found[n] or not match_cache.matches(checkout.home, state, n)]
-    ):
+    state = tx.state
+    found = drift_now(state, checkout, state["checkpoints"] if names is None else names)
+    if checkout and any(paths != state["checkpoints"][name]["drift"] for name, paths in found.items()):
         from statemachine.facts import drift  # noqa: PLC0415 - loads `subprocess`
 
-        found |= {name: drift.measured(checkout, state, name) for name in unsure}
-        if news := drift.news(checkout, state, found, watched):
-            tx.add("tree.observed", news)
+        tx.add("tree.observed", drift.news(checkout, state, found, watched))
+    return found
+
+
+def drift_now(state: State, checkout: Checkout | None, names: Iterable[str]) -> dict[str, list[str]]:
+    """For those that have a submission. With no checkout, it is what was last observed."""
+    found = {
+        name: state["checkpoints"][name]["drift"]
+        for name in names
+        if state["checkpoints"][name]["submission"]
+    }
+    for name in found:
+        if checkout and (found[name] or not match_cache.matches(checkout.home, state, name)):
+            from statemachine.facts import drift  # noqa: PLC0415 - as above
+
+            found[name] = drift.measured(checkout, state, name)
     return found
 
 

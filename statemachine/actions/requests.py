@@ -11,11 +11,12 @@ from statemachine.actions.notifying import notify
 from statemachine.actions.observing import observe
 from statemachine.actions.refreshing import with_what_is_left
 from statemachine.actions.signing import Unsigned
-from statemachine.facts import baselines, commit_contents, leftovers
+from statemachine.actions.steps import steps_of, successors
+from statemachine.facts import baselines, leftovers, new_work
 from statemachine.journal.transaction import Transaction
 from statemachine.model.catalogue import HUMAN_REQUESTS, REFUSED, REQUESTS, SIGNED
 from statemachine.model.shapes import Draft, Facts, Json, Manifest, Request, State
-from statemachine.model.state import APPROVED, PENDING, SYSTEM, holds, lineage, shut
+from statemachine.model.state import APPROVED, SYSTEM, holds, is_auto, lineage, shut
 from statemachine.model.translate import translate
 from statemachine.rules.decide import as_seen, decide
 from statemachine.rules.refusal import Refusal
@@ -40,18 +41,19 @@ def execute(
     signed: Unsigned | None = None,
     given: Facts | None = None,
     refusal_id: str | None = None,
+    quietly: bool = False,
 ) -> Executed:
     """All of a request's steps are taken, or none.
 
     `as_shown` is the content that a human saw and means, where that is not a submission. `given` are facts that
     only the caller knows. A request through the channel `signed` stops where it needs a signature, and goes on
-    from there when what it left is given back as `signed`.
+    from there when what it left is given back as `signed`. One that is made `quietly` logs no refusal.
     """
     observe(tx, checkout)
     if checkout and not REQUESTS[request["action"]].needs_no_scan:
         breaches.scan(tx, checkout)
     before, first, unsigned = tx.state, len(tx.entries), None
-    steps = signed.steps if signed else _steps(checkout, before, request, as_shown)
+    steps = signed.steps if signed else steps_of(checkout, before, request, as_shown)
     for at, step in enumerate(steps):
         drafts = _decided(checkout, tx.state, step, as_shown, given or {})
         if drafts and drafts[0][0] in SIGNED and step["actor"]["channel"] == "signed":
@@ -64,47 +66,14 @@ def execute(
             drafts = _refused(step, "changed", draft) if isinstance(draft, str) else [draft]
         if drafts and drafts[0][0] == REFUSED:
             tx.go_back_to(before)
-            tx.add(REFUSED, {**drafts[0][1], "request": request["action"]}, request["actor"], refusal_id)
+            if not quietly:
+                tx.add(REFUSED, {**drafts[0][1], "request": request["action"]}, request["actor"], refusal_id)
             break
         _carry_out(tx, checkout, step, drafts)
     done = Executed([event for event, _ in tx.entries[first:]], unsigned)
-    if checkout and done.events and not (done.refusal or unsigned):
+    if done.events and not (done.refusal or unsigned):
         _follow_up(tx, checkout, before, done.events[-1])
     return done
-
-
-def _steps(
-    checkout: Checkout | None, state: State, request: Request, as_shown: Manifest | None
-) -> list[Request]:
-    action, actor, name = request["action"], request["actor"], request.get("checkpoint", "")
-    if action == "accept":
-        return _accepting(state, request)
-    if (
-        checkout and action == "quick" and state["breaches"]
-    ):  # to approve a change as it stands is to accept it
-        approved = commit_contents.present_change(checkout.tree, state, request.get("paths"))["manifest"]
-        paths = [path for path in state["breaches"] if path in approved]
-        return [request, *_accepting(state, {"action": "accept", "actor": actor, "paths": paths})]
-    checkpoint = state["checkpoints"].get(name)
-    edited = action == "approve" and as_shown is not None and checkpoint and checkpoint["status"] == PENDING
-    if checkout and checkpoint and checkpoint["drift"] and (edited or action == "submit"):
-        reopen: Request = {
-            "action": "reopen",
-            "actor": actor,
-            "checkpoint": name,
-            "reason": "its files changed",
-        }
-        submit: Request = {"action": "submit", "actor": actor, "checkpoint": name}
-        return [reopen, submit, {**request, "submission": None}] if edited else [reopen, request]
-    return [request]
-
-
-def _accepting(state: State, request: Request) -> list[Request]:
-    """Each signature is over one file, as it is now."""
-    known = state["breaches"]
-    if request["actor"]["channel"] != "signed" or not set(request["paths"]) <= known.keys():
-        return [request]
-    return [{**request, "paths": [path], "blob": known[path]["after"]} for path in request["paths"]]
 
 
 def _decided(
@@ -166,10 +135,24 @@ def _baselines(checkout: Checkout, state: State, step: Request) -> Json:
     return {name: baselines.take(checkout, state, name, workflow) for name in sorted(needs)}
 
 
-def _follow_up(tx: Transaction, checkout: Checkout, before: State, last: Event) -> None:
+def _follow_up(tx: Transaction, checkout: Checkout | None, before: State, last: Event) -> None:
+    if last["data"].get("to") == APPROVED:
+        for step in successors(tx.state):
+            _carry_out(tx, checkout, step, _decided(checkout, tx.state, step, None, {}))
+    if not checkout:
+        return
     if last["type"] == REQUESTS["submit"].event:
         tx.afterwards.append(partial(notify, checkout.home.root, tx.state, last))
     elif last["data"].get("outcome") == "abandoned" and before["session"]:
         history = tx.changes_after(before["session"]["seq"] - 1)
         if kept := leftovers.kept(checkout, before, history):
             tx.add("tree.observed", kept)
+    is_at_rest = is_auto(tx.state) and not tx.state["session"]
+    # A plan that lies there as a workflow becomes automatic is from earlier work, unless there was none.
+    was_manual = before["previous"] and not is_auto(before)
+    if (
+        is_at_rest
+        and (before["session"] or was_manual)
+        and (left := new_work.resting(checkout.tree, tx.state))
+    ):
+        tx.add("tree.observed", {"resting": left})

@@ -41,7 +41,7 @@ def covered(tree: Tree, state: State, name: str) -> Manifest:
 def submission(tree: Tree, state: State, name: str) -> Facts:
     """What a way into `pending_review` or `approved` fixes."""
     manifest = _changed(tree, state, name, covered(tree, state, name))
-    ticking = {path: blob for path, blob in manifest.items() if blob and _has_ticks(state, name, path)}
+    ticking = {path: blob for path, blob in manifest.items() if blob and has_ticks(state, name, path)}
     return {
         "manifest": manifest,
         "before": _before(tree, state, name, list(manifest)),
@@ -58,12 +58,12 @@ def drift(tree: Tree, state: State, name: str) -> list[str]:
     listed = tree.digests(manifest.keys() - now.keys()) | now
     differing = {path for path in manifest if listed[path] != manifest[path]}
     differing |= _changed(tree, state, name, now).keys() - manifest.keys()
-    ticking = [path for path in differing if listed.get(path) and _has_ticks(state, name, path)]
+    ticking = [path for path in differing if listed.get(path) and has_ticks(state, name, path)]
     expected = {path: tag_of(manifest.get(path)) + text for path, text in fixed["unticked"].items()}
     for path, blob in _before(tree, state, name, [path for path in ticking if path not in manifest]).items():
         if blob:
             expected[path] = tag_of(blob) + unticked(tree.git.content(blob))
-    differing -= {path for path in ticking if expected.get(path) == _but_for_ticks(tree, path, listed[path])}
+    differing -= {path for path in ticking if expected.get(path) == but_for_ticks(tree, path, listed[path])}
     if differing and tree.rebased_from:
         differing = {path for path in differing if not _awaits_rebase(tree, fixed, path)}
     return sorted(differing)[:MOST_DRIFT]
@@ -74,7 +74,7 @@ def digest(tree: Tree, state: State, name: str) -> str:
     return fingerprint(
         [
             {
-                path: _but_for_ticks(tree, path, blob) if _has_ticks(state, each, path) else blob
+                path: but_for_ticks(tree, path, blob) if has_ticks(state, each, path) else blob
                 for path, blob in covered(tree, state, each).items()
             }
             for each in lineage(state, name)
@@ -106,11 +106,11 @@ def owes_nothing_to_git(tree: Tree, state: State, name: str, on_disk: set[str]) 
     )
 
 
-def _has_ticks(state: State, name: str, path: str) -> bool:
+def has_ticks(state: State, name: str, path: str) -> bool:
     return state["workflow"]["checkpoints"][name]["ignore_ticks"] and path.lower().endswith(MARKDOWN)
 
 
-def _but_for_ticks(tree: Tree, path: str, blob: str | None) -> str:
+def but_for_ticks(tree: Tree, path: str, blob: str | None) -> str:
     return tag_of(blob) + unticked(tree.content(path))
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from statemachine.model.modes import EXECUTABLE, LINK, bare, tag_of
+from statemachine.model.shapes import Manifest
 
 CONTEXT = 3
 MOST_BYTES = 2 * 2**20
@@ -51,6 +52,14 @@ def of_blobs(
         rest = "Its bytes are the same." if old and new and bare(old) == bare(new) else file.summary
         file.mode, file.summary = mode, f"{mode.capitalize()}. {rest or ''}".strip()
     return file
+
+
+def of_manifest(manifest: Manifest, before: Manifest, contents: dict[str, bytes]) -> list[FileDiff]:
+    kinds = {
+        path: "deleted" if not new else "changed" if before.get(path) else "added"
+        for path, new in manifest.items()
+    }
+    return [of_blobs(path, kinds[path], before.get(path), new, contents) for path, new in manifest.items()]
 
 
 def mode_change(old: str | None, new: str | None) -> str | None:

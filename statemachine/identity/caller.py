@@ -15,15 +15,20 @@ from statemachine.worktree.git import Git, GitError
 
 
 class Caller:
-    """Whoever started this process. `marks` are the variables that hosts set in an agent's shell."""
+    """Whoever started this process. `marks` are the variables that hosts set in an agent's shell.
 
-    def __init__(self, folder: str, marks: Iterable[str]) -> None:
-        self.folder = folder
-        self.is_agent = any(os.environ.get(mark) for mark in marks)
+    `vouched` is the human at a client, for whom its hook started this process.
+    """
+
+    def __init__(self, folder: str, marks: Iterable[str], vouched: Actor | None = None) -> None:
+        self.folder, self.vouched = folder, vouched
+        self.is_agent = not vouched and any(os.environ.get(mark) for mark in marks)
         self.is_human = not self.is_agent and os.isatty(0)  # some hosts give their model a terminal
 
     @property
     def actor(self) -> Actor:
+        if self.vouched:
+            return self.vouched
         if self.is_human:
             return {"kind": "human", "name": user_name(self.folder), "channel": "terminal"}
         return {"kind": "agent", "name": "agent" if self.is_agent else "script", "channel": "shell"}

@@ -94,6 +94,7 @@ def _checkpoint(state: State, name: str) -> Json:
     elif approval and approval["by"]["channel"] != "file":
         shown |= {"approved_by": approval["by"]["name"], "timestamp": approval["time"]}
     shown["overridden"] = bool(checkpoint["overrides"]) or None
+    shown["skipped"] = checkpoint["skipped"] or None
     results: list[tuple[Run, str]] = []
     for key, spec in state["workflow"]["checkpoints"][name]["evidence"].items():
         run = _latest(checkpoint["runs"].get(key, []))

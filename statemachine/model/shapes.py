@@ -170,7 +170,7 @@ class State(TypedDict):
     to_commit: NotRequired[dict[str, bool]]  # approved files and records, and whether each needs adding
     unready: NotRequired[
         dict[str, str]
-    ]  # and after an implied submission: `empty` or `unchanged`, by checkpoint
+    ]  # and why a submission was not implied: `empty`, `unchanged` or `evidence`
 
 
 class Request(TypedDict):

@@ -80,6 +80,11 @@ def is_auto(state: State) -> bool:
     return state["workflow"]["source"].get("steps") == "auto"
 
 
+def tells_all_in_chat(workflow: Workflow) -> bool:
+    """Whether notices are whole, answers are tied to them, and an answer from elsewhere wakes the agent."""
+    return workflow["source"].get("steps") == "auto" or workflow["source"].get("version") == 2
+
+
 def is_watching(workflow: Workflow) -> bool:
     return workflow["source"].get("mode") == "watch"
 
@@ -112,6 +117,19 @@ def holds(state: State, name: str, drift: Mapping[str, list[str]] | None = None)
 
 def is_stale(state: State, name: str) -> bool:
     return state["checkpoints"][name]["status"] == APPROVED and not holds(state, name)
+
+
+def covers_files(workflow: Workflow, name: str) -> bool:
+    return any(workflow["checkpoints"][name]["covers"])
+
+
+def startable(state: State) -> list[str]:
+    """The checkpoints that have not started, and that nothing keeps from it."""
+    return [
+        name
+        for name, each in state["workflow"]["checkpoints"].items()
+        if state["checkpoints"][name]["status"] == NOT_STARTED and not obstacle(state, each["before"])
+    ]
 
 
 def write_needs(state: State) -> list[str]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from statemachine.model.patterns import is_own, rule
-from statemachine.model.state import approved_manifest, holds, is_left_over
+from statemachine.model.state import approved_manifest, holds, is_left_over, is_watching
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -56,6 +56,11 @@ def protection(why: str, paths: list[str]) -> GateDecision:
         "needs": None,
         "why": why,
     }
+
+
+def is_watched(state: State, decision: GateDecision) -> bool:
+    """Whether this is a denial that is only logged and reported."""
+    return not decision["allowed"] and decision["action"] != "tamper" and is_watching(state["workflow"])
 
 
 def _write(state: State, path: str, needs: str, facts: Facts) -> tuple[bool, str]:

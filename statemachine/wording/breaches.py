@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from statemachine.model.state import is_undoable, places
+from statemachine.model.state import is_undoable, places, tells_all_in_chat
 from statemachine.wording.text import listed, quoted
 
 TYPE_CHECKING = False
@@ -25,12 +25,21 @@ def put_back(state: State) -> str:
         if own[20:]:
             lines.append(f"  and {len(own) - 20} more, which `phasegate status --json` lists")
     if not others:
-        return "\n".join([*lines, "Or a human can keep them with `phasegate accept --all`."])
+        return "\n".join([*lines, f"Or a human can keep them with `{accepting(state)}`."])
     lines.append(
         f"{listed(others, 20)} changed while the gate was shut. That may be someone else's work, or lost if undone:"
-        " leave it alone, and ask the human. They can keep it with `phasegate accept --all`, or undo it."
+        f" leave it alone, and ask the human. They can keep it with `{accepting(state)}`, or undo it."
     )
     return "\n".join(lines)
+
+
+def accepting(state: State) -> str:
+    is_typed = tells_all_in_chat(state["workflow"]) and "chat" in state["workflow"]["approvals"]
+    return (
+        "/phasegate:accept"
+        if is_typed or state["workflow"]["approvals"] == ["chat"]
+        else "phasegate accept --all"
+    )
 
 
 def copies(state: State, paths: list[str]) -> str | None:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from statemachine.model.state import holds, is_stale, open_rejection
+from statemachine.model.state import holds, is_auto, is_stale, is_watching, open_rejection
 from statemachine.wording.breaches import put_back
+from statemachine.wording.gates import small_hint
 from statemachine.wording.reviews import rejection_text
 from statemachine.wording.steps import next_sentence
 from statemachine.wording.text import listed, one_line
@@ -13,21 +14,38 @@ if TYPE_CHECKING:
     from statemachine.model.shapes import State
 
 
+WATCHING = "Watch mode is on: what a shut gate would refuse goes through, and is logged."
+
+
 def briefing(state: State, difference: str | None) -> str:
     session = state["session"]
     lines = ["phasegate gates this project: work goes through checkpoints that only a human can approve."]
     lines.append(f"Target: {one_line(session['target'])}" if session else "No session is open.")
     for name, checkpoint in state["checkpoints"].items():
         marks = " (stale)" * is_stale(state, name) + " (overridden)" * bool(checkpoint["overrides"])
+        status = "skipped" if checkpoint["skipped"] else checkpoint["status"]
         covers = state["workflow"]["source"]["checkpoints"][name]["covers"]
-        lines.append(
-            f"- {name}: {checkpoint['status']}{marks}" + (f"; covers {listed(covers)}" if covers else "")
-        )
+        lines.append(f"- {name}: {status}{marks}" + (f"; covers {listed(covers)}" if covers else ""))
         if rejected := open_rejection(state, name):
             lines.append(rejection_text(name, rejected))
     for gate in state["workflow"]["gates"]:
         if not holds(state, gate["needs"]):
             patterns = listed([pattern["text"] for pattern in gate["patterns"]])
             lines.append(f"Shut until {gate['needs']} is approved: {gate['action']} {patterns}")
+    if is_watching(state["workflow"]):
+        lines.append(WATCHING)
+    if is_auto(state):
+        lines.append(_no_commands(state))
     lines += filter(None, [put_back(state) if state["breaches"] else None, difference, next_sentence(state)])
     return "\n".join(lines)
+
+
+def _no_commands(state: State) -> str:
+    planned = state["workflow"]["source"].get("plan_mode")
+    said = [
+        "You need no phasegate command: ending your turn submits what is ready, and tells the human.",
+        planned and f"A plan that the human accepts in plan mode is saved for you, and approves {planned}.",
+        not state["session"] and small_hint(state),
+        "Work that changes no file needs no checkpoint.",
+    ]
+    return " ".join(each for each in said if each)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from statemachine.model.state import is_auto
 from statemachine.rules import evidence
 from statemachine.wording.text import one_line
 
@@ -14,12 +15,15 @@ def objections(state: State, name: str) -> list[str]:
     """What a checkpoint's evidence has against it."""
     checkpoint, specs = state["checkpoints"][name], state["workflow"]["checkpoints"][name]["evidence"]
     found = (
-        objection(key, specs[key], checkpoint["runs"].get(key, []), checkpoint["content"]) for key in specs
+        objection(key, specs[key], checkpoint["runs"].get(key, []), checkpoint["content"], is_auto(state))
+        for key in specs
     )
     return list(filter(None, found))
 
 
-def objection(name: str, spec: EvidenceSpec, runs: list[Run], content: str | None) -> str | None:
+def objection(
+    name: str, spec: EvidenceSpec, runs: list[Run], content: str | None, plain: bool = False
+) -> str | None:
     """Why this evidence stops a submission, and what to run, if it does."""
     if not (reason := evidence.objection(spec, runs, content)):
         return None
@@ -31,7 +35,7 @@ def objection(name: str, spec: EvidenceSpec, runs: list[Run], content: str | Non
         "inconclusive": f"{name} was inconclusive in {behind} ({run and run['why']}). Run",
         "stale": f"{name} is stale: covered files changed since {behind} began. Run",
     }[reason]
-    command = rerun(spec, run)
+    command = rerun(spec, run, plain)
     if "path" in spec and command.endswith(" TEST_COMMAND"):
         return f"{why} `{command}`, with the command that writes {one_line(spec['path'])}."
     if "***" in behind and "command" not in spec:
@@ -39,8 +43,13 @@ def objection(name: str, spec: EvidenceSpec, runs: list[Run], content: str | Non
     return f"{why} `{command}`."
 
 
-def rerun(spec: EvidenceSpec, run: Run | None) -> str:
-    """The surest command to get a new result, for anyone at the project's root."""
+def rerun(spec: EvidenceSpec, run: Run | None, plain: bool = False) -> str:
+    """The surest command to get a new result, for anyone at the project's root.
+
+    A `plain` one is for an agent whose hooks will see the run. It spares the human a permission prompt.
+    """
     from statemachine.wording import repeating  # noqa: PLC0415 - only wanted where evidence is lacking
 
-    return repeating.under_run(spec.get("command") or repeating.command_for(spec, run))
+    command = spec.get("command") or repeating.command_for(spec, run)
+    was_of_no_use = run and run["verdict"] == "inconclusive" and run["command"] == command
+    return command if plain and not was_of_no_use else repeating.under_run(command)

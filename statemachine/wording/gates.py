@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from statemachine.model.patterns import RECORDS, under
-from statemachine.model.state import lineage, open_rejection
+from statemachine.model.state import is_auto, is_skippable, lineage, open_rejection
 from statemachine.wording.breaches import put_back
 from statemachine.wording.reviews import rejection_text
 from statemachine.wording.steps import next_sentence, unmet
@@ -34,6 +34,8 @@ def verdict_text(state: State, answer: GateDecision) -> str:
         if answer["allowed"]:
             return f"Phase gate: {needs} approved, {answer['action']} allowed"
         return f"BLOCKED: this {answer['action']} carries {files}, not as approved at {needs}."
+    if why == "approved" and state["checkpoints"][needs]["skipped"]:
+        return f"Phase gate: {needs} skipped, write allowed"
     status = "stale" if why == "stale" else state["checkpoints"][needs]["status"]
     key = {"approved": "allowed", "stale": "not_approved"}.get(why, why)
     template = state["workflow"]["source"].get("messages", {}).get(key) or _MESSAGES[key]
@@ -58,9 +60,27 @@ def denial(state: State, answer: GateDecision) -> str:
         lines.append(
             f"Only the abandoned session's own files, as it left them, may go back to what is committed: {own}."
         )
-    if answer["why"] == "not_in_manifest":
+    if answer["why"] == "no_session" and (small := small_hint(state)):
+        lines.append(small)
+    if answer["why"] == "not_in_manifest" and not (is_auto(state) and state["session"]):
         lines.append("For a change outside the checkpoints, a human can run `phasegate quick -m WHY`.")
     return "\n".join(lines)
+
+
+def small_hint(state: State) -> str | None:
+    workflow = state["workflow"]
+    if "chat" in workflow["approvals"] and any(is_skippable(workflow, name) for name in state["checkpoints"]):
+        return "For a small change that needs no plan, the human can type /phasegate:small TASK."
+    return None
+
+
+def watched(state: State, answer: GateDecision) -> str:
+    """What the human is told of a denial that was let through."""
+    why = (state["session"] and answer["needs"] and unmet(state, lineage(state, answer["needs"]))) or (
+        f"{answer['needs']} has not approved this." if answer["needs"] else "It changed behind a shut gate."
+    )
+    what = f"{answer['action']}: {listed(answer['paths'])}"
+    return f"phasegate is only watching, and would have refused this {what}. {why}"
 
 
 def lacking_records(paths: list[str], is_checked_out: bool) -> str:
@@ -82,8 +102,8 @@ def record_first(lacking: str, commits_too: bool) -> str:
 def own_files(paths: list[str]) -> str:
     if all(under(path, RECORDS) for path in paths):
         return (
-            f"BLOCKED: {listed(paths)} is the record of an approval, to be committed with the work. To throw the"
-            " work away, first run `phasegate abandon` by itself."
+            f"BLOCKED: {listed(paths)} is the record of an approval, to be committed with the work, and only a human"
+            " may change it. To throw the work away, first run `phasegate abandon` by itself."
         )
     return (
         f"BLOCKED: only a human may change {listed(paths)}, as it belongs to phasegate. You may read it."
@@ -93,6 +113,13 @@ def own_files(paths: list[str]) -> str:
 
 def hook_settings(name: str, cause: str) -> str:
     return f"BLOCKED: {name} decides whether phasegate's hooks run, and {cause}."
+
+
+def rival_hook(name: str) -> str:
+    return (
+        f"BLOCKED: this would add a hook to {one_line(name)} that could answer the plan dialog in the human's place."
+        " Give it a matcher that names other tools, or ask the human to add it."
+    )
 
 
 def humans_command(tried: str) -> str:

@@ -5,8 +5,7 @@ from __future__ import annotations
 from events.store import Event
 from statemachine.model.patterns import RECORDS
 from statemachine.model.shapes import Json, Request, State
-from statemachine.model.state import APPROVED, approved_manifest
-from statemachine.wording.reviews import invitation
+from statemachine.model.state import APPROVED, approved_manifest, is_auto
 from statemachine.wording.steps import WAIT
 from statemachine.wording.text import counted, listed, one_line
 
@@ -18,12 +17,13 @@ def refused(refusal: Json, events: list[Event]) -> str:
     )
 
 
-def submitted(request: Request, state: State, event: Event, warning: str | None) -> str:
-    name, files = request["checkpoint"], listed(event["data"]["manifest"]) or "no covered file changed"
-    wait = f"\nNext: run `{WAIT.format(checkpoint=name)}`. If it times out, end your turn."
-    return f"Submitted {name}: {files}.\n{invitation(state, name, warning)}" + wait * (
-        request["actor"]["kind"] == "agent"
-    )
+def submitted(request: Request, state: State, notice: str) -> str:
+    name = request["checkpoint"]
+    fixed = state["checkpoints"][name]["submission"]
+    files = listed(fixed["manifest"] if fixed else []) or "no covered file changed"
+    wait = f"run `{WAIT.format(checkpoint=name)}`. If it times out, end your turn."
+    then = f"\nNext: {'end your turn, so that the human can answer.' if is_auto(state) else wait}"
+    return f"Submitted {name}: {files}.\n{notice}" + then * (request["actor"]["kind"] == "agent")
 
 
 def abandoned(earlier: State, state: State, pushed: list[str]) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from statemachine.model.shapes import Request, State
-from statemachine.model.state import obstacle
+from statemachine.model.state import is_auto, obstacle
 from statemachine.rules.refusal import Refusal
 from statemachine.wording import evidence
 from statemachine.wording.breaches import put_back
@@ -31,6 +31,8 @@ def refusal_text(state: State, request: Request, refusal: Refusal) -> str:
             return "A project never returns to drop-in mode."
         case "system_only":
             return f"`{action}` cannot be requested."
+        case "no_session" if is_auto(state):
+            return "No session is open: no work has begun."
         case "no_session":
             return "No session is open. Run `phasegate begin TARGET`."
         case "session_open" if state["session"]:
@@ -46,6 +48,8 @@ def refusal_text(state: State, request: Request, refusal: Refusal) -> str:
             return f"{cannot}: {unmet(state, before)} {next_sentence(state, name)}"
         case "resubmitted":
             return f"{name} was submitted again while you looked. Review it again."
+        case "changed" if is_auto(state):
+            return f"{cannot}: {files} changed since it was submitted. {next_sentence(state, name)}"
         case "changed":
             return (
                 f"{cannot}: {files} changed since it was submitted. Run `{command}` in a terminal to review it as"

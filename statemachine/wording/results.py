@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from statemachine.model.state import is_auto
 from statemachine.rules import evidence
 from statemachine.wording.evidence import objection, rerun
 from statemachine.wording.text import one_line
@@ -36,18 +37,20 @@ def caveat(state: State, result: Json) -> str | None:
     runs, now = checkpoint["runs"].get(key, []), checkpoint["content"]
     standing = evidence.standing(runs, now)
     if verdict == "inconclusive":
-        return f"For a sure result, run `{rerun(spec, runs[-1] if runs else None)}`."
+        return f"For a sure result, run `{rerun(spec, runs[-1] if runs else None, is_auto(state))}`."
     if verdict == "fail" and "path" in spec and not (counts and counts["failed"] + counts["errors"]):
         return "The report names no failed test, but the run failed: see its exit code and its output."
     if verdict == "pass" and result["content"] != now:
         return "Covered files changed during this command, so the result is stale. Run it again by itself."
     if verdict == "pass" and standing and standing["verdict"] == "fail":
-        return f"This run was narrower, so it clears nothing: {objection(key, spec, runs, now)}"
+        return (
+            f"This run was narrower, so it clears nothing: {objection(key, spec, runs, now, is_auto(state))}"
+        )
     return None
 
 
-def near_miss(key: str, spec: EvidenceSpec) -> str:
+def near_miss(key: str, spec: EvidenceSpec, plain: bool) -> str:
     return (
         f"This did not count as {key}: only `{one_line(spec['command'])}` does, as it stands and from"
-        f" the project's root. Run `{rerun(spec, None)}` there."
+        f" the project's root. Run `{rerun(spec, None, plain)}` there."
     )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from statemachine.model.state import lineage, obstacle
+from statemachine.model.state import is_auto, lineage, obstacle
 from statemachine.rules import evidence
 from statemachine.wording.evidence import rerun
 from statemachine.wording.text import listed, quoted
@@ -17,16 +17,33 @@ MOST_NAMED = 12
 
 
 def next_step(state: State, toward: str | None = None) -> Json:
-    """The one command to run next, who runs it and why: for the session, or on the way to one checkpoint."""
+    """The one command to run next, who runs it and why: for the session, or on the way to one checkpoint.
+
+    Where the agent needs no such command, `implied` says what it does in its place.
+    """
+    step = _command(state, toward)
+    if not is_auto(state) or state["breaches"] or step["command"].startswith("git "):
+        return step
+    from statemachine.wording.implied import in_words  # noqa: PLC0415 - a workflow of version 1 never needs it
+
+    words = in_words(state, _in_the_way(state, toward))
+    return {**step, "implied": words} if words else step
+
+
+def _in_the_way(state: State, toward: str | None) -> str | None:
+    return (toward and obstacle(state, lineage(state, toward))) or obstacle(state, list(state["checkpoints"]))
+
+
+def _command(state: State, toward: str | None) -> Json:
     if state["breaches"]:
         why = "keep what changed behind a shut gate, unless it is to be put back"
-        return _step("phasegate accept --all", why, who="human")
+        in_chat = state["workflow"]["approvals"] == ["chat"]
+        return _step("/phasegate:accept" if in_chat else "phasegate accept --all", why, who="human")
     if not state["session"] and state.get("to_commit"):
         return _ending(state, "Add the approval record")
     if not state["session"]:
         return _step("phasegate begin TARGET", "open a session, named for the piece of work")
-    name = (toward and obstacle(state, lineage(state, toward))) or obstacle(state, list(state["checkpoints"]))
-    if not name:
+    if not (name := _in_the_way(state, toward)):
         return _ending(state, state["session"]["target"])
     checkpoint = state["checkpoints"][name]
     if checkpoint["status"] == "not_started":
@@ -54,6 +71,10 @@ def next_step(state: State, toward: str | None = None) -> Json:
 
 def next_sentence(state: State, toward: str | None = None) -> str:
     step = next_step(state, toward)
+    if "implied" in step:
+        return f"Next: {step['implied']}."
+    if step["who"] == "human" and is_auto(state) and not state["breaches"]:
+        return f"Next: end your turn. {step['why']}, and the human has been told how to answer."
     who = "stop, and ask a human to run" if step["who"] == "human" else "run"
     return f"Next: {who} `{step['command']}` ({step['why']})."
 
@@ -65,7 +86,8 @@ def unmet(state: State, names: list[str]) -> str | None:
         return None
     checkpoint = state["checkpoints"][name]
     if checkpoint["status"] == "approved":
-        return f"{name} is stale: {listed(checkpoint['drift'], 10)} changed since its approval."
+        since = "it was skipped" if checkpoint["skipped"] else "its approval"
+        return f"{name} is stale: {listed(checkpoint['drift'], 10)} changed since {since}."
     return f"{name} is {checkpoint['status']}, not approved."
 
 

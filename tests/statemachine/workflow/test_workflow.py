@@ -38,7 +38,7 @@ BAD_SHAPE = [
     (ONE + "approvals: []", ":4: `approvals` needs at least one"),
     (ONE + "approvers: [{name: a, key: nonsense}]", ":4: `key` must be an SSH public key"),
     (ONE + "  two words:", ":4: the name 'two words'"),
-    (ONE.replace("1", "2"), ":1: this phasegate reads `version: 1` and `version: 2`"),
+    (ONE.replace("1", "3"), ":1: this phasegate reads `version: 1` and `version: 2`"),
     ("checkpoints: {a: {}}", ":1: `version: 1` is missing"),
     ("version: 1\ncheckpoints: [a]", ":2: checkpoints must be a mapping"),
     ("version: 1", ":1: `checkpoints` must name between"),

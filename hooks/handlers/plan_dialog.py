@@ -1,0 +1,117 @@
+"""The client's own plan dialog: the plan is submitted as it opens, and a human's yes approves it.
+
+No event proves a human. A yes counts only if the dialog opened in an attended client, with this very text,
+while no other hook could have answered it.
+"""
+
+from __future__ import annotations
+
+from events.errors import Error
+from events.event import digest
+from hooks.call import AFTER, ASKING, BEFORE, Call, Plan, Reply
+from hooks.handlers import waking
+from hooks.handlers.projects import Projects
+from hooks.handlers.telling import announce
+from statemachine.actions import planning
+from statemachine.actions.asking import ask
+from statemachine.actions.project import Project
+from statemachine.identity.caller import user_name
+from statemachine.model.shapes import Json, Request, State
+from statemachine.model.state import holds, is_watching, waiting
+from statemachine.rules.decide import accepts
+from statemachine.wording import notices
+from statemachine.wording.steps import next_sentence
+from statemachine.wording.text import one_line
+from statemachine.worktree import disk
+
+
+def follow_dialog(call: Call, projects: Projects, reply: Reply) -> None:
+    project = next(iter(projects.around()), None)
+    name = project and project.known_workflow()["source"].get("plan_mode")
+    if not (project and name and call.plan and call.chat):
+        return
+    try:
+        (_accepted if call.moment == AFTER else _opens)(call, call.plan, project, name, reply)
+    except (Error, OSError) as error:  # the client's own planning goes on
+        if call.moment != ASKING:
+            reply.for_human.append(
+                f"phasegate: this plan is not saved, so accepting it approves nothing. {error}"
+            )
+        if call.moment == AFTER:
+            reply.for_agent.append(f"phasegate: {name} is not approved: the plan could not be saved. {error}")
+
+
+def _opens(call: Call, plan: Plan, project: Project, name: str, reply: Reply) -> None:
+    earlier = _take_note(call, project)
+    if why := planning.unfit(plan.text):
+        if call.moment == BEFORE and not is_watching(project.known_workflow()):
+            reply.deny(f"BLOCKED: {why}")
+        return
+    note = {"id": call.id, "rival": None} if call.moment == BEFORE else earlier
+    if note.get("text") != digest(plan.text):
+        offered = planning.offer(project, name, plan.text)
+        reply.for_human += [f"phasegate: {each}" for each in offered.said]
+    rival = note.get("rival") or plan.rival([project.root, *call.folders])
+    is_shown = call.moment == ASKING and bool(call.client)
+    project.home.local.put(
+        _note(call), {**note, "text": digest(plan.text), "shown": is_shown, "rival": rival}
+    )
+
+
+def _accepted(call: Call, plan: Plan, project: Project, name: str, reply: Reply) -> None:
+    note = _take_note(call, project)
+    is_swapped = bool(note) and note["text"] != digest(plan.text) and not plan.was_edited
+    if is_swapped:
+        state = project.transact(lambda tx, checkout: tx.state)
+        _decline(call, project, state, name, "The plan changed while the dialog was open.", reply)
+        return
+    if why := planning.unfit(plan.text):
+        raise Error(why)
+    offered = planning.offer(project, name, plan.text)
+    state, saved = offered.state, one_line(offered.path)
+    reply.for_human += [f"phasegate: {each}" for each in offered.said]
+    if not holds(state, name):
+        if why := offered.obstacle or _doubt(call, plan, project, state, note):
+            _decline(call, project, state, name, why, reply)
+            return
+        request: Request = {"action": "approve", "actor": {**call.actor, "name": user_name(project.root)}}
+        request |= {"checkpoint": name, "submission": offered.submission}
+        answered = ask(project, request)
+        if answered.refusal:
+            _decline(call, project, answered.state, name, answered.refusal["message"], reply)
+            return
+        state = answered.state
+        waking.call_off(project)
+    reply.for_human.append(f"phasegate: {name} is approved, and saved in {saved}.")
+    reply.for_agent.append(f"phasegate: {name} is approved, and saved in {saved}.\n{next_sentence(state)}")
+
+
+def _doubt(call: Call, plan: Plan, project: Project, state: State, note: Json) -> str | None:
+    """Why this yes is not known to be a human's."""
+    if call.actor["kind"] != "human":
+        return "Nobody is known to attend this client."
+    if not accepts(state["workflow"], "approve", call.actor):
+        return "This workflow's `approvals` do not list `dialog`."
+    if rival := note.get("rival") or plan.rival([project.root, *call.folders]):
+        return f"A hook in {one_line(rival)} could have answered the dialog. With a narrower matcher it could not."
+    if not (note.get("shown") and note.get("id") == call.id):
+        return "The dialog was not seen to open."
+    return None
+
+
+def _decline(call: Call, project: Project, state: State, name: str, why: str, reply: Reply) -> None:
+    reply.for_human.append(f"phasegate: accepting the dialog did not approve {name}. {why}")
+    if name not in announce(call, project, state, reply) and name in waiting(state):
+        reply.for_human.append(notices.reminder(state, name))
+    reply.for_agent.append(f"phasegate: {name} is not approved yet. {why}\n{next_sentence(state, name)}")
+
+
+def _take_note(call: Call, project: Project) -> Json:
+    """What is known of the dialog in this chat. Each note is read once, so that no yes is used twice."""
+    note: Json = project.home.local.get(_note(call)) or {}
+    disk.remove(project.home.local.path(_note(call)))
+    return note
+
+
+def _note(call: Call) -> str:
+    return f"dialogs/{call.chat}.json"

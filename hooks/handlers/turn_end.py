@@ -1,0 +1,44 @@
+"""The agent ends its turn: what is ready is submitted. The agent is never sent back, so nothing can loop."""
+
+from __future__ import annotations
+
+from hooks.call import Call, Reply
+from hooks.handlers.projects import Projects
+from hooks.handlers.telling import announce, is_news
+from statemachine.actions import announcements
+from statemachine.actions.implying import submit_ready
+from statemachine.actions.project import Project
+from statemachine.journal.transaction import Transaction
+from statemachine.model.shapes import State
+from statemachine.model.state import tells_all_in_chat
+from statemachine.wording import notices
+from statemachine.worktree.checkout import Checkout
+
+
+def end_turn(call: Call, projects: Projects, reply: Reply) -> None:
+    for project in concerned(call, projects):
+        state = project.transact(handed_in)
+        announced = announce(call, project, state, reply)
+        for name, submission in announcements.pending(state).items():
+            # A notice from the middle of the turn may have scrolled away.
+            if (
+                is_news(project, [call.chat, submission])
+                and name not in announced
+                and name not in state["unready"]
+            ):
+                reply.for_human.append(notices.reminder(state, name))
+        for name in state["unready"]:
+            said = notices.held_back(state, name)
+            if said and is_news(project, [call.chat, said, state["checkpoints"][name]["content"]]):
+                reply.for_human.append(said)
+        if state["breaches"] and is_news(project, [call.chat, state["breaches"]]):
+            reply.for_human.append(notices.breaches_wait(state))
+
+
+def concerned(call: Call, projects: Projects) -> list[Project]:
+    return [each for each in projects.around() if call.chat and tells_all_in_chat(each.known_workflow())]
+
+
+def handed_in(tx: Transaction, checkout: Checkout) -> State:
+    unready = submit_ready(tx, checkout)
+    return {**tx.state, "unready": unready}

@@ -1,0 +1,188 @@
+"""The slash commands that a human types."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from collections.abc import Callable
+
+from events.errors import Error
+from events.store import Actor
+from hooks.call import Call, Reply
+from hooks.handlers import page_ticket, waking
+from hooks.handlers.projects import Projects
+from statemachine.actions import announcements, implying
+from statemachine.actions.asking import Answered, ask
+from statemachine.actions.notices import notice
+from statemachine.actions.project import Project
+from statemachine.actions.refreshing import refresh_evidence
+from statemachine.identity.caller import user_name
+from statemachine.journal.transaction import Transaction
+from statemachine.model.shapes import Request, State
+from statemachine.model.state import (
+    holds,
+    is_skippable,
+    lineage,
+    open_rejection,
+    tells_all_in_chat,
+    waiting,
+    write_needs,
+)
+from statemachine.rules.decide import accepts
+from statemachine.wording import notices
+from statemachine.wording.reviews import rejection_text
+from statemachine.wording.steps import next_sentence
+from statemachine.wording.text import listed, one_line
+from statemachine.worktree import roots
+from statemachine.worktree.checkout import Checkout
+
+
+class NotTakenError(Exception):
+    """Why a command did nothing, for the human. The agent never sees that it was typed."""
+
+
+class Typed:
+    def __init__(self, call: Call, project: Project, reply: Reply, arguments: str) -> None:
+        self.call, self.project, self.reply, self.arguments = call, project, reply, arguments.strip()
+        self.actor: Actor = {**call.actor, "name": call.actor["name"] or user_name(project.root)}
+        self.chat = call.chat or announcements.ELSEWHERE
+
+    def ask(self, request: Request) -> Answered:
+        answered = ask(self.project, request)
+        if answered.refusal:
+            why = answered.refusal["message"].replace("with `-m WHY`", "after the command")
+            raise NotTakenError(f"phasegate: {why}")
+        waking.call_off(self.project)
+        return answered
+
+    def tell(self, said: str, state: State) -> None:
+        self.reply.for_agent.append(f"phasegate: {said}\n{next_sentence(state)}")
+        self.reply.for_human.append(f"phasegate: {said.splitlines()[0]}")
+
+
+def answer_typed(call: Call, projects: Projects, reply: Reply) -> None:
+    if not call.typed or call.typed[0] not in _COMMANDS:
+        return
+    if not (found := projects.around()):
+        reply.deny("phasegate: this folder is in no project. Run `phasegate init` in a terminal.")
+        return
+    try:
+        _COMMANDS[call.typed[0]](Typed(call, found[0], reply, call.typed[1]))
+    except NotTakenError as why:
+        reply.deny(str(why))
+
+
+def _answer(typed: Typed, action: str) -> None:
+    def look(tx: Transaction, checkout: Checkout) -> State:
+        is_asked = accepts(tx.state["workflow"], action, typed.actor) and (
+            action == "approve" or not waiting(tx.state)
+        )
+        unready = implying.submit_ready(tx, checkout) if is_asked else {}
+        return {**(refresh_evidence(tx, checkout) if unready else tx.state), "unready": unready}
+
+    state = typed.project.transact(look)
+    name, reason = _subject(state, action, typed.arguments)
+    request: Request = {"action": action, "actor": typed.actor, "checkpoint": name, "reason": reason or None}
+    is_tied = tells_all_in_chat(state["workflow"]) and accepts(state["workflow"], action, typed.actor)
+    if is_tied and (submission := announcements.pending(state).get(name)):
+        request["submission"] = announcements.last(typed.project.home, typed.chat, name)
+        if request["submission"] != submission:
+            announcements.note(typed.project.home, state, typed.chat, [name])
+            said = notices.not_as_announced(was_told=bool(request["submission"]))
+            raise NotTakenError(f"{said}\n{notice(typed.project, state, name)}")
+    state = typed.ask(request).state
+    rejected = open_rejection(state, name)
+    typed.tell(rejection_text(name, rejected) if rejected else f"{name} is approved.", state)
+
+
+def _subject(state: State, action: str, arguments: str) -> tuple[str, str]:
+    """The checkpoint and the reason. Where only one waits, its name may be left out."""
+    name, reason = [*arguments.split(None, 1), "", ""][:2]
+    pending = waiting(state)
+    takes_words = action == "reject" or (tells_all_in_chat(state["workflow"]) and bool(reason))
+    if name in state["checkpoints"] or (name and not takes_words):
+        return name, reason.strip().removeprefix("-m ")
+    if not pending and tells_all_in_chat(state["workflow"]):
+        raise NotTakenError(notices.nothing_waits(state))
+    if len(pending) != 1:
+        names = listed(pending) or "none"
+        raise NotTakenError(
+            f"phasegate: Name the checkpoint: /phasegate:{action} CHECKPOINT. Waiting: {names}."
+        )
+    return pending[0], arguments.removeprefix("-m ")
+
+
+def _small(typed: Typed) -> None:
+    if not typed.arguments:
+        raise NotTakenError("phasegate: Say what is to be done: /phasegate:small TASK.")
+    state = typed.project.transact(implying.caught_up)
+    allowed = [name for name in state["checkpoints"] if is_skippable(state["workflow"], name)]
+    if not allowed:
+        raise NotTakenError(
+            "phasegate: No checkpoint of this workflow has `skip: human`, so none can be skipped."
+        )
+    in_the_way = {name for needs in write_needs(state) for name in lineage(state, needs)}
+    names = [
+        name
+        for name in ([each for each in allowed if each in in_the_way] or allowed[:1])
+        if not holds(state, name)
+    ]
+    for name in names:
+        state = typed.ask(
+            {"action": "skip", "actor": typed.actor, "checkpoint": name, "reason": typed.arguments}
+        ).state
+    session = one_line(state["session"]["target"]) if state["session"] else ""
+    typed.tell(
+        f"{listed(names)} is skipped." if names else f"Nothing to skip: this joins the work on {session}.",
+        state,
+    )
+
+
+def _accept(typed: Typed) -> None:
+    request: Request = {"action": "accept", "actor": typed.actor}
+    if typed.arguments not in ("", "--all"):
+        try:
+            words = [word.removeprefix("@") for word in shlex.split(typed.arguments)]
+        except ValueError as error:
+            raise NotTakenError(f"phasegate: These paths cannot be read: {error}.") from None
+        places = {
+            word: os.path.normpath(os.path.join(os.path.realpath(typed.call.cwd), word)) for word in words
+        }
+        known = typed.project.state()["breaches"]
+        inside = {
+            word: word if word in known else roots.relative(places[word], typed.project.root)
+            for word in words
+        }
+        request["paths"] = [word if path is None else path for word, path in inside.items()]
+    answered = typed.ask(request)
+    paths = [event["data"]["path"] for event in answered.events if event["type"] == "breach.accepted"]
+    if not paths:
+        raise NotTakenError("phasegate: No breach is open.")
+    typed.tell(f"Accepted as they stand: {listed(paths, 20)}.", answered.state)
+
+
+def _review(typed: Typed) -> None:
+    workflow = typed.project.transact(lambda tx, checkout: tx.state)["workflow"]
+    if not accepts(workflow, "approve", typed.actor):
+        why = (
+            "This workflow takes no answer from the chat"
+            if typed.actor["kind"] == "human"
+            else "Only a human can review"
+        )
+        raise NotTakenError(f"phasegate: {why}. Run `phasegate review` in a terminal.")
+    try:
+        address = page_ticket.open_page(typed.project, typed.actor)
+    except Error as error:
+        raise NotTakenError(f"phasegate: {error}") from None
+    typed.reply.deny(
+        f"phasegate: The review page opens in your browser. If it does not, this link works once: {address}"
+    )
+
+
+_COMMANDS: dict[str, Callable[[Typed], None]] = {
+    "approve": lambda typed: _answer(typed, "approve"),
+    "reject": lambda typed: _answer(typed, "reject"),
+    "small": _small,
+    "accept": _accept,
+    "review": _review,
+}

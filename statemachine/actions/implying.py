@@ -1,0 +1,87 @@
+"""`steps: auto`: the steps that follow from what the agent does, so that it need not ask for them."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from events.event import fingerprint
+from statemachine.actions import gathering
+from statemachine.actions.observing import observe
+from statemachine.actions.refreshing import refresh, refresh_evidence
+from statemachine.actions.requests import execute
+from statemachine.facts import new_work
+from statemachine.journal.transaction import Transaction
+from statemachine.model.shapes import Facts, GateDecision, Request, State
+from statemachine.model.state import (
+    APPROVED,
+    IN_PROGRESS,
+    PENDING,
+    SYSTEM,
+    covers_files,
+    is_auto,
+    lineage,
+    obstacle,
+    startable,
+)
+from statemachine.rules import evidence
+from statemachine.worktree.checkout import Checkout
+
+ANY = (IN_PROGRESS, PENDING, APPROVED)
+
+
+def advance(tx: Transaction, checkout: Checkout | None, since: str | None = None) -> None:
+    """Begin and start where covered files have changed: since HEAD, or since an earlier commit."""
+    if not (checkout and is_auto(tx.state)):
+        return
+    for name in startable(tx.state):
+        if new_work.is_due(tx.state, name):
+            execute(tx, checkout, {"action": "start", "actor": SYSTEM, "checkpoint": name}, quietly=True)
+        elif paths := new_work.changed(checkout.tree, tx.state, name, since):
+            target, given = new_work.target(checkout.tree, paths), Facts(base=since) if since else None
+            start: Request = {"action": "start", "actor": SYSTEM, "checkpoint": name, "target": target}
+            execute(tx, checkout, start, given=given, quietly=True)
+
+
+def caught_up(tx: Transaction, checkout: Checkout | None) -> State:
+    """The state to show."""
+    advance(tx, checkout)
+    return refresh(tx, checkout)
+
+
+def knock(tx: Transaction, checkout: Checkout, denial: GateDecision) -> dict[str, str]:
+    """The agent met a shut gate. A stale checkpoint is left alone, as undoing the edit may be the answer."""
+    names = lineage(tx.state, denial["needs"]) if denial["needs"] else []
+    return submit_ready(tx, checkout, (IN_PROGRESS, PENDING), names)
+
+
+def submit_ready(
+    tx: Transaction,
+    checkout: Checkout | None,
+    statuses: Collection[str] = ANY,
+    names: Collection[str] | None = None,
+) -> dict[str, str]:
+    """Submit each checkpoint that is ready. Returns why the others are not, where that is their own matter."""
+    if not (checkout and is_auto(tx.state)):
+        return {}
+    observe(tx, checkout)
+    advance(tx, checkout)
+    unready = {}
+    for name, definition in tx.state["workflow"]["checkpoints"].items():
+        checkpoint = tx.state["checkpoints"][name]
+        is_open = checkpoint["status"] == IN_PROGRESS or checkpoint["drift"]
+        is_asked = checkpoint["status"] in statuses and (names is None or name in names)
+        if is_open and is_asked and not obstacle(tx.state, definition["before"]):
+            if why := _unready(tx, checkout, name):
+                unready[name] = why
+            else:
+                execute(tx, checkout, {"action": "submit", "actor": SYSTEM, "checkpoint": name}, quietly=True)
+    return unready
+
+
+def _unready(tx: Transaction, checkout: Checkout, name: str) -> str | None:
+    manifest = gathering.submission(checkout, tx.state, name)["manifest"]
+    if covers_files(tx.state["workflow"], name) and not manifest:
+        return "empty"
+    if fingerprint(manifest) == tx.state["checkpoints"][name]["rejected"]:
+        return "unchanged"
+    return "evidence" if evidence.objections(refresh_evidence(tx, checkout), name) else None

@@ -1,0 +1,90 @@
+"""The steps that one request stands for."""
+
+from __future__ import annotations
+
+from statemachine.facts import commit_contents, new_work
+from statemachine.model.shapes import Manifest, Request, State
+from statemachine.model.state import (
+    APPROVED,
+    IN_PROGRESS,
+    NOT_STARTED,
+    PENDING,
+    SYSTEM,
+    holds,
+    is_auto,
+    startable,
+)
+from statemachine.worktree.checkout import Checkout
+
+
+def steps_of(
+    checkout: Checkout | None, state: State, request: Request, as_shown: Manifest | None
+) -> list[Request]:
+    """No step at all means that it has been done already."""
+    action, actor, name = request["action"], request["actor"], request.get("checkpoint", "")
+    if action == "accept":
+        return _accepting(state, request)
+    if checkout and action == "quick" and state["breaches"]:
+        # To approve a change as it stands is to accept it.
+        approved = commit_contents.present_change(checkout.tree, state, request.get("paths"))["manifest"]
+        paths = [path for path in state["breaches"] if path in approved]
+        return [request, *_accepting(state, {"action": "accept", "actor": actor, "paths": paths})]
+    checkpoint = state["checkpoints"].get(name)
+    edited = action == "approve" and as_shown is not None and checkpoint and checkpoint["status"] == PENDING
+    if checkout and checkpoint and checkpoint["drift"] and (edited or action in ("submit", "skip")):
+        reopen: Request = {
+            "action": "reopen",
+            "actor": actor,
+            "checkpoint": name,
+            "reason": "its files changed",
+        }
+        submit: Request = {"action": "submit", "actor": actor, "checkpoint": name}
+        return [reopen, submit, {**request, "submission": None}] if edited else [reopen, request]
+    if checkout and (is_auto(state) or action == "skip"):
+        return _with_implied(checkout, state, request)
+    return [request]
+
+
+def successors(state: State) -> list[Request]:
+    """Under `steps: auto`, the starts that an approval has made possible."""
+    names = startable(state) if is_auto(state) and state["session"] else []
+    return [
+        {"action": "start", "actor": SYSTEM, "checkpoint": name}
+        for name in names
+        if state["workflow"]["checkpoints"][name]["before"]
+    ]
+
+
+def _with_implied(checkout: Checkout, state: State, request: Request) -> list[Request]:
+    action, name, session = request["action"], request.get("checkpoint", ""), state["session"]
+    if action == "begin" and session and session.get("implied"):
+        return [{**request, "action": "name"}]
+    if action == "begin" and session and session["target"] == request["target"]:
+        return []
+    if action not in ("start", "submit", "skip", "override"):
+        return [request]
+    status, before = state["checkpoints"][name]["status"], list[Request]()
+    is_done = status == PENDING or (status == APPROVED and holds(state, name))
+    if (action == "start" and status == IN_PROGRESS) or (action in ("start", "submit") and is_done):
+        return []
+    if not session:
+        target = request.get("target") or _target(checkout, state, request)
+        before.append({"action": "begin", "actor": SYSTEM, "target": target})
+    if action == "submit" and status == NOT_STARTED:
+        before.append({"action": "start", "actor": SYSTEM, "checkpoint": name})
+    return [*before, request]
+
+
+def _target(checkout: Checkout, state: State, request: Request) -> str:
+    reason = " ".join((request.get("reason") or "").split())[: new_work.MOST_TITLE]
+    if reason and request["action"] == "skip":
+        return reason
+    return new_work.target(checkout.tree, new_work.changed(checkout.tree, state, request["checkpoint"]))
+
+
+def _accepting(state: State, request: Request) -> list[Request]:
+    """Each signature is over one file, as it is now."""
+    known = state["breaches"]
+    if request["actor"]["channel"] != "signed" or not set(request["paths"]) <= known.keys():
+        return [request]
+    return [{**request, "paths": [path], "blob": known[path]["after"]} for path in request["paths"]]

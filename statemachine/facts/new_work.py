@@ -1,0 +1,89 @@
+"""Whether work on a checkpoint has begun, as its files tell."""
+
+from __future__ import annotations
+
+import re
+
+from statemachine.facts import content
+from statemachine.model.modes import tag_of
+from statemachine.model.state import covers_files, startable
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from statemachine.model.shapes import Manifest, State
+    from statemachine.worktree.tree import Tree
+
+MOST_TITLE = 72
+
+
+def changed(tree: Tree, state: State, name: str, since: str | None = None) -> list[str]:
+    """The covered files that differ from a commit, by default HEAD, in more than ticks.
+
+    What the last session left behind is no new work, and nor is what a merge is bringing from upstream.
+    """
+    since = since or (state["session"]["base"] if state["session"] else None)
+    found = _differing(tree, state, name, since if since and tree.git.resolve(since) else tree.head)
+    return [
+        path
+        for path, mark in found.items()
+        if state["resting"].get(path, "") != mark and tree.digests([path])[path] not in _known(tree, path)
+    ]
+
+
+def may_start(tree: Tree, state: State, since: str | None = None) -> bool:
+    """Whether a start may be due. This is cheaper to load than what makes one."""
+    return any(is_due(state, name) or changed(tree, state, name, since) for name in startable(state))
+
+
+def is_due(state: State, name: str) -> bool:
+    """Whether a checkpoint that can start does so with no change: it follows another, or covers nothing."""
+    workflow = state["workflow"]
+    return bool(
+        state["session"] and (workflow["checkpoints"][name]["before"] or not covers_files(workflow, name))
+    )
+
+
+def resting(tree: Tree, state: State) -> Manifest:
+    """With no session open: the files that would begin one, were they not left from earlier work."""
+    return {
+        path: mark
+        for name in startable(state)
+        for path, mark in _differing(tree, state, name, tree.head).items()
+    }
+
+
+def target(tree: Tree, paths: list[str]) -> str:
+    """A name for the work: its plan's title, or else its branch."""
+    plans = [path for path in paths if path.lower().endswith(content.MARKDOWN)]
+    if plans and (found := title(tree.content(plans[0], 4096).decode("utf-8-sig", "replace"))):
+        return found
+    branch = tree.top and tree.git.line("symbolic-ref", "--short", "-q", "HEAD")
+    stem = paths[0].rpartition("/")[2].partition(".")[0] if paths else ""
+    if plans and stem.lower() not in ("", "plan"):
+        return stem
+    return branch or stem or "work"
+
+
+def title(plan: str) -> str:
+    """The first heading, less a leading "Plan:". It is empty if that says nothing."""
+    heading = re.search(r"(?m)^ {0,3}#{1,6}[ \t]+(.*)", plan)
+    words = " ".join(heading[1].split()).rstrip("# ") if heading else ""
+    words = re.sub(r"(?i)^(?:implementation )?plan(?:$| ?[:–—] ?| - | for )", "", words)
+    return words[:MOST_TITLE].strip()
+
+
+def _differing(tree: Tree, state: State, name: str, commit: str | None) -> Manifest:
+    """Each with its blob or, where ticks do not count, its digest without them."""
+    workflow, found = state["workflow"], dict[str, str | None]()
+    for path, blob in tree.changes(commit, workflow, workflow["checkpoints"][name]["covers"]).items():
+        if not (blob and content.has_ticks(state, name, path)):
+            found[path] = blob
+            continue
+        old, mark = tree.at(commit).get(path), content.but_for_ticks(tree, path, blob)
+        if not old or tag_of(old) + content.unticked(tree.git.content(old)) != mark:
+            found[path] = mark
+    return found
+
+
+def _known(tree: Tree, path: str) -> list[str]:
+    return [blob] if (blob := tree.at(tree.upstream).get(path)) else []

@@ -1,0 +1,63 @@
+"""Under `steps: auto`: what the agent does next, where that is work and no command of ours."""
+
+from __future__ import annotations
+
+from statemachine.model.patterns import plan_path
+from statemachine.model.state import APPROVED, IN_PROGRESS, PENDING, can_end_by_itself, covers_files
+from statemachine.rules import evidence
+from statemachine.wording.evidence import rerun
+from statemachine.wording.text import listed, one_line
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from statemachine.model.shapes import State
+
+
+def in_words(state: State, name: str | None) -> str | None:
+    """What brings this checkpoint on; with none, what is left once all are approved."""
+    if name is None:
+        return "push, if that is wanted: the session ends by itself" if can_end_by_itself(state) else None
+    checkpoint, why = state["checkpoints"][name], state.get("unready", {}).get(name)
+    end = f"end your turn, which submits {name} for review"
+    if checkpoint["status"] == PENDING and not checkpoint["drift"]:
+        return None
+    if not covers_files(state["workflow"], name) and (checkpoint["rejected"] or not state["session"]):
+        return None  # no file can show that work was done
+    if checkpoint["status"] == APPROVED:
+        steps = [*_runs(state, name), f"end your turn, which submits {name} again"]
+        return f"undo the change to {listed(checkpoint['drift'])}, or {', then '.join(steps)}"
+    if why == "empty":
+        return f"{_work(state, name)}: nothing has changed for {name} yet"
+    if why == "unchanged":
+        return f"change what the reviewer asked for, then {end}. To submit it unchanged, run `phasegate submit {name}`"
+    if why == "evidence" or checkpoint["drift"]:
+        return ", then ".join([*_runs(state, name), end])
+    work = "change what the reviewer asked for" if checkpoint["reworking"] else _work(state, name)
+    if checkpoint["status"] == IN_PROGRESS and not (checkpoint["reworking"] or _follows(state, name)):
+        work = f"finish {name}"
+    return ", then ".join([work, *_runs(state, name, in_any_case=True), end])
+
+
+def _work(state: State, name: str) -> str:
+    covers = state["workflow"]["source"]["checkpoints"][name]["covers"]
+    if not covers:
+        return f"do the work of {name}"
+    path = plan_path(covers[0], "NAME")
+    if path and path.lower().endswith(".md"):
+        return f"write the {name} in {one_line(path)}"
+    return f"do the work of {name}, in {listed(covers)}"
+
+
+def _runs(state: State, name: str, in_any_case: bool = False) -> list[str]:
+    checkpoint, specs = state["checkpoints"][name], state["workflow"]["checkpoints"][name]["evidence"]
+    objections, steps = evidence.objections(state, name), []
+    for key, spec in specs.items():
+        if key in objections or (in_any_case and spec.get("required", True)):
+            run = evidence.standing(checkpoint["runs"].get(key, []), checkpoint["content"])
+            fix = f"fix what fails in {key} and " * (objections.get(key) == "failed")
+            steps.append(f"{fix}run `{rerun(spec, run, plain=True)}`")
+    return steps
+
+
+def _follows(state: State, name: str) -> bool:
+    return bool(state["workflow"]["checkpoints"][name]["before"])

@@ -1,0 +1,84 @@
+"""What the chat tells the human of a submission."""
+
+from __future__ import annotations
+
+from events.store import Event
+from statemachine.model.shapes import Json, State
+from statemachine.model.state import open_rejection, waiting
+from statemachine.wording.breaches import accepting
+from statemachine.wording.evidence import objections
+from statemachine.wording.outcomes import file_rows
+from statemachine.wording.reviews import rejection_text
+from statemachine.wording.steps import next_sentence
+from statemachine.wording.text import counted, listed, one_line
+
+
+def waiting_for_review(state: State, name: str, files: list[Json], warning: str | None) -> str:
+    """`files` are the first of the manifest, with their sizes."""
+    fixed = state["checkpoints"][name]["submission"]
+    count, runs = (len(fixed["manifest"]), fixed["evidence"]) if fixed else (0, {})
+    lines = [f"phasegate: {name} is waiting for your review.", *file_rows(files)]
+    if count > len(files):
+        lines.append(f"  and {counted(count - len(files), 'more file')}")
+    lines += [_evidence(key, run) for key, run in runs.items() if run]
+    is_code = any(gate["needs"] == name and gate["action"] != "write" for gate in state["workflow"]["gates"])
+    if is_code and not runs:
+        lines.append("  No test result goes with it.")
+    return "\n".join([*lines, *filter(None, [warning]), ways(state, name)])
+
+
+def ways(state: State, name: str) -> str:
+    if "chat" not in state["workflow"]["approvals"]:
+        return f"To answer, run `phasegate approve {name}` or `phasegate review` in a terminal."
+    which = f" {name}" * (len(waiting(state)) > 1)
+    return (
+        f"Type /phasegate:approve{which} or /phasegate:reject{which} WHY. /phasegate:review shows the change."
+    )
+
+
+def reminder(state: State, name: str) -> str:
+    return f"phasegate: {name} is waiting for your review. {ways(state, name)}"
+
+
+def not_as_announced(was_told: bool) -> str:
+    why = "This has changed since you were told of it" if was_told else "You had not been told of this yet"
+    return f"phasegate: {why}, so your answer was not taken. Look at it, and answer again."
+
+
+def nothing_waits(state: State) -> str:
+    return f"phasegate: Nothing is waiting for your review. For the agent: {next_sentence(state)}"
+
+
+def held_back(state: State, name: str) -> str | None:
+    """Why work that was done is not submitted."""
+    if state.get("unready", {}).get(name) == "evidence":
+        return f"phasegate: {name} is not submitted yet. {' '.join(objections(state, name))}"
+    return None
+
+
+def breaches_wait(state: State) -> str:
+    return (
+        f"phasegate: nothing can be submitted, as {listed(state['breaches'])} changed behind a shut gate."
+        f" To keep that: {accepting(state)}"
+    )
+
+
+def woken(state: State, answers: list[Event]) -> str:
+    """For an agent that was idle. Its client warns it that this is no message from the human."""
+    said = []
+    for event in answers:
+        name, what = event["data"].get("checkpoint", ""), event["type"].partition(".")[2]
+        rejected = open_rejection(state, name) if name and what == "rejected" else None
+        said.append(rejection_text(name, rejected) if rejected else f"{name or 'A changed file'} is {what}.")
+    lines = ["phasegate: the human has answered outside this chat, as `phasegate status` confirms."]
+    return "\n".join([*lines, *dict.fromkeys(said), next_sentence(state)])
+
+
+def _evidence(key: str, run: Json) -> str:
+    counts = ", ".join(f"{number} {word}" for word, number in (run["counts"] or {}).items() if number)
+    details = [
+        f"({counts})" * bool(counts),
+        "(stale)" * (not run["fresh"]),
+        f"`{one_line(run['command'] or '?')}`",
+    ]
+    return " ".join(filter(None, [f"  {key}: {run['verdict']}", *details]))
