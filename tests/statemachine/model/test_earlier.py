@@ -1,0 +1,29 @@
+"""A submission with nothing new under its own `covers`."""
+
+import pytest
+
+from statemachine.model.earlier import Earlier, recorded
+from tests.statemachine.rules.memory import A, B, Log, workflow
+
+
+# fmt: off
+@pytest.mark.parametrize(("manifest", "before", "expected"), [
+    ({"PLAN.md": B},    {"PLAN.md": A},                                    None),
+    ({},                {},                                                (None, {}, [], True)),
+    ({},                {"PLAN.md": A, "other": A, "/unchanged: 1": None}, (1, {"PLAN.md": A}, [], True)),
+    ({"PLAN.md": None}, {"PLAN.md": A, "/unchanged: 0": None},             (0, {}, ["PLAN.md"], True)),
+    ({"PLAN.md": B, "other": B}, {"PLAN.md": A, "/unchanged: 0": None},    (0, {"PLAN.md": B}, [], False)),
+])
+def test_what_the_log_tells_of_it(manifest, before, expected):
+    log = Log("begin, start plan")
+    assert recorded(log.state, "plan") is None
+    found = recorded(log.do("submit plan", facts={"manifest": manifest, "before": before}).state, "plan")
+    assert (found and (found.count, found.files, found.deleted, found.is_all)) == expected
+# fmt: on
+
+
+def test_20_unchanged_files_are_listed_and_all_are_counted():
+    files = {f"{number:02}": A for number in reversed(range(30))}
+    listed = {f"{number:02}": A for number in range(20)}
+    assert Earlier(workflow(), "plan", {}, files, 30).entries() == {**listed, "/unchanged: 30": None}
+    assert Earlier(workflow(), "build", {}, {}, 0).entries() == {}

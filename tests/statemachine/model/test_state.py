@@ -1,0 +1,68 @@
+"""The questions that are asked of a state."""
+
+import pytest
+
+from statemachine.model import state as ask
+from tests.statemachine.rules.memory import BUILDING, BUILT, PLAN_WAITS, PLANNED, TESTS, A, Log
+
+LAST_OPENS_WRITES = {"gates": [{"write": ["**"], "needs": "build"}]}
+REJECTED = f"{PLAN_WAITS}, reject plan"
+
+
+# fmt: off
+@pytest.mark.parametrize(("question", "history", "keys", "expected"), [
+    (ask.waiting,            PLAN_WAITS,                {},                  ["plan"]),
+    (ask.waiting,            BUILDING,                  {},                  []),
+    (ask.shut,               "",                        {},                  ["plan"]),
+    (ask.shut,               PLANNED,                   {},                  []),
+    (ask.shut,               f"{PLANNED}, edit plan",   {},                  ["plan"]),
+    (ask.guarded,            "",                        {},                  ["plan"]),
+    (ask.guarded,            "",                        {"mode": "watch"},   []),
+    (ask.behind_write_gates, PLAN_WAITS,                {},                  []),
+    (ask.behind_write_gates, f"{BUILT}, edit plan",     {},                  ["plan"]),
+    (ask.behind_write_gates, PLANNED,                   LAST_OPENS_WRITES,   []),
+    (ask.behind_write_gates, BUILT,                     LAST_OPENS_WRITES,   ["plan", "build"]),
+    (ask.asks_for_evidence,  "",                        {},                  False),
+    (ask.asks_for_evidence,  "",                        {"evidence": TESTS}, True),
+    (ask.can_end_by_itself,  BUILDING,                  {},                  False),
+    (ask.can_end_by_itself,  BUILT,                     {},                  True),
+    (ask.can_end_by_itself,  BUILT,                     LAST_OPENS_WRITES,   False),
+    (ask.just_abandoned,     "",                        {},                  None),
+    (ask.just_abandoned,     "begin, abandon",          {},                  "s2"),
+    (ask.just_abandoned,     "begin, abandon, begin",   {},                  None),
+    (ask.just_abandoned,     f"{BUILT}, finish",        {},                  None),
+])
+def test_about_the_whole_state(question, history, keys, expected):
+    assert question(Log(history, **keys).state) == expected
+
+
+@pytest.mark.parametrize(("history", "holds", "is_stale"), [
+    (BUILDING,                 False, False),
+    (BUILT,                    True,  False),
+    (f"{BUILT}, edit build",   False, True),
+    (f"{BUILT}, edit plan",    False, True),
+    ("begin, override build",  False, True),
+])
+def test_a_checkpoint_holds_only_with_all_before_it(history, holds, is_stale):
+    state = Log(history).state
+    assert (ask.holds(state, "build"), ask.is_stale(state, "build")) == (holds, is_stale)
+# fmt: on
+
+
+def test_only_the_gates_that_are_asked_about_count():
+    assert ask.behind_write_gates(Log(BUILT).state, []) == []
+
+
+def test_the_last_rejection_is_open_until_the_next_move():
+    log = Log(f"{REJECTED}, submit plan")
+    assert ask.open_rejection(log.state, "plan") is None
+    assert ask.open_rejection(log.do("reject plan", reason="again").state, "plan")["reason"] == "again"
+
+
+def test_where_copies_are_and_what_may_be_put_back():
+    leftovers = {"left": A, "deleted": None, "bare": A}
+    log = Log("begin, abandon").add("tree.observed", {"leftovers": leftovers, "kept": "folder"})
+    state = log.do("breach copied", kept="there", undoable=True).do("breach bare").state
+    paths = [*leftovers, "copied", "other"]
+    assert ask.places(state, paths) == {"left": "folder/left.kept", "copied": "there"}
+    assert [path for path in paths if ask.is_undoable(state, path)] == ["copied"]

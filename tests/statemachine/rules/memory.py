@@ -1,0 +1,127 @@
+"""A log in memory. No git, disk or clock stands behind it: the tests state the facts."""
+
+import json
+
+from events.event import digest, encode
+from statemachine.model.catalogue import rules_for
+from statemachine.model.state import SYSTEM, initial
+from statemachine.model.translate import translate
+from statemachine.rules.decide import decide
+from statemachine.rules.evolve import evolve
+from statemachine.rules.refusal import Refusal
+
+A, B, C = "a" * 40, "b" * 40, "c" * 40
+TIME = "2026-01-25T14:30:00.000000Z"
+AGENT = {"kind": "agent", "name": "claude", "channel": "hook"}
+FILE = {"kind": "system", "name": "session file", "channel": "file"}
+EVERYTHING = {"paths": [""], "filters": [], "size": 0}
+GATES = [{"write": ["/src/"], "needs": "plan"}, {"commit": ["/src/"], "push": ["/src/"], "needs": "build"}]
+TESTS = {"tests": {"reader": "pytest"}}
+
+PLAN_WAITS = "begin, start plan, submit plan"
+PLANNED = f"{PLAN_WAITS}, approve plan"
+BUILDING = f"{PLANNED}, start build"
+BUILT = f"{BUILDING}, submit build, approve build"
+
+
+def human(channel="terminal", name="rita"):
+    return {"kind": "human", "name": name, "channel": channel}
+
+
+def checkpoint(*after, covers=(), evidence=(), **keys):
+    return {"after": [*after], "covers": [*covers], "ignore_ticks": False, "evidence": dict(evidence), **keys}
+
+
+def source(evidence=(), **keys):
+    """`plan`, which opens the write gate, and then `build`, which opens commits and pushes."""
+    checkpoints = {
+        "plan": checkpoint(covers=["/PLAN.md"], skip="human"),
+        "build": checkpoint("plan", evidence=evidence),
+    }
+    return {
+        "version": 1,
+        "checkpoints": checkpoints,
+        "gates": GATES,
+        "approvals": ["terminal", "chat"],
+    } | keys
+
+
+def workflow(**keys):
+    return translate(source(**keys))
+
+
+class Log:
+    """`history` is as for `do`, and `keys` change the workflow."""
+
+    def __init__(self, history="", drop_in=False, **keys):
+        self.state, self.lines = initial(), []
+        self.do("adopt", workflow=source(**keys), actor=SYSTEM, facts={"drop_in": drop_in}).do(history)
+
+    def __getitem__(self, name):
+        return self.state["checkpoints"][name]
+
+    @property
+    def events(self):
+        return [json.loads(line) for line in self.lines]
+
+    def ask(self, step, facts=(), **given):
+        """The events for a request such as "start plan", or its refusal. What is not given is in order."""
+        action, _, name = step.partition(" ")
+        by_human = action in ("approve", "reject", "override", "skip", "accept", "quick", "adopt")
+        actor = FILE if action == "import" else human() if by_human else AGENT
+        request = {"action": action, "actor": actor, "target": "task", "reason": "why", "paths": ["src/x"]}
+        request |= {"workflow": self.state["workflow"]["source"]} | ({"checkpoint": name} if name else {})
+        path = "PLAN.md" if name == "plan" else "src/app.py"
+        usual = {"manifest": {path: A}, "before": {path: None}, "unticked": {}, "drift": {}, "content": "now"}
+        usual |= {"base": B, "shared": C, "uncommitted": [], "drop_in": False}
+        return decide(self.state, request | given, usual | dict(facts)), (request | given)["actor"]
+
+    def answer(self, step, **given):
+        """The refusal's code, or else the events."""
+        decided, _ = self.ask(step, **given)
+        return decided.why if isinstance(decided, Refusal) else decided
+
+    def do(self, steps, **given):
+        """Requests, or `edit CHECKPOINT`, `breach PATH`, `pass CHECKPOINT` and `fail CHECKPOINT`."""
+        for step in filter(None, steps.split(", ")):
+            action, _, subject = step.partition(" ")
+            if action == "edit":
+                self.add("tree.observed", {"facts": {"drift": {subject: ["edited"]}}})
+            elif action == "breach":
+                self.add("breach.detected", breach(subject) | given)
+            elif action in ("pass", "fail"):
+                self.add("evidence.recorded", result(action, checkpoint=subject) | given)
+            else:
+                drafts, actor = self.ask(step, **given)
+                assert not isinstance(drafts, Refusal), (step, drafts.why)
+                for kind, data in drafts:
+                    self.add(kind, data, actor=SYSTEM if kind == "checkpoint.reset" else actor)
+        return self
+
+    def line(self, kind, data, **envelope):
+        """The next line, whether or not the rules allow it."""
+        head, session = self.state["head"], self.state["session"]
+        if self.state["chain"] and not kind.startswith(("gate.", "request.")):
+            data = {"follows": self.state["chain"], **data}
+        seq = head["seq"] + 1
+        event = {"v": 1, "rules": rules_for(kind, data), "log": "log", "seq": seq, "prev": head["hash"]}
+        event |= {"id": str(seq), "time": TIME, "type": kind, "actor": AGENT, "data": data}
+        event["session"] = f"s{seq}" if kind == "session.begun" else session and session["id"]
+        return encode(event | envelope)
+
+    def add(self, kind, data, **envelope):
+        line, old, before = self.line(kind, data, **envelope), self.state, encode(self.state)
+        event = json.loads(line)
+        self.state = evolve(old, event, {"seq": event["seq"], "hash": digest(line)})
+        assert encode(old) == before, "the fold changed the state that it was given"
+        self.lines.append(line)
+        return self
+
+
+def breach(path="src/x", **changes):
+    return {"path": path, "before": A, "after": B, "command": "make"} | changes
+
+
+def result(verdict, **changes):
+    data = {"checkpoint": "build", "name": "tests", "command": "pytest", "verdict": verdict, "counts": None}
+    return data | {"error_type": None, "why": None, "scope": [EVERYTHING], "content": "now"} | changes

@@ -1,0 +1,220 @@
+"""Deciding a log again. Here a good signature is the key's name and the text, so that no key is needed."""
+
+import json
+from hashlib import sha256
+
+import pytest
+
+from events.errors import InvalidEventError
+from statemachine.model.state import SYSTEM
+from statemachine.rules.audit import Audit, Replay
+from statemachine.rules.statement import statement
+from tests.statemachine.rules.memory import (
+    AGENT,
+    BUILDING,
+    BUILT,
+    PLAN_WAITS,
+    PLANNED,
+    A,
+    B,
+    Log,
+    human,
+)
+
+KEYED = {"approvals": ["signed", "terminal"], "approvers": [{"name": "rita", "key": "K"}]}
+SIGNER = human("signed")
+
+
+def audited(lines):
+    audit = Audit(
+        lambda approver, text, signature: signature == approver["key"] + text,
+        lambda state, request, refusal: refusal.why,
+    )
+    for line in lines:
+        audit.take(line)
+    audit.close()
+    return audit
+
+
+def fault(lines):
+    """Why these lines do not verify, or "verified"."""
+    try:
+        audited(lines)
+    except InvalidEventError as error:
+        return str(error)
+    return "verified"
+
+
+def answered(action, why, needs="plan", **more):
+    return {"action": action, "paths": ["src/app.py"], "needs": needs, "why": why, "facts": {}} | more
+
+
+def pushed(why, blob=A):
+    return answered("push", why, "build", facts={"carried": {"src/app.py": blob}, "spent": []})
+
+
+def signed(log, step, key="K", actor=SIGNER, **more):
+    """The line of a request that is signed now, and appended after whatever else happens to `log`."""
+    [(kind, data)] = log.answer(step, actor=actor)
+    data = {**data, **more, "signature": key + statement(log.state, kind, data | more)}
+    return lambda: log.line(kind, data, actor=actor)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_whole_log_verifies_and_is_counted(version):
+    history = f"{BUILT}, reopen plan, override plan, breach src/x, accept, abandon, quick, adopt"
+    log = Log(history, version=version).add("request.refused", {})
+    audit = audited(log.lines)
+    assert audit.state == log.state and audit.count == len(log.lines)
+    assert (audit.signed, audit.unsigned, audit.overrides, audit.adoptions) == (0, 5, 2, 1)
+
+
+@pytest.mark.parametrize(("to", "unsigned"), [("approved", 1), ("pending_review", 0)])
+def test_an_imported_approval_counts_as_unsigned(to, unsigned):
+    assert audited(Log("begin", drop_in=True).do("import build", to=to).lines).unsigned == unsigned
+
+
+# fmt: off
+@pytest.mark.parametrize(("history", "step", "edits", "envelope", "why"), [
+    (PLAN_WAITS, "approve plan",  {},                          {},               "verified"),
+    (PLAN_WAITS, "approve plan",  {},                          {"actor": AGENT}, "refuse this `approve`: human_only"),
+    (PLAN_WAITS, "approve plan",  {"from": "approved"},        {},               "its `from` is not"),
+    (PLAN_WAITS, "approve plan",  {"extra": 1},                {},               "its `extra` is not"),
+    (PLAN_WAITS, "approve plan",  {},                          {"seq": 9},       "stands where event 5 belongs"),
+    (PLAN_WAITS, "approve plan",  {},                          {"prev": "0"},    "not the hash of the line before"),
+    (PLAN_WAITS, "reject plan",   {"reason": ""},              {},               "no_reason"),
+    (PLAN_WAITS, "reject plan",   {"reason": 7},               {},               "malformed"),
+    ("begin",    "start plan",    {"checkpoint": "build"},     {},               "out_of_order"),
+    (PLANNED,    "start build",   {"facts": {"drift": {"plan": ["a"]}}}, {},     "contradict what was last observed"),
+    (BUILDING,   "reopen plan",   {},                          {},               "lacks the reset"),
+    ("begin",    "override plan", {"signed_after": "x"},       {},               "says when it was signed"),
+])
+def test_a_request_is_decided_again(history, step, edits, envelope, why):
+    log = Log(history)
+    [(kind, data), *_], actor = log.ask(step)
+    assert why in fault([*log.lines, log.line(kind, data | edits, **{"actor": actor} | envelope)])
+
+
+@pytest.mark.parametrize(("history", "mode", "kind", "data", "why"), [
+    (PLANNED, "enforce", "gate.allowed", answered("write", "approved"),                   "verified"),
+    ("begin", "enforce", "gate.denied",  answered("write", "not_approved"),               "verified"),
+    ("begin", "enforce", "gate.allowed", answered("write", "approved"),                   "is denied (not_approved)"),
+    ("begin", "enforce", "gate.denied",  answered("write", "stale"),                      "is denied (not_approved)"),
+    (PLANNED, "enforce", "gate.denied",  answered("write", "approved"),                   "is allowed (approved)"),
+    (PLANNED, "enforce", "gate.allowed", answered("write", "approved", "build"),          "by the rules"),
+    (PLANNED, "enforce", "gate.allowed", answered("write", "approved", paths=["a"]),      "is not gated"),
+    (PLANNED, "enforce", "gate.denied",  answered("write", "stale", facts={"drift": {"plan": ["a"]}}), "contradict"),
+    (PLANNED, "enforce", "gate.allowed", {},                                              "malformed"),
+    (PLANNED, "enforce", "gate.allowed", answered("write", "approved", paths=["src/a", "src/b"], facts={"drift": {"plan": []}}), "verified"),
+    (BUILT,   "enforce", "gate.allowed", pushed("approved"),                              "verified"),
+    ("",      "enforce", "gate.allowed", pushed("approved_earlier"),                      "is denied (not_in_manifest)"),
+    ("",      "enforce", "gate.denied",  answered("tamper", "own_file", None),            "verified"),
+    ("",      "enforce", "gate.allowed", answered("tamper", "own_file", None),            "is denied"),
+    ("begin", "enforce", "gate.denied",  answered("write", "not_approved", watched=True), "only a gate that watches"),
+    ("begin", "watch",   "gate.denied",  answered("write", "not_approved", watched=True), "verified"),
+    ("begin", "watch",   "gate.denied",  answered("write", "not_approved"),               "only a gate that watches"),
+    (PLANNED, "watch",   "gate.allowed", answered("write", "approved"),                   "verified"),
+    ("",      "watch",   "gate.denied",  answered("tamper", "own_file", None),            "verified"),
+    ("",      "watch",   "gate.denied",  answered("tamper", "own_file", None, watched=True), "only a gate that watches"),
+])
+def test_a_gates_answer_is_decided_again(history, mode, kind, data, why):
+    assert why in fault(Log(history, mode=mode).add(kind, data).lines)
+
+
+@pytest.mark.parametrize(("then", "data", "why"), [
+    ("",        pushed("approved"),    "verified"),
+    ("",        pushed("approved", B), "is denied"),
+    ("abandon", pushed("approved"),    "is denied"),
+])
+def test_an_answer_is_reused_only_for_the_same_facts_and_state(then, data, why):
+    log = Log(BUILT).add("gate.allowed", pushed("approved")).do(then)
+    assert why in fault(log.add("gate.allowed", data).lines)
+
+
+@pytest.mark.parametrize(("reopened", "edits", "actor", "why"), [
+    (True,  {},              SYSTEM, "verified"),
+    (True,  {},              AGENT,  "the resets that it causes"),
+    (True,  {"reason": "x"}, SYSTEM, "the resets that it causes"),
+    (False, {},              SYSTEM, "the resets that it causes"),
+])
+def test_a_reset_follows_a_reopening(reopened, edits, actor, why):
+    log = Log(BUILDING)
+    reopening, (kind, data) = log.answer("reopen plan")
+    if reopened:
+        log.add(*reopening)
+    assert why in fault(log.add(kind, data | edits, actor=actor).lines)
+
+
+@pytest.mark.parametrize(("between", "says_when", "why"), [
+    ("",                 False, "verified"),
+    ("start plan",       False, "no good signature"),
+    ("start plan",       True,  "verified"),
+    ("start plan, quick", True, "before something else was decided"),
+    ("abandon, begin",   True,  "before something else was decided"),
+])
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_signature_is_good_at_one_place(version, between, says_when, why):
+    log = Log("begin", version=version, **KEYED)
+    line = signed(log, "override build", **({"signed_after": log.state["head"]["hash"]} if says_when else {}))
+    log.do(between)
+    assert why in fault([*log.lines, line()])
+# fmt: on
+
+
+@pytest.mark.parametrize("step", ["approve plan", "override plan", "skip plan", "quick"])
+def test_only_the_named_approvers_key_signs(step):
+    log = Log(PLAN_WAITS, **KEYED)
+    audit = audited([*log.lines, signed(log, step)()])
+    assert (audit.signed, audit.unsigned) == (1, 0)
+    assert "no good signature" in fault([*log.lines, signed(log, step, key="other")()])
+    assert "no good signature" in fault([*log.lines, signed(log, step, actor=human("signed", "sam"))()])
+    assert "no good signature" in fault(log.do(step, actor=SIGNER).lines)
+
+
+def test_a_statement_is_the_type_a_place_and_a_digest():
+    state = Log().state
+    digest = sha256(b'{"after":null,"path":"a"}').hexdigest()
+    text = statement(state, "breach.accepted", {"path": "a", "after": None, "before": A})
+    assert text == f"breach.accepted\n{state['head']['hash']}\n{digest}\n"
+    approval = {"checkpoint": "plan", "reason": None, "submission": "S"}
+    assert statement(state, "checkpoint.approved", approval).splitlines()[1] == "S"
+
+
+def test_a_log_begins_by_adopting_a_workflow():
+    first = json.loads(Log().lines[0]) | {"type": "tree.observed"}
+    assert "begins by adopting" in fault([json.dumps(first)])
+
+
+@pytest.mark.parametrize(("start", "why"), [(2, "verified"), (3, "stands where event 1 belongs")])
+def test_a_record_starts_where_a_session_begins(start, why):
+    assert why in fault(Log("breach src/x, begin, accept, start plan").lines[start:])
+
+
+def test_a_quick_is_a_record_by_itself():
+    assert audited(Log("begin, quick").lines[-1:]).state["granted"][""].keys() == {"src/app.py"}
+
+
+def test_a_record_leaves_a_push_on_an_earlier_approval_unjudged():
+    log = Log("quick, begin").add("gate.allowed", pushed("quick"))
+    assert (audited(log.lines).unjudged, audited(log.lines[2:]).unjudged) == (0, 1)
+    assert "is denied" in fault(log.add("gate.allowed", answered("write", "approved")).lines[2:])
+
+
+# fmt: off
+@pytest.mark.parametrize(("version", "left_out", "why"), [
+    (2, {1, 3},    "verified"),
+    (2, {1, 3, 4}, "dropped or altered"),
+    (2, {3},       "stands where"),  # a whole log has no gaps
+    (1, {1, 3},    "stands where"),
+])
+def test_a_record_of_version_2_leaves_out_only_what_changes_nothing(version, left_out, why):
+    log = Log("begin", version=version).add("request.refused", {}).do("breach src/x, start plan")
+    assert why in fault(line for seq, line in enumerate(log.lines, 1) if seq not in left_out)
+# fmt: on
+
+
+def test_a_replay_goes_on_from_a_state_and_judges_nobody():
+    log = Log(PLAN_WAITS)
+    replay = Replay(log.state)
+    event = replay.take(log.line(*log.answer("approve plan")[0], actor=AGENT))
+    assert event["seq"] == 5 and replay.state["checkpoints"]["plan"]["status"] == "approved"

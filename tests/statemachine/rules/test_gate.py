@@ -1,0 +1,108 @@
+"""The gate: writes, commits and pushes."""
+
+import pytest
+
+from statemachine.rules.gate import gate, protection
+from tests.statemachine.rules.memory import BUILDING, BUILT, GATES, PLAN_WAITS, PLANNED, A, B, Log
+
+APP = "src/app.py"
+
+
+def answer(log, action, path=APP, **facts):
+    decision = gate(log.state, action, [path], {"carried": {path: A}, "spent": [], **facts})
+    return decision and (decision["allowed"], decision["why"])
+
+
+# fmt: off
+@pytest.mark.parametrize(("history", "facts", "expected"), [
+    ("",                        {},                               (False, "no_session")),
+    (f"{BUILT}, finish",        {},                               (False, "no_session")),
+    ("quick",                   {},                               (False, "no_session")),
+    ("begin",                   {},                               (False, "not_approved")),
+    (PLAN_WAITS,                {},                               (False, "not_approved")),
+    (f"{PLANNED}, reopen plan", {},                               (False, "not_approved")),
+    (PLANNED,                   {},                               (True,  "approved")),
+    ("begin, override plan",    {},                               (True,  "approved")),
+    ("begin, skip plan",        {},                               (True,  "approved")),
+    (f"{PLANNED}, edit plan",   {},                               (False, "stale")),
+    (PLANNED,                   {"drift": {"plan": ["PLAN.md"]}}, (False, "stale")),
+    (f"{PLANNED}, edit plan",   {"drift": {"plan": []}},          (True,  "approved")),
+    (f"begin, breach {APP}",    {"restored": [APP]},              (True,  "restored")),
+    (f"begin, breach {APP}",    {},                               (False, "not_approved")),
+    ("begin",                   {"restored": [APP]},              (False, "not_approved")),
+    ("begin, abandon",          {"discarded": [APP]},             (False, "no_session")),
+])
+def test_a_write(history, facts, expected):
+    assert answer(Log(history), "write", **facts) == expected
+
+
+@pytest.mark.parametrize(("then", "path", "discarded", "expected"), [
+    ("",              APP,     [APP],     (True,  "discarded")),
+    ("",              APP,     [],        (False, "no_session")),
+    ("",              "src/b", ["src/b"], (False, "no_session")),
+    (f"breach {APP}", APP,     [APP],     (False, "no_session")),
+    ("begin",         APP,     [APP],     (False, "not_approved")),
+])
+def test_discarding_what_an_abandoned_session_left(then, path, discarded, expected):
+    log = Log("begin, abandon").add("tree.observed", {"leftovers": {APP: A}, "kept": "kept"}).do(then)
+    assert answer(log, "write", path, discarded=discarded) == expected
+
+
+@pytest.mark.parametrize("action", ["commit", "push"])
+@pytest.mark.parametrize(("history", "facts", "expected"), [
+    ("",                          {},                       (False, "not_in_manifest")),
+    (f"{BUILDING}, submit build", {},                       (False, "not_in_manifest")),
+    (BUILT,                       {},                       (True,  "approved")),
+    (BUILT,                       {"carried": {APP: B}},    (False, "not_in_manifest")),
+    (BUILT,                       {"carried": {APP: None}}, (False, "not_in_manifest")),
+    (f"{BUILT}, abandon",         {},                       (False, "not_in_manifest")),
+    (f"{BUILT}, finish",          {},                       (True,  "approved_earlier")),
+    (f"{BUILT}, finish",          {"carried": {APP: B}},    (False, "not_in_manifest")),
+    (f"{BUILT}, finish",          {"spent": [APP]},         (False, "not_in_manifest")),
+    ("quick",                     {},                       (True,  "quick")),
+    ("quick",                     {"spent": [APP]},         (False, "not_in_manifest")),
+])
+def test_a_commit_or_push(action, history, facts, expected):
+    assert answer(Log(history), action, **facts) == expected
+# fmt: on
+
+
+def test_a_skip_makes_no_file_pushable():
+    log = Log("begin, skip plan", gates=[{"push": ["**"], "needs": "plan"}])
+    assert answer(log, "push", "PLAN.md") == (False, "not_in_manifest")
+
+
+def test_no_commit_carries_a_breach():
+    log = Log(f"{BUILT}, breach {APP}, breach ungated")
+    assert answer(log, "commit") == answer(log, "commit", "ungated") == (False, "breach")
+    assert answer(log, "push") == (True, "approved")
+
+
+def test_the_last_eight_versions_of_a_file_stay_good():
+    log, blobs = Log(), [str(number) * 40 for number in range(9)]
+    for blob in [*blobs, blobs[-1]]:
+        log.do("quick", facts={"manifest": {APP: blob}})
+    assert [answer(log, "push", carried={APP: blob})[0] for blob in blobs] == [False] + [True] * 8
+
+
+@pytest.mark.parametrize("path", ["PLAN.md", "phasegate.yaml", ".git/config", ".claude/settings.json"])
+def test_what_no_pattern_takes_in_has_no_answer(path):
+    assert answer(Log(gates=[{"write": ["**", "!/PLAN.md"], "needs": "plan"}]), "write", path) is None
+
+
+def test_every_gate_must_be_open_and_a_denial_lists_only_what_is_stopped():
+    log = Log(PLANNED, gates=[*GATES, {"write": ["*.sql"], "needs": "build"}])
+    assert gate(log.state, "write", [APP, "src/a.sql", "README.md"], {}) == {
+        **{"allowed": False, "action": "write", "paths": ["src/a.sql"]},
+        **{"rule": "*.sql", "needs": "build", "why": "not_approved"},
+    }
+
+
+def test_a_denial_lists_at_most_100_paths():
+    paths = [f"src/{number}" for number in range(101)]
+    assert gate(Log(PLANNED).state, "write", paths, {})["paths"] == paths
+    assert gate(Log().state, "write", paths, {})["paths"] == paths[:100]
+    assert protection("own_file", paths) == {
+        **{"allowed": False, "action": "tamper", "paths": paths[:100]},
+        **{"rule": None, "needs": None, "why": "own_file"},
+    }
