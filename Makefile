@@ -1,13 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: generate demo test lint bench stress mutate screenshots
+.PHONY: generate demo test coverage lint bench stress mutate screenshots
 
 demo: .venv/ready
 	$(BIN)/phasegate demo
 
 test: .venv/ready
 	$(BIN)/pytest -q -n auto --dist worksteal
+
+# Branch coverage of the model and the rules by their direct tests alone. It fails if one is missed.
+coverage: .venv/ready
+	$(BIN)/pytest -q tests/statemachine/model tests/statemachine/rules \
+		--cov=statemachine/model --cov=statemachine/rules --cov-fail-under=100
 
 lint: .venv/ready
 	$(BIN)/ruff check .
