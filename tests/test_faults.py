@@ -15,7 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import phasegate
-from events.errors import Error
+from events.errors import NewerLogError
 from hooks.effects import human_only, programs
 from hooks.evidence import results
 from hooks.evidence.outcome import Outcome
@@ -258,7 +258,10 @@ def test_fuzzed_events_are_judged_without_a_crash(data):
         key = data.draw(st.sampled_from(sorted(holder)))
     holder[key] = data.draw(st.sampled_from([None, 0, 7, True, "", "approved", [], [[]], {}, {"a": None}]))
     lines = resealed(events[:at]).splitlines()[:-1] if at else []
-    with contextlib.suppress(Error):
-        result = verifying.verify([*lines, json.dumps(events[at], separators=(",", ":"))], head="0" * 64)
-        lacks_its_reset = result["error"]["seq"] == at + 2 and "lacks the reset" in result["error"]["why"]
-        assert result["error"]["seq"] == at + 1 or lacks_its_reset
+    lines.append(json.dumps(events[at], separators=(",", ":")))
+    if events[at]["v"] == 7 or events[at]["rules"] == 7:
+        with pytest.raises(NewerLogError, match="Upgrade phasegate"):
+            verifying.verify(lines)
+        return
+    error = verifying.verify(lines, head="0" * 64)["error"]
+    assert error["seq"] == at + 1 or (error["seq"] == at + 2 and "lacks the reset" in error["why"])
