@@ -8,6 +8,9 @@ from pathlib import Path
 
 BENCHMARKS = {
     "calls": "hook",
+    "last_gate": "sessions",
+    "finished_sessions": "sessions",
+    "status": "sessions",
     "large_trees": "hook",
     "long_log": "log",
     "review_page": "page",
@@ -18,6 +21,8 @@ sys.path[0:1] = []
 sys.path.append(str(Path(__file__).parent.parent))  # last, so that the installed packages come first
 
 if __name__ == "__main__":
+    if unknown := set(sys.argv[1:]) - BENCHMARKS.keys():
+        sys.exit(f"There is no benchmark {', '.join(sorted(unknown))}. Choose from: {' '.join(BENCHMARKS)}")
     with tempfile.TemporaryDirectory() as home:
         os.environ |= {"HOME": home, "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
         for name in ("CLAUDECODE", "AI_AGENT", "PHASEGATE_STORE", "PYTHONDONTWRITEBYTECODE"):
