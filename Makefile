@@ -30,7 +30,7 @@ mutate: .venv/ready
 # An installed wheel and its peers, in a network namespace that has only loopback. ONLY names some benchmarks.
 bench:
 	$(PYTHON) -m venv .tools/bench
-	.tools/bench/bin/pip install --quiet '.[postgres]' prusik==0.230.0 eventsourcing playwright
+	.tools/bench/bin/pip install --quiet '.[postgres]' prusik==0.230.0 eventsourcing playwright pytest
 	unshare $$([ "$$(id -u)" = 0 ] || echo -c --keep-caps) -n \
 		sh -c 'ip link set lo up && .tools/bench/bin/python benchmarks/run.py $(ONLY)'
 
