@@ -27,3 +27,7 @@ def test_20_unchanged_files_are_listed_and_all_are_counted():
     listed = {f"{number:02}": A for number in range(20)}
     assert Earlier(workflow(), "plan", {}, files, 30).entries() == {**listed, "/unchanged: 30": None}
     assert Earlier(workflow(), "build", {}, {}, 0).entries() == {}
+
+
+def test_only_its_own_covers_count_and_not_those_of_its_gates():
+    assert Earlier(workflow(), "build", {"src/a": A}, {}, 0).files == {}

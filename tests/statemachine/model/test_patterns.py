@@ -25,6 +25,8 @@ from tests.statemachine.rules.memory import workflow
     (["*"],              ["a", "a/b"],                 []),
     (["*/"],             ["a/b"],                      ["a"]),
     (["**/"],            ["a/b"],                      ["a"]),
+    (["**/*/**"],        ["a/b"],                      ["a"]),
+    (["[!a]", "[b]x"],   ["~", "bx"],                  ["a", "~x"]),
     (["a?c"],            ["abc"],                      ["ac", "a/c"]),
     (["[a-c].md"],       ["b.md"],                     ["d.md"]),
     (["[!a].md"],        ["b.md"],                     ["a.md"]),
@@ -41,7 +43,7 @@ def test_what_patterns_take_in(texts, taken, left):
 
 @pytest.mark.parametrize(("text", "why"), [
     ("", "names nothing"),          ("/", "names nothing"),         ("!", "names nothing"),
-    ("“a”", "typographic quotes"),  (" a", "stray space"),          ("a\u200bb", "invisible"),
+    ("a”", "typographic quotes"),   (" a", "stray space"),          ("a\u200bb", "invisible"),
     ("#a", "comment"),              ("[[:alpha:]]", "POSIX"),       ("*.{c,h}", "braces"),
     ("../a", "segment"),            ("a/./b", "segment"),           ("src\\a", "backslash"),
     ("a[b", "never closed"),        ("*a" * 9, "more than 8"),      ("[z-a]", "range"),
@@ -65,7 +67,7 @@ def test_where_a_pattern_can_match(text, prefix, anchored):
 
 @pytest.mark.parametrize(("path", "own"), [
     *((path, True) for path in ("phasegate.yaml", "PhaseGate.yaml", ".phasegate/records/a", ".git", ".git/config",
-                                ".claude/settings.local.json", ".claude/skills/phasegate/a", "view.yaml", "out/report.xml")),
+                                ".claude/settings.local.json", ".claude/skills/phasegate/a", ".claude/commands/phasegate/a", "view.yaml", "out/report.xml")),
     *((path, False) for path in ("a/phasegate.yaml", ".gitignore", ".claude/other.json", ".codex/hooks.json", "out/a")),
 ])
 def test_no_pattern_takes_in_phasegates_own_files(path, own):
@@ -89,6 +91,8 @@ def test_under(path, folder, expected):
     ("plans/**",         "plans/task.md"),
     ("**/plan-*.txt",    "plan-task.txt"),
     ("specs/*/plan.md",  None),
+    ("*-*.md",           None),
+    ("**",               None),
     ("!PLAN.md",         None),
     ("plan?.md",         None),
 ])

@@ -62,11 +62,11 @@ def signed(log, step, key="K", actor=SIGNER, **more):
 
 @pytest.mark.parametrize("version", [1, 2])
 def test_a_whole_log_verifies_and_is_counted(version):
-    history = f"{BUILT}, reopen plan, override plan, breach src/x, accept, abandon, quick, adopt"
+    history = f"{BUILT}, reopen plan, override plan, breach src/x, accept, abandon, quick, adopt, adopt"
     log = Log(history, version=version).add("request.refused", {})
     audit = audited(log.lines)
     assert audit.state == log.state and audit.count == len(log.lines)
-    assert (audit.signed, audit.unsigned, audit.overrides, audit.adoptions) == (0, 5, 2, 1)
+    assert (audit.signed, audit.unsigned, audit.overrides, audit.adoptions) == (0, 5, 2, 2)
 
 
 @pytest.mark.parametrize(("to", "unsigned"), [("approved", 1), ("pending_review", 0)])
@@ -218,3 +218,33 @@ def test_a_replay_goes_on_from_a_state_and_judges_nobody():
     replay = Replay(log.state)
     event = replay.take(log.line(*log.answer("approve plan")[0], actor=AGENT))
     assert event["seq"] == 5 and replay.state["checkpoints"]["plan"]["status"] == "approved"
+
+
+@pytest.mark.parametrize("says_when", [False, True])
+def test_in_version_2_a_signature_outlasts_what_changes_nothing(says_when):
+    log = Log("begin", version=2, **KEYED)
+    place = {"signed_after": log.state["chain"]} if says_when else {}
+    line = signed(log.add("request.refused", {}), "quick", **place)
+    log.add("request.refused", {})
+    assert fault([*log.lines, line()]) == fault([log.lines[1], line()]) == fault([line()]) == "verified"
+
+
+@pytest.mark.parametrize(("history", "between"), [("", "begin"), ("begin", "abandon")])
+def test_no_signature_reaches_over_a_sessions_beginning_or_end(history, between):
+    log = Log(history, **KEYED)
+    line = signed(log, "quick", signed_after=log.state["head"]["hash"])
+    assert "before something else" in fault([*log.do(between).lines, line()])
+
+
+def test_when_it_was_signed_is_judged_only_where_every_event_is_seen():
+    log, audit = Log(**KEYED), audited([])
+    lines, audit.sees_all = [*log.lines, signed(log, "quick", signed_after="elsewhere")()], False
+    assert [audit.take(line)["seq"] for line in lines] == [1, 2] and "made elsewhere" in fault(lines)
+
+
+def test_other_events_do_not_say_when_they_were_signed():
+    log = Log(PLAN_WAITS, **KEYED)
+    when = {"signed_after": log.state["head"]["hash"], "signature": "x"}
+    for step in ("approve plan", "reject plan", "adopt"):
+        [(kind, data)] = log.answer(step)
+        assert "says when" in fault([*log.lines, log.line(kind, data | when, actor=SIGNER)])

@@ -92,6 +92,7 @@ def test_a_request_is_refused_unless_its_conditions_hold(history, step, given, e
     ({"approvals": ["dialog"], "plan_mode": "plan"},  "approve plan",  human("dialog"), OK),
     ({"approvals": ["dialog"], "plan_mode": "plan"},  "override plan", human("dialog"), "channel"),
     ({"approvals": ["dialog"], "plan_mode": "build"}, "approve plan",  human("dialog"), "channel"),
+    ({"approvals": ["dialog"], "plan_mode": "plan"},  "reopen plan",   human("dialog"), OK),
     ({"approvals": ["dialog"]},                       "approve plan",  human("dialog"), "channel"),
     ({"plan_mode": "plan"},                           "approve plan",  human("dialog"), "channel"),
     ({},                        "reset plan",    human(),         "system_only"),
@@ -216,4 +217,5 @@ def test_only_a_session_that_began_by_itself_can_be_named(steps, actor, may):
 
 def test_a_session_is_named_once():
     log = Log(steps="auto").do("begin", actor=SYSTEM).do("name", target="new")
-    assert log.state["session"]["target"] == "new" and log.answer("name") == "session_open"
+    assert {("id", "s2"), ("target", "new")} <= log.state["session"].items()
+    assert log.answer("name") == "session_open"

@@ -68,6 +68,7 @@ def test_a_narrower_run_hides_no_failure(failed, passed, clears):
 
 @pytest.mark.parametrize(("runs", "expected"), [
     ([PASS, PASS],                   [PASS]),
+    ([PASS, run("fail", part("a"))], [run("fail", part("a"))]),
     ([FAIL, FAIL],                   [FAIL]),
     ([OLD_PASS, PASS],               [OLD_PASS, PASS]),
     ([UNCLEAR, BARE_PASS, UNCLEAR],  [BARE_PASS, UNCLEAR]),

@@ -4,7 +4,7 @@ import pytest
 
 from events.errors import InvalidEventError, NewerLogError
 from events.event import fingerprint
-from statemachine.model.state import SYSTEM, untouched
+from statemachine.model.state import SYSTEM
 from tests.statemachine.rules.memory import (
     AGENT,
     BUILDING,
@@ -88,7 +88,7 @@ REJECTED = f"{PLAN_WAITS}, reject plan"
     ("begin, override plan, reopen plan, override plan", {"overrides": [REVIEW, REVIEW], "skipped": False}),
     (f"{PLANNED}, edit plan",        {"status": "approved", "drift": ["edited"]}),
     (f"{PLANNED}, edit plan, reopen plan", {"status": "in_progress", "drift": [], "approval": None}),
-    (f"{PLANNED}, abandon",          untouched()),
+    (f"{PLANNED}, abandon",          {"status": "not_started", "approval": None, "reworking": False, "skipped": False}),
 ])
 def test_what_becomes_of_a_checkpoint(history, expected):
     plan = Log(history)["plan"]
@@ -132,7 +132,9 @@ def test_the_last_session_is_remembered(step, actor):
 
 
 def test_each_quick_is_a_record_and_the_last_four_are_listed():
-    records = Log(", ".join(["quick"] * 5)).state["records"]
+    log = Log(", ".join(["quick"] * 5))
+    records = log.state["records"]
+    assert f"quick-{log.state['head']['hash'][:16]}" in records
     assert list(records.values()) == [[seq, seq] for seq in (3, 4, 5, 6)]
 
 
@@ -204,3 +206,31 @@ def test_a_session_of_version_2_chains_its_changes():
     with pytest.raises(InvalidEventError, match="dropped or altered"):
         log.add("tree.observed", {"follows": begun})
     assert log.do("abandon").state["chain"] is None and Log("begin").state["chain"] is None
+
+
+def test_a_record_that_grows_takes_no_other_ones_place():
+    assert len(Log(f"quick, quick, quick, {BUILT}, quick").state["records"]) == 4
+    assert list(Log(f"{PLANNED}, quick, override build").state["records"])[-1] == "s2"
+
+
+@pytest.mark.parametrize(("adopted_at", "origin"), [(A, A), (None, B)])
+def test_the_origin_is_the_first_commit_seen(adopted_at, origin):
+    log = Log()
+    log.state["origin"] = None
+    assert log.do("adopt", facts={"base": adopted_at}).do("begin").state["origin"] == origin
+
+
+def test_what_is_known_of_others_stays():
+    log = Log(f"{PLAN_WAITS}, reject plan, breach a, breach b").do("override plan", actor=human(name="sam"))
+    for name in ("plan", "build"):
+        log.add("tree.observed", {"baselines": {name: {"files": {}}}, "hidden": [[name, A]]})
+    state = log.add("tree.observed", {"hidden": [["a", B]]}).do("accept", paths=["a"]).state
+    assert state["reverted_breaches"] == [["plan", A], ["build", A]] and state["copies"].keys() == {"b"}
+    assert state["baselines"].keys() == {"plan", "build"} and log["plan"]["answered"].keys() == {
+        "rita",
+        "sam",
+    }
+
+
+def test_finishing_grants_only_what_a_commit_or_push_gate_needs():
+    assert Log(f"quick, {BUILT}, finish").state["granted"].keys() == {"", "build"}
