@@ -1,6 +1,9 @@
-"""Changes the rules in small ways, one at a time, and fails if the frozen corpus does not notice.
+"""Changes the model and the rules in small ways, one at a time, and fails if nothing notices.
 
-    python -m tests.mutate [--allowed] [WORD...]
+    python -m tests.mutate [--corpus | --direct] [--allowed] [WORD...]
+
+The frozen corpus is asked first. What only version 2 or a live request reaches is out of its sight, so the direct
+tests are asked next. `--corpus` and `--direct` ask one of them alone.
 
 Words choose the mutants whose file or label holds one of them. The mutants that `mutants.toml` allows are
 not run. `--allowed` runs them instead, to find entries that are no longer needed. No source file is changed: each
@@ -12,36 +15,27 @@ import copy
 import functools
 import gc
 import importlib
+import itertools
 import os
 import re
+import runpy
 import signal
 import subprocess
 import sys
 import tempfile
 import tomllib
 import warnings
-from collections import defaultdict
+from collections import Counter, defaultdict
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from typing import NamedTuple
 
 from tests import corpus
 
-RULE_FILES = [
-    "statemachine/audit.py",
-    "statemachine/decide.py",
-    "statemachine/evidence.py",
-    "statemachine/evolve.py",
-    "statemachine/gate.py",
-    "statemachine/lifecycle.py",
-    "statemachine/moves.py",
-    "statemachine/patterns.py",
-    "statemachine/state.py",
-    "statemachine/statement.py",
-    "statemachine/workflow/translate.py",
-]
-
 SOURCE = Path(__file__).parent.parent
+ROOMS = ("statemachine/model", "statemachine/rules")
+RULE_FILES = sorted(str(f) for room in ROOMS for f in (SOURCE / room).rglob("*.py") if f.name != "shapes.py")
+DIRECT_TESTS = sorted(f for room in ROOMS for f in (SOURCE / "tests" / room).glob("test_*.py"))
 SECONDS = 60
 FLIPS = {
     ast.Eq: [ast.NotEq],
@@ -191,7 +185,7 @@ def mutants(file, trail):
 # Running them.
 
 
-def checks(folder):
+def corpus_checks(folder):
     """Each is a question, its arguments, and the release's answer."""
     found = []
     for case in corpus.cases("verdicts.jsonl"):
@@ -203,6 +197,23 @@ def checks(folder):
         file.write_text(corpus.forged(forgery))
         found.append((corpus.verdict, [file], forgery["verdict"]))
     return found
+
+
+def direct_checks():
+    names = (".".join(file.relative_to(SOURCE).with_suffix("").parts) for file in DIRECT_TESTS)
+    tests = ((name, each) for name in names for each in vars(importlib.import_module(name)))
+    return [(direct, [module, name], None) for module, name in tests if name.startswith("test_")]
+
+
+def direct(module, name):
+    """Calls a test with each row of its tables. Starting pytest for every mutant would take hours."""
+    test, tables = getattr(importlib.import_module(module), name), []
+    for names, rows in (mark.args for mark in getattr(test, "pytestmark", [])):
+        tables.append(
+            [[(names, row)] if isinstance(names, str) else [*zip(names, row, strict=True)] for row in rows]
+        )
+    for rows in itertools.product(*tables):
+        test(**dict(itertools.chain(*rows)))
 
 
 def passes(check):
@@ -227,30 +238,39 @@ def remember_signature_checks():
 
 def coverage(every, files):
     """For each line of the rules, the checks that run it. Each check must pass on the code as it is."""
-    reached = defaultdict(set)
+    reached, seen = defaultdict(set), set()
 
     def on_line(frame, event, argument):
         seen.add((frame.f_code.co_filename, frame.f_lineno))
         return on_line
 
-    for number, check in enumerate(every):
-        seen = set()
+    def traced(function, argument):
+        seen.clear()
         sys.settrace(lambda frame, *_: on_line if frame.f_code.co_filename in files else None)
-        passed = passes(check)
-        sys.settrace(None)
-        if not passed:
+        try:
+            return function(argument)
+        finally:
+            sys.settrace(None)
+
+    for number, check in enumerate(every):
+        if not traced(passes, check):
             sys.exit("The corpus fails with no mutant. Run tests/test_corpus.py.")
         for line in seen:
             reached[line].add(number)
+    for file in files:  # what runs on import can matter to any check
+        traced(runpy.run_path, file)
+        for line in seen:
+            reached[line].update(range(len(every)))
     return reached
 
 
 def product_code():
-    """The compiled code of each loaded module of the product, by name and by file."""
+    """The compiled code of each loaded module of the product and of the direct tests, by name and by file."""
     found = {}
     for name, module in sys.modules.items():
         file = Path(getattr(module, "__file__", None) or "/")
-        if file.is_relative_to(SOURCE) and not any(map(file.is_relative_to, (sys.prefix, SOURCE / "tests"))):
+        is_ours = file.is_relative_to(SOURCE) and not file.is_relative_to(sys.prefix)
+        if is_ours and file.parent != SOURCE / "tests":
             found[name] = str(file), module.__loader__.get_code(name)
     return found
 
@@ -286,50 +306,56 @@ def noticed_by(mutant, order, every, code):
     return ast.literal_eval(answer)
 
 
-def run(chosen, files):
-    """Each mutant, and whether the corpus notices it."""
+def run(chosen, arguments):
+    """Each mutant, and what notices it: "corpus", "direct" or None."""
     with tempfile.TemporaryDirectory() as folder:
         remember_signature_checks()
-        every = checks(folder)
-        reached, code = coverage(every, files), product_code()
-        if unloaded := files - dict(code.values()).keys():
-            sys.exit(f"The corpus does not load {', '.join(unloaded)} from this checkout.")
+        every = [] if "--direct" in arguments else corpus_checks(folder)
+        every += [] if "--corpus" in arguments else direct_checks()
+        reached, code = coverage(every, set(RULE_FILES)), product_code()
+        if not any(file in RULE_FILES for file, _ in code.values()):
+            sys.exit("The rules are not loaded from this checkout.")
         # A check that noticed one mutant is likely to notice its neighbours, so it moves to the front.
         order = sorted(range(len(every)), key=lambda number: every[number][0] is corpus.replayed)
         gc.disable()
         for mutant in chosen:
             lines = mutant.lines
             relevant = set(order) if lines is None else set().union(*(reached[line] for line in lines))
-            number = noticed_by(mutant, [each for each in order if each in relevant], every, code)
+            asked = sorted(filter(relevant.__contains__, order), key=lambda each: every[each][0] is direct)
+            number = noticed_by(mutant, asked, every, code)
             if number not in (None, -1):
                 order.insert(0, order.pop(order.index(number)))
-            yield mutant, number is not None
+            is_direct = number is not None and every[max(number, 0)][0] is direct
+            yield mutant, "direct" if is_direct else None if number is None else "corpus"
 
 
 def main(arguments):
-    words = [word for word in arguments if word != "--allowed"]
-    files = [str(SOURCE / name) for name in RULE_FILES]
-    made = [each for file in files for each in mutants(file, [ast.parse(Path(file).read_text("utf-8"))])]
+    words = [word for word in arguments if not word.startswith("--")]
+    made = [each for file in RULE_FILES for each in mutants(file, [ast.parse(Path(file).read_text("utf-8"))])]
     listed = tomllib.loads(Path(__file__).with_name("mutants.toml").read_text("utf-8"))["allowed"]
     keys = {key for entry in listed for key in entry["source"]}
     faults = [f"allowed, but not in the rules: {key}" for key in keys.difference(*(m.keys for m in made))]
     made = [m for m in made if not words or any(word in f"{m.file} {m.label}" for word in words)]
     allowed, others = [m for m in made if m.keys & keys], [m for m in made if not m.keys & keys]
     chosen = allowed if "--allowed" in arguments else others
-    survivors = [mutant for mutant, noticed in run(chosen, set(files)) if not noticed]
+    survivors, killers = [], Counter()
+    for mutant, killer in run(chosen, arguments):
+        killers[killer] += 1
+        if not killer:
+            survivors.append(mutant)
+            if chosen is others:
+                place = f"{os.path.relpath(mutant.file, SOURCE)}:{mutant.trail[-1].lineno}"
+                print(f"{place}: survives: {mutant.label}", flush=True)
     if chosen is allowed:
         needless = (keys & set().union(*(m.keys for m in allowed))).difference(*(m.keys for m in survivors))
         faults += [f"allowed, but noticed: {key}" for key in needless]
-    else:
-        places = (f"{os.path.relpath(m.file, SOURCE)}:{m.trail[-1].lineno}" for m in survivors)
-        faults += [f"{place}: survives: {m.label}" for place, m in zip(places, survivors, strict=True)]
-    killed = len(chosen) - len(survivors)
     print(
         *faults,
-        f"{len(made)} mutants, {len(allowed)} allowed. Of {len(chosen)} run, {killed} were killed.",
+        f"{len(made)} mutants, {len(allowed)} allowed. Of {len(chosen)} run, the corpus killed {killers['corpus']},"
+        f" the direct tests killed {killers['direct']}, and {len(survivors)} survived.",
         sep="\n",
     )
-    return bool(faults)
+    return bool(faults or (survivors and chosen is others))
 
 
 if __name__ == "__main__":

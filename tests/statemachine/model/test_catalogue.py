@@ -3,6 +3,7 @@
 import pytest
 
 from statemachine.model import catalogue
+from statemachine.rules.observations import FOLDS
 
 A = "a" * 40
 
@@ -55,3 +56,7 @@ def test_whatever_grants_something_is_a_humans_and_is_signed():
 
 def test_no_door_offers_what_only_phasegate_asks_for():
     assert catalogue.REQUESTS.keys() - catalogue.ASKABLE.keys() == {"name", "reset", "import"}
+
+
+def test_the_fold_knows_every_observation():
+    assert set(catalogue.OBSERVATIONS) == FOLDS.keys()

@@ -27,6 +27,7 @@ from tests.statemachine.rules.memory import workflow
     (["**/"],            ["a/b"],                      ["a"]),
     (["**/*/**"],        ["a/b"],                      ["a"]),
     (["[!a]", "[b]x"],   ["~", "bx"],                  ["a", "~x"]),
+    (["[a\\-z]"],        ["a", "m"],                   ["-", "A0"]),  # a backslash escapes nothing in a class
     (["a?c"],            ["abc"],                      ["ac", "a/c"]),
     (["[a-c].md"],       ["b.md"],                     ["d.md"]),
     (["[!a].md"],        ["b.md"],                     ["a.md"]),
@@ -47,6 +48,7 @@ def test_what_patterns_take_in(texts, taken, left):
     ("#a", "comment"),              ("[[:alpha:]]", "POSIX"),       ("*.{c,h}", "braces"),
     ("../a", "segment"),            ("a/./b", "segment"),           ("src\\a", "backslash"),
     ("a[b", "never closed"),        ("*a" * 9, "more than 8"),      ("[z-a]", "range"),
+    ("!!/", "matches nothing"),     ("a/[!/]", "matches nothing"),
     ("!!", "matches nothing"),      ("[a/b]", "matches nothing"),
 ])
 def test_a_pattern_that_would_be_misread_is_refused(text, why):

@@ -248,3 +248,8 @@ def test_other_events_do_not_say_when_they_were_signed():
     for step in ("approve plan", "reject plan", "adopt"):
         [(kind, data)] = log.answer(step)
         assert "says when" in fault([*log.lines, log.line(kind, data | when, actor=SIGNER)])
+
+
+def test_neighbours_in_a_record_of_version_2_are_still_chained():
+    log = Log("begin", version=2)
+    assert "not the hash" in fault([log.lines[1], log.line("request.refused", {}, prev="0")])

@@ -219,3 +219,9 @@ def test_a_session_is_named_once():
     log = Log(steps="auto").do("begin", actor=SYSTEM).do("name", target="new")
     assert {("id", "s2"), ("target", "new")} <= log.state["session"].items()
     assert log.answer("name") == "session_open"
+
+
+def test_deciding_leaves_the_state_as_it_is():
+    log = Log(PLANNED)
+    assert log.answer("start build", facts={"drift": {"plan": ["a"]}}) == "out_of_order"
+    assert log.state == Log(PLANNED).state

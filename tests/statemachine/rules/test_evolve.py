@@ -234,3 +234,7 @@ def test_what_is_known_of_others_stays():
 
 def test_finishing_grants_only_what_a_commit_or_push_gate_needs():
     assert Log(f"quick, {BUILT}, finish").state["granted"].keys() == {"", "build"}
+
+
+def test_what_phasegate_does_by_itself_has_the_actor_that_released_logs_hold():
+    assert Log().events[0]["actor"] == {"kind": "system", "name": "phasegate", "channel": "system"}
