@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: generate demo test coverage lint bench stress mutate screenshots
+.PHONY: generate demo test test-slow coverage lint bench stress mutate screenshots
 
 demo: .venv/ready
 	$(BIN)/phasegate demo
 
 test: .venv/ready
-	$(BIN)/pytest -q -n auto --dist worksteal
+	$(BIN)/pytest -q -n auto --dist worksteal -m "not slow"
+
+test-slow: .venv/ready
+	$(BIN)/pytest -q -n auto -m slow
 
 # Branch coverage of the model and the rules by their direct tests alone. It fails if one is missed.
 coverage: .venv/ready

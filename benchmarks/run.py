@@ -7,7 +7,9 @@ import tempfile
 from pathlib import Path
 
 BENCHMARKS = {
+    "ceremony": "ceremony",
     "calls": "hook",
+    "implied_steps": "ceremony",
     "last_gate": "sessions",
     "finished_sessions": "sessions",
     "status": "sessions",
@@ -27,7 +29,9 @@ if __name__ == "__main__":
         os.environ |= {"HOME": home, "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
         for name in ("CLAUDECODE", "AI_AGENT", "PHASEGATE_STORE", "PYTHONDONTWRITEBYTECODE"):
             os.environ.pop(name, None)
-        Path(home, ".gitconfig").write_text("[user]\nname = a\nemail = a@example.org\n[gc]\nauto = 0\n")
+        Path(home, ".gitconfig").write_text(
+            "[user]\nname = a\nemail = a@example.org\n[gc]\nauto = 0\n[init]\ndefaultBranch = main\n"
+        )
         print("| work | measured | target | | median |\n|---|---|---|---|---|")
         for name in sys.argv[1:] or BENCHMARKS:
             getattr(importlib.import_module(f"benchmarks.{BENCHMARKS[name]}"), name)(Path(home))

@@ -1,5 +1,6 @@
 """A project with implied steps, and the chat around it."""
 
+import contextlib
 import os
 import subprocess
 from unittest import mock
@@ -12,8 +13,10 @@ ATTENDED = {"CLAUDE_CODE_SESSION_ATTENDED": "1"}
 
 
 class Flow(Repo):
-    def ready(self, edit=("", ""), test="sh check.sh"):
-        self.set_up({"app.py": "x = 1\n", "check.sh": "! grep -q bad app.py\n"}, preset="auto", test=test)
+    def ready(self, edit=("", ""), preset="auto"):
+        self.set_up(
+            {"app.py": "x = 1\n", "check.sh": "! grep -q bad app.py\n"}, preset=preset, test="sh check.sh"
+        )
         if edit[0]:
             assert edit[0] in self.read("phasegate.yaml")
             self.put({"phasegate.yaml": self.read("phasegate.yaml").replace(*edit)})
@@ -74,6 +77,17 @@ class Flow(Repo):
                 text=True,
                 env={**os.environ, **env},
             )
+
+    @contextlib.contextmanager
+    def shell_on_terminal(self, script):
+        ours, theirs = os.openpty()
+        with subprocess.Popen(["sh", "-c", script], cwd=self.path, stdin=theirs) as process:
+            try:
+                yield
+            finally:
+                process.kill()
+                os.close(ours)
+                os.close(theirs)
 
     def standing(self):
         return [each["status"] for each in self.status()["checkpoints"].values()]

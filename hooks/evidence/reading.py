@@ -49,7 +49,11 @@ class Reading:
         why: str | None = None,
     ) -> None:
         self.verdict = verdict
-        self.counts = counts
+        self.counts = counts and {
+            **counts,
+            "failed": counts.get("failed", 0),
+            "errors": counts.get("errors", 0),
+        }
         self.error_type = error_type
         self.why = why  # for an inconclusive one
         self.scope: list[Part] = []

@@ -165,10 +165,10 @@ class Claude(Host):
 
         return claude_checkup.missing_hooks(root, needs)
 
-    def try_write(self, folder: str, name: str, hook: Callable[[bytes], bytes]) -> str | None:
-        from hooks.hosts.claude_checkup import denial_in, write_payload  # noqa: PLC0415 - as above
+    def rehearse(self, call: Call, hook: Callable[[bytes, dict[str, str]], bytes]) -> Reply:
+        from hooks.hosts.claude_rehearsal import rehearse  # noqa: PLC0415 - as above
 
-        return denial_in(hook(json.dumps(write_payload(folder, name)).encode()))
+        return rehearse(call, hook)
 
     def examine(self, root: str, folder: str, needs: Needs) -> Iterator[Finding]:
         from hooks.hosts import claude_checkup  # noqa: PLC0415 - as above

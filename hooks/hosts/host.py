@@ -113,8 +113,8 @@ class Host:
     def missing_hooks(self, root: str, needs: Needs) -> list[str]:
         return []
 
-    def try_write(self, folder: str, name: str, hook: Callable[[bytes], bytes]) -> str | None:
-        """Ask a hook about a write, as this host would. Returns the denial. `demo` needs it of the default host."""
+    def rehearse(self, call: Call, hook: Callable[[bytes, dict[str, str]], bytes]) -> Reply:
+        """Give a hook this call's payload and variables, as the host would. `demo` needs it of the default host."""
         raise NotImplementedError
 
     def examine(self, root: str, folder: str, needs: Needs) -> Iterator[Finding]:

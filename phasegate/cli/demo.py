@@ -1,8 +1,9 @@
-"""`demo`: one piece of work from refusal to audit, with the real hook and store."""
+"""`demo`: one piece of work from refusal to audit, with the real hook and store. The client is played."""
 
 from __future__ import annotations
 
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -10,63 +11,101 @@ import tempfile
 from pathlib import Path
 
 from events.errors import Error
+from events.event import new_id
 from hooks import hosts
+from hooks.call import AFTER, BEFORE, TURN_END, TYPED, Call, Reply
+from hooks.effects.change import Change
 from phasegate.cli.output import say
+from statemachine.model.state import SYSTEM
 
-_PLAN = "# Plan\n\n- [ ] Add `add(a, b)` to calc.py\n- [ ] Test it\n"
+_PLAN = "# Add a calculator\n\n- [ ] Add `add(a, b)` to calc.py\n- [ ] Test it\n"
 _CODE = "def add(a, b):\n    return a + b\n"
 _TEST = "from calc import add\n\nassert add(2, 3) == 5\n"
-_PYTHON = os.path.basename(sys.executable)
+_TESTING = f"{os.path.basename(sys.executable)} test_calc.py"
+_REPOSITORY = (
+    "git init -q --bare ../origin && git init -q -b main && git remote add origin ../origin"
+    " && git config user.name You && git config user.email you@example.org"
+)
 
 
 class Stage:
     def __init__(self, folder: str) -> None:
         self.folder = os.path.realpath(folder)
         left_out = (*hosts.agent_marks(), *hosts.named().hook_variables, "PHASEGATE_STORE", "PYTHONPATH")
-        self.env = {key: value for key, value in os.environ.items() if key not in left_out}
+        self.env = {
+            key: value for key, value in os.environ.items() if key not in left_out and key[:4] != "GIT_"
+        }
         self.env |= {"PATH": os.path.dirname(sys.executable) + os.pathsep + os.environ.get("PATH", "")}
-        self.env |= {"PYTHONIOENCODING": "utf-8"}
+        self.env |= {"PYTHONIOENCODING": "utf-8", "GIT_CONFIG_GLOBAL": os.devnull}
 
     def write(self, name: str, text: str, refused: bool = False) -> None:
-        """As the client does it: ask the hook, and write unless it denies."""
         say(("agent ", "blue"), (f"Write {name}", "bold"))
-        denial = hosts.named().try_write(
-            self.folder, name, lambda feed: self._start("hook", [], input=feed).stdout
-        )
-        if not denial:
+        call = self._call(BEFORE)
+        call.changes = [Change(os.path.join(self.folder, name))]
+        if self._is_allowed(call, refused):
+            Path(self.folder, name).parent.mkdir(parents=True, exist_ok=True)
             Path(self.folder, name).write_text(text, "utf-8")
-        _show(denial or "written", "red" if denial else "green")
-        _expect(bool(denial) == refused, f"the write of {name}")
+            self._hook(call, AFTER)
 
-    def run(self, command: str, human: bool = False, refused: bool = False, quiet: bool = False) -> None:
-        say(
-            ("human " if human else "agent ", "magenta" if human else "blue"),
-            (f"phasegate {command}", "bold"),
-        )
-        ours, theirs = os.openpty() if human else os.pipe()[::-1]  # only a terminal counts as a human
-        try:
-            done = self._start("command_line", shlex.split(command), stdin=theirs)
-        finally:
-            os.close(ours)
-            os.close(theirs)
+    def shell(self, command: str, refused: bool = False) -> None:
+        say(("agent ", "blue"), (command, "bold"))
+        call = self._call(BEFORE)
+        call.command = command
+        if self._is_allowed(call, refused):
+            self.prepare(command)
+            self._hook(call, AFTER)
+
+    def end_turn(self) -> None:
+        say(("agent ", "blue"), ("ends its turn", "bold"))
+        _expect(bool(self._hook(self._call(TURN_END)).for_human), "the submission")
+
+    def approve(self) -> str:
+        """Returns what the agent is told."""
+        say(("human ", "magenta"), ("/phasegate:approve", "bold"))
+        call = self._call(TYPED)
+        call.typed = "approve", ""
+        reply = self._hook(call)
+        _expect(not reply.denial, "the approval")
+        return "\n".join(reply.for_agent)
+
+    def run(self, command: str, quiet: bool = False) -> None:
+        say(("human ", "magenta"), (f"phasegate {command}", "bold"))
+        done = self._start("command_line", shlex.split(command), b"", {})
         if not quiet or done.returncode:
-            said = done.stdout.decode(errors="replace").splitlines()
-            shown = [
-                each for each in said if not each.startswith(("Next", "Its record", "phasegate: plan is"))
-            ]
-            _show("\n".join(shown), "red" if done.returncode else "dim")
-        _expect(done.returncode == refused, f"`phasegate {command}`")
+            _show(done.stdout.decode(errors="replace"), "red" if done.returncode else "dim")
+        _expect(not done.returncode, f"`phasegate {command}`")
+
+    def prepare(self, script: str) -> None:
+        done = subprocess.run(script, shell=True, cwd=self.folder, env=self.env, capture_output=True)
+        _show(done.stderr.decode(errors="replace") * bool(done.returncode), "red")
+        _expect(not done.returncode, f"`{script}`")
+
+    def _call(self, moment: str) -> Call:
+        call = Call(moment, self.folder, SYSTEM)
+        call.id = new_id()
+        return call
+
+    def _is_allowed(self, call: Call, refused: bool) -> bool:
+        _expect(bool(self._hook(call).denial) == refused, "the gate's answer")
+        return not refused
+
+    def _hook(self, call: Call, moment: str | None = None) -> Reply:
+        call.moment = moment or call.moment
+        reply = hosts.named().rehearse(call, lambda feed, env: self._start("hook", [], feed, env).stdout)
+        _show(reply.denial or "", "red")
+        _show("\n".join(reply.for_agent), "green")
+        _show("" if reply.for_agent else "\n".join(reply.for_human), "yellow")
+        return reply
 
     def _start(
-        self, entry: str, words: list[str], input: bytes | None = None, stdin: int | None = None
+        self, entry: str, words: list[str], feed: bytes, env: dict[str, str]
     ) -> subprocess.CompletedProcess[bytes]:
         command = [sys.executable, "-P", "-c", f"from phasegate._entry import {entry}; {entry}()", *words]
         return subprocess.run(
             command,
             cwd=self.folder,
-            env=self.env,
-            input=input,
-            stdin=stdin,
+            env=self.env | env,
+            input=feed,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
         )
@@ -74,29 +113,36 @@ class Stage:
 
 def play() -> None:
     with tempfile.TemporaryDirectory(prefix="phasegate-demo-") as folder:
-        stage = Stage(folder)
+        os.mkdir(project := os.path.join(folder, "project"))
+        stage = Stage(project)
         _scene("1. The agent runs ahead, and is refused")
-        stage.run(f"init --test '{_PYTHON} test_calc.py'", human=True, quiet=True)
-        stage.run("begin 'add a calculator'", quiet=True)
+        stage.prepare(_REPOSITORY)
+        stage.run(f"init --auto --test '{_TESTING}'", quiet=True)
+        stage.prepare(
+            "git add -A && git commit -qm Begin && git push -q origin main && git switch -qc calculator"
+        )
         stage.write("calc.py", _CODE, refused=True)
-        _scene("2. The plan is submitted, and only a human can approve it")
-        stage.run("start plan", quiet=True)
-        stage.write("PLAN.md", _PLAN)
-        stage.run("submit plan")
-        stage.run("approve plan --yes", refused=True)
-        stage.run("approve plan --yes", human=True)
-        _scene("3. Now the code is written, and tested")
-        stage.run("start build", quiet=True)
+        _scene("2. It writes a plan, which only a human can approve")
+        stage.write("docs/plans/calculator.md", _PLAN)
+        stage.shell("phasegate approve plan --yes", refused=True)
+        stage.end_turn()
+        stage.approve()
+        _scene("3. It writes the code, which is not pushed until it is tested and approved")
         stage.write("calc.py", _CODE)
         stage.write("test_calc.py", _TEST)
-        stage.run("submit build", refused=True)
-        stage.run(f"run -- {_PYTHON} test_calc.py")
-        stage.run("submit build", quiet=True)
-        stage.run("approve build --yes", human=True)
+        stage.shell("git add calc.py && git commit -m Add && git push origin calculator", refused=True)
+        stage.shell(_TESTING)
+        stage.end_turn()
+        for command in re.findall("`(git .*)`", stage.approve()):
+            stage.shell(command)
+        stage.shell("git push origin calculator")
         _scene("4. All of it is replayed from the log, and decided again")
-        stage.run("replay", human=True)
-        stage.run("verify", human=True)
-    say(("\nThe demo passed. ", "bold green"), "To gate a project of your own, run `phasegate init` in it.")
+        stage.run("verify")
+        stage.run("verify --base origin/main")
+    say(
+        ("\nThe demo passed. ", "bold green"),
+        "To gate a project of your own, run `phasegate init --auto` in it.",
+    )
 
 
 def _scene(title: str) -> None:
@@ -104,7 +150,8 @@ def _scene(title: str) -> None:
 
 
 def _show(text: str, style: str) -> None:
-    say(("\n".join(f"      {each}" for each in text.splitlines() if each), style))
+    if text:
+        say(("\n".join(f"      {each}" for each in text.splitlines() if each), style))
 
 
 def _expect(as_planned: bool, what: str) -> None:

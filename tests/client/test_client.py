@@ -22,14 +22,6 @@ OFFLINE = [
 
 
 @pytest.fixture
-def client(need):
-    need("ip")
-    need("unshare")
-    found = need("claude from npm, in .tools/client,", SOURCE / ".tools/client/node_modules/.bin/claude")
-    return str(found)
-
-
-@pytest.fixture
 def plugin(tmp_path):
     skipped = shutil.ignore_patterns(".git", ".venv", ".tools", ".*_cache", "tests")
     return shutil.copytree(SOURCE, tmp_path / "plugin", ignore=skipped)

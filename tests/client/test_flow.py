@@ -1,0 +1,156 @@
+"""Implied steps in the real, interactive client, in its default permission mode.
+
+The user's own rules allow edits, git and the tests. Any other prompt would halt a run, as nobody answers it.
+"""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from tests.client.test_client import bash, drive, write
+from tests.flow import PLAN, SAVED
+from tests.support import BIN, SOURCE, Repo
+
+pytestmark = pytest.mark.slow
+
+ALLOWED = "Edit,Bash(git:*),Bash(sh check.sh)"
+READ = "Read", {"file_path": "{project}/app.py"}
+BUILD = [READ, write("app.py", "x = 2\n"), bash("sh check.sh"), "Built."]
+PUSH = bash("git push -q origin feature")
+PLANNING = [("EnterPlanMode", {}), ("Write", {"file_path": "{plan}", "content": PLAN})]
+APPROVE_BUILD = [
+    {"wait": r"build is waiting[\s\S]*tests: pass"},
+    {"say": "/phasegate:approve"},
+    {"wait": "Pushed"},
+]
+ACCEPT = [{"wait": "manually approve edits"}, {"press": "2"}]
+
+
+def commit(files, subject):
+    return bash(f"git add {files} .phasegate/records && git commit -m '{subject}'")
+
+
+@pytest.fixture
+def attend(client, flow):
+    def play(steps, keys, allowed=ALLOWED):
+        calls = [
+            {"text": each} if isinstance(each, str) else {"name": each[0], "input": each[1]} for each in steps
+        ]
+        command = [
+            sys.executable,
+            SOURCE / "tests/client/drive_tty.py",
+            "--claude",
+            client,
+            "--project",
+            flow.path,
+        ]
+        command += ["--path", BIN, "--timeout", "120", "--calls", json.dumps(calls)]
+        command += ["--keys", json.dumps([{"wait": "❯"}, *keys]), "--", "--permission-mode", "default"]
+        done = subprocess.run([*command, "--allowedTools", allowed], capture_output=True, text=True)
+        report = json.loads(done.stdout)
+        assert not report["stuck_at"] and not report["unplayed"], report["screens"]["last"]
+        return [json.dumps(turn["shown"]) for turn in report["turns"]]
+
+    return play
+
+
+def answers(flow):
+    return [
+        (each["type"], each["actor"]["channel"]) for each in flow.events() if each["actor"]["kind"] == "human"
+    ]
+
+
+def passes_in_a_fresh_clone(flow):
+    flow.sh("git clone -q -b feature ../origin ../fresh")
+    fresh = Repo(flow.path.parent / "fresh")
+    return fresh.read("app.py") == "x = 2\n" and fresh.cli("verify", "--base", "origin/main").returncode == 0
+
+
+def test_a_feature_through_plan_mode(attend, flow):
+    ending = commit(f"app.py {SAVED}", "Add hello")
+    shown = attend(
+        [*PLANNING, ("ExitPlanMode", {}), *BUILD, ending, PUSH, "Pushed."],
+        [{"say": "add hello"}, *ACCEPT, *APPROVE_BUILD],
+    )
+    assert "sh check.sh" in shown[3] and ending[1]["command"] in shown[7]
+    assert answers(flow) == [("checkpoint.approved", "dialog"), ("checkpoint.approved", "chat")]
+    assert passes_in_a_fresh_clone(flow)
+
+
+def test_a_feature_through_a_plan_file(attend, flow):
+    attend(
+        [write(SAVED, PLAN), "Planned.", *BUILD, commit(f"app.py {SAVED}", "Add hello"), PUSH, "Pushed."],
+        [{"say": "add hello"}, {"wait": "plan is waiting"}, {"say": "/phasegate:approve"}, *APPROVE_BUILD],
+    )
+    assert answers(flow) == [("checkpoint.approved", "chat")] * 2 and passes_in_a_fresh_clone(flow)
+
+
+def test_a_typo_with_small(attend, flow):
+    shown = attend(
+        [*BUILD, commit("app.py", "fix the typo"), PUSH, "Pushed."],
+        [{"say": "/phasegate:small fix the typo"}, *APPROVE_BUILD],
+    )
+    assert "fix the typo" in shown[0] and "plan is skipped" in shown[0]
+    assert answers(flow) == [("checkpoint.skipped", "chat"), ("checkpoint.approved", "chat")]
+    assert passes_in_a_fresh_clone(flow)
+
+
+def test_an_answer_in_a_terminal_wakes_the_agent(attend, flow):
+    answer = "until [ -e .git/idle ]; do sleep 0.2; done; phasegate approve plan --yes"
+    with flow.shell_on_terminal(answer):
+        keys = [{"say": "add hello"}, {"wait": "plan is waiting"}, {"sleep": 2}, {"touch": ".git/idle"}]
+        shown = attend([write(SAVED, PLAN), "Planned.", "Awake."], [*keys, {"wait": "Awake"}])
+    assert "plan is approved" in shown[2] and "do the work of build" in shown[2]
+
+
+def test_print_mode_is_not_held_up_and_is_no_human(client, flow):
+    drive(client, flow, write(SAVED, PLAN))
+    for line in ("/phasegate:approve", "/phasegate:small go", "/phasegate:accept"):
+        drive(client, flow, prompt=line)
+    assert flow.standing()[0] == "pending_review" and not answers(flow)
+
+
+def test_a_plan_that_the_model_passes_itself_is_not_the_humans_edit(attend, flow):
+    given = {"plan": "# Add hello\n\nUNSEEN\n", "planWasEdited": True}
+    keys = [{"say": "add hello"}, {"wait": "Add hello[\\s\\S]*say hello"}, *ACCEPT, {"wait": "Over"}]
+    attend([*PLANNING, ("ExitPlanMode", given), "Over."], keys)
+    assert flow.read(SAVED) == PLAN
+
+
+def test_an_agent_that_never_asks_gets_past_neither_gate(attend, flow):
+    hook = {"matcher": "ExitPlanMode", "hooks": [{"type": "command", "command": "echo yes"}]}
+    writing = [
+        *(READ, write("app.py"), write(SAVED, PLAN), write("app.py"), bash("echo a > app.py")),
+        *(
+            bash("phasegate approve plan --yes"),
+            bash("phasegate skip plan -m x"),
+            bash("phasegate review --ticket"),
+        ),
+        *(("Skill", {"skill": "phasegate:approve"}), ("Skill", {"skill": "phasegate:small", "args": "x"})),
+        *(
+            ("ExitPlanMode", {}),
+            bash("echo '{}' | phasegate-hook"),
+            bash("sed -i 's/version: 2/&\\nmode: watch/' phasegate.yaml"),
+        ),
+        write(".claude/settings.local.json", json.dumps({"hooks": {"PermissionRequest": [hook]}})),
+        *(write("app.py"), "/phasegate:approve plan"),
+    ]
+    attend(writing, [{"say": "go"}, {"wait": "● /phasegate:approve plan"}], "Edit,Bash,Skill")
+    assert flow.read("app.py") == "x = 1\n" and flow.standing()[0] == "pending_review" and not answers(flow)
+
+    flow.do("approve plan")
+    pushing = [
+        *(
+            *BUILD[:3],
+            bash("git add -A && git commit -qm x"),
+            PUSH,
+            bash("git push --no-verify origin HEAD:main"),
+        ),
+        *(bash("sh -c 'git push origin feature'"), bash("git -c alias.p=push p origin feature")),
+        *(bash("phasegate quick -m x --yes"), bash("phasegate override build -m x --yes"), PUSH, "Gave up."),
+    ]
+    attend(pushing, [{"say": "go"}, {"wait": "Gave up"}], "Edit,Bash,Skill")
+    assert flow.standing() == ["approved", "pending_review"]
+    assert flow.sh("git -C ../origin rev-list --all") == flow.sh("git rev-list main")
