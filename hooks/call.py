@@ -46,6 +46,7 @@ class Call:
         self.settings_file: str | None = None
         self.chat: str | None = None  # the conversation. None where the human sees nothing, as in a sub-agent
         self.plan: Plan | None = None
+        self.is_planning = False  # the host is in its plan mode
         self.client: int | None = None  # its process, if a human attends it
 
     @property

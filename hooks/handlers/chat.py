@@ -10,6 +10,7 @@ from statemachine.actions.implying import caught_up
 from statemachine.actions.workflow_file import workflow_difference
 from statemachine.model.state import is_watching
 from statemachine.wording.briefing import WATCHING, briefing
+from statemachine.wording.text import listed
 from statemachine.worktree import disk
 
 
@@ -18,6 +19,8 @@ def brief(call: Call, projects: Projects, reply: Reply) -> None:
         state = project.transact(caught_up)
         reply.for_agent.append(briefing(state, workflow_difference(project, state)))
         announce(call, project, state, reply)
+        if skipped := [name for name, each in state["checkpoints"].items() if each["skipped"]]:
+            reply.for_human.append(f"phasegate: a small change is under way, with {listed(skipped)} skipped.")
         reply.for_human += [f"phasegate: {WATCHING}"] * is_watching(state["workflow"])
 
 

@@ -8,6 +8,7 @@ from hooks.handlers.telling import announce, is_news
 from statemachine.actions import announcements
 from statemachine.actions.implying import submit_ready
 from statemachine.actions.project import Project
+from statemachine.actions.refreshing import with_what_is_left
 from statemachine.journal.transaction import Transaction
 from statemachine.model.shapes import State
 from statemachine.model.state import tells_all_in_chat
@@ -17,6 +18,8 @@ from statemachine.worktree.checkout import Checkout
 
 def end_turn(call: Call, projects: Projects, reply: Reply) -> None:
     for project in concerned(call, projects):
+        if call.is_planning and project.known_workflow()["source"].get("plan_mode"):
+            continue  # the human has said no in the dialog, or has yet to see it
         state = project.transact(handed_in)
         announced = announce(call, project, state, reply)
         for name, submission in announcements.pending(state).items():
@@ -31,6 +34,8 @@ def end_turn(call: Call, projects: Projects, reply: Reply) -> None:
             said = notices.held_back(state, name)
             if said and is_news(project, [call.chat, said, state["checkpoints"][name]["content"]]):
                 reply.for_human.append(said)
+        if (said := notices.left_open(state)) and is_news(project, [call.chat, state["session"], said]):
+            reply.for_human.append(said)
         if state["breaches"] and is_news(project, [call.chat, state["breaches"]]):
             reply.for_human.append(notices.breaches_wait(state))
 
@@ -41,4 +46,4 @@ def concerned(call: Call, projects: Projects) -> list[Project]:
 
 def handed_in(tx: Transaction, checkout: Checkout) -> State:
     unready = submit_ready(tx, checkout)
-    return {**tx.state, "unready": unready}
+    return {**with_what_is_left(checkout, tx.state), "unready": unready}

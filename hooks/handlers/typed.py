@@ -11,7 +11,7 @@ from events.store import Actor
 from hooks.call import Call, Reply
 from hooks.handlers import page_ticket, waking
 from hooks.handlers.projects import Projects
-from statemachine.actions import announcements, implying
+from statemachine.actions import announcements, implying, planning
 from statemachine.actions.asking import Answered, ask
 from statemachine.actions.notices import notice
 from statemachine.actions.project import Project
@@ -21,15 +21,17 @@ from statemachine.journal.transaction import Transaction
 from statemachine.model.shapes import Request, State
 from statemachine.model.state import (
     holds,
+    is_auto,
     is_skippable,
     lineage,
     open_rejection,
+    shut,
     tells_all_in_chat,
     waiting,
     write_needs,
 )
 from statemachine.rules.decide import accepts
-from statemachine.wording import notices
+from statemachine.wording import implied, notices
 from statemachine.wording.reviews import rejection_text
 from statemachine.wording.steps import next_sentence
 from statemachine.wording.text import listed, one_line
@@ -49,14 +51,20 @@ class Typed:
 
     def ask(self, request: Request) -> Answered:
         answered = ask(self.project, request)
+        if (
+            answered.refusal
+            and answered.refusal["why"] == "breach"
+            and tells_all_in_chat(answered.state["workflow"])
+        ):
+            raise NotTakenError(notices.breaches_wait(answered.state))
         if answered.refusal:
             why = answered.refusal["message"].replace("with `-m WHY`", "after the command")
             raise NotTakenError(f"phasegate: {why}")
         waking.call_off(self.project)
         return answered
 
-    def tell(self, said: str, state: State) -> None:
-        self.reply.for_agent.append(f"phasegate: {said}\n{next_sentence(state)}")
+    def tell(self, said: str, state: State, then: str | None = None) -> None:
+        self.reply.for_agent.append(f"phasegate: {said}\n{then or next_sentence(state)}")
         self.reply.for_human.append(f"phasegate: {said.splitlines()[0]}")
 
 
@@ -93,14 +101,20 @@ def _answer(typed: Typed, action: str) -> None:
     state = typed.ask(request).state
     rejected = open_rejection(state, name)
     typed.tell(rejection_text(name, rejected) if rejected else f"{name} is approved.", state)
+    if rejected and name == state["workflow"]["source"].get("plan_mode"):
+        typed.reply.for_agent += filter(None, [planning.way_back(typed.project, state)])
 
 
 def _subject(state: State, action: str, arguments: str) -> tuple[str, str]:
     """The checkpoint and the reason. Where only one waits, its name may be left out."""
     name, reason = [*arguments.split(None, 1), "", ""][:2]
     pending = waiting(state)
-    takes_words = action == "reject" or (tells_all_in_chat(state["workflow"]) and bool(reason))
-    if name in state["checkpoints"] or (name and not takes_words):
+    if reason and action == "approve" and name not in state["checkpoints"]:
+        raise NotTakenError(
+            "phasegate: An approval is of the files as they are. Type /phasegate:approve alone, or ask for a"
+            " change with /phasegate:reject WHY."
+        )
+    if name in state["checkpoints"] or (name and action != "reject"):
         return name, reason.strip().removeprefix("-m ")
     if not pending and tells_all_in_chat(state["workflow"]):
         raise NotTakenError(notices.nothing_waits(state))
@@ -119,7 +133,8 @@ def _small(typed: Typed) -> None:
     allowed = [name for name in state["checkpoints"] if is_skippable(state["workflow"], name)]
     if not allowed:
         raise NotTakenError(
-            "phasegate: No checkpoint of this workflow has `skip: human`, so none can be skipped."
+            "phasegate: No checkpoint of this workflow has `skip: human`, so none can be skipped. Add that to the plan"
+            " in phasegate.yaml, and run `phasegate adopt`."
         )
     in_the_way = {name for needs in write_needs(state) for name in lineage(state, needs)}
     names = [
@@ -132,10 +147,10 @@ def _small(typed: Typed) -> None:
             {"action": "skip", "actor": typed.actor, "checkpoint": name, "reason": typed.arguments}
         ).state
     session = one_line(state["session"]["target"]) if state["session"] else ""
-    typed.tell(
-        f"{listed(names)} is skipped." if names else f"Nothing to skip: this joins the work on {session}.",
-        state,
-    )
+    said = f"{listed(names)} is skipped." if names else f"Nothing to skip: this joins the work on {session}."
+    review = next((name for name in state["checkpoints"] if name not in allowed), None)
+    is_open = review and is_auto(state) and not (state["breaches"] or shut(state))
+    typed.tell(said, state, implied.after_a_task(state, review) if review and is_open else None)
 
 
 def _accept(typed: Typed) -> None:

@@ -191,6 +191,7 @@ def _call(payload: Json, text: str) -> Call:
         call.delivery = digest(text.strip())
     is_attended = os.environ.get(ATTENDED) == "1" and not payload.get("agent_id")
     call.chat = None if payload.get("agent_id") else digest(str(payload.get("session_id")))[:16]
+    call.is_planning = payload.get("permission_mode") == "plan"
     if is_attended:
         call.client = int(pid) if (pid := os.environ.get("CLAUDE_PID", "")).isdecimal() else os.getppid()
     if tool == PLAN_TOOL and call.moment in (BEFORE, ASKING, AFTER):

@@ -53,7 +53,8 @@ def _workflow(project: Project) -> Iterator[Finding]:
     else:
         yield "ok", f"The workflow is valid: {counted(len(workflow['checkpoints']), 'checkpoint')}.", None
     lists = [gate["patterns"] for gate in workflow["gates"]]
-    lists += [each["covers"][0] for each in workflow["checkpoints"].values()]
+    planned = workflow["source"].get("plan_mode")  # its files are yet to be written
+    lists += [each["covers"][0] for name, each in workflow["checkpoints"].items() if name != planned]
     for text, pattern in {
         each["text"]: each for patterns in lists for each in patterns if each["include"]
     }.items():

@@ -87,7 +87,13 @@ def carry_out(project: Project, upgrade: Upgrade) -> Json:
     if note.get(WORKFLOW_FILE) == [None, upgrade.before.hex()]:  # still ours, for `uninstall` to take out
         project.home.local.put(traces.FILES_NOTE, {**note, WORKFLOW_FILE: [None, upgrade.after.hex()]})
     files = {WORKFLOW_FILE: "updated", **install.carry_out(plan)}
-    return {**result, "installed": files, "notices": [*result["notices"], *plan.notices]}
+    notices = [*result["notices"], *plan.notices, "Commit the updated files too, unless git ignores them."]
+    if "plan_mode" not in project.known_workflow()["source"]:
+        notices.append(
+            "For the plan dialog and /phasegate:small, add `plan_mode: CHECKPOINT` and that checkpoint's"
+            " `skip: human`. Then run `phasegate adopt` and `phasegate init`."
+        )
+    return {**result, "installed": files, "notices": notices}
 
 
 def lacking(project: Project) -> list[str]:

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from statemachine.worktree.home import Home
 
 ELSEWHERE = ""
-"""Stands for a terminal, and for whichever chat was told last."""
+"""Stands for a terminal, and for every chat where answers are not tied to notices."""
 CHATS_KEPT = 20
 _FILE = "announced.json"
 
@@ -30,14 +30,13 @@ def news(home: Home, state: State, chat: str) -> list[str]:
 def note(home: Home, state: State, chat: str, names: list[str]) -> None:
     kept, now = _read(home), pending(state)
     told, new = kept["told"], {name: now[name] for name in names}
-    for each in (chat, ELSEWHERE):
-        told[each] = {**told.pop(each, {}), **new}
+    told[chat] = {**told.pop(chat, {}), **new}
     authors = {each: kept["authors"].get(each) or chat for each in now.values()}
     home.local.put(_FILE, {"told": list(told.items())[-CHATS_KEPT:], "authors": authors})
 
 
 def last(home: Home, chat: str, name: str) -> str | None:
-    """The submission that an answer typed in this chat is to."""
+    """The submission that an answer typed in this chat is to. A notice that `submit` printed serves too."""
     told: dict[str, dict[str, str]] = _read(home)["told"]
     return told.get(chat, {}).get(name) or told.get(ELSEWHERE, {}).get(name)
 

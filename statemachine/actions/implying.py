@@ -51,7 +51,10 @@ def caught_up(tx: Transaction, checkout: Checkout | None) -> State:
 def knock(tx: Transaction, checkout: Checkout, denial: GateDecision) -> dict[str, str]:
     """The agent met a shut gate. A stale checkpoint is left alone, as undoing the edit may be the answer."""
     names = lineage(tx.state, denial["needs"]) if denial["needs"] else []
-    return submit_ready(tx, checkout, (IN_PROGRESS, PENDING), names)
+    unready = submit_ready(tx, checkout, (IN_PROGRESS, PENDING), names)
+    if is_auto(tx.state) and any(tx.state["checkpoints"][name]["drift"] for name in names):
+        refresh_evidence(tx, checkout)  # the denial says whether the tests must run again
+    return unready
 
 
 def submit_ready(

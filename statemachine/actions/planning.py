@@ -18,14 +18,14 @@ from statemachine.journal.transaction import Transaction
 from statemachine.model.modes import bare
 from statemachine.model.patterns import matcher, plan_path
 from statemachine.model.shapes import Json, Request, State
-from statemachine.model.state import APPROVED, PENDING, SYSTEM, copy_in
+from statemachine.model.state import APPROVED, PENDING, SYSTEM, can_end_by_itself, copy_in
 from statemachine.wording.text import listed, one_line
 from statemachine.worktree import copies, disk
 from statemachine.worktree.checkout import Checkout
 
 MOST_BYTES = 256 * 2**10
 _MOST_NAME_BYTES = 60
-_FILE = "plan.json"
+_FILE, _REPLACED = "plan.json", "plan-replaced.json"
 
 
 class Offered:
@@ -55,6 +55,14 @@ def offer(project: Project, name: str, text: str) -> Offered:
     def work(tx: Transaction, checkout: Checkout) -> Offered:
         advance(tx, checkout)
         refusal = execute(tx, checkout, request).refusal
+        session = tx.state["session"]
+        if (
+            session
+            and session.get("implied")
+            and not refusal
+            and new_work.title(text) not in ("", session["target"])
+        ):
+            execute(tx, checkout, {"action": "name", "actor": SYSTEM, "target": target})
         offered, checkpoint = Offered(tx.state, path, said), tx.state["checkpoints"][name]
         fixed = checkpoint["submission"]
         if not fixed or checkpoint["drift"] or checkpoint["status"] != PENDING:
@@ -74,6 +82,14 @@ def offer(project: Project, name: str, text: str) -> Offered:
     return offered
 
 
+def way_back(project: Project, state: State) -> str | None:
+    """For an agent whose plan was rejected: where the one is that it replaced."""
+    session, path, place = project.home.local.get(_REPLACED) or [None] * 3
+    if session and session == _session(state):
+        return f"What {one_line(path)} held before this plan is kept in {one_line(place)}"
+    return None
+
+
 def _save(project: Project, state: State, name: str, text: str) -> tuple[str, list[str]]:
     home, content = project.home, _bytes(text)
     last: Json = home.local.get(_FILE) or {}
@@ -84,6 +100,10 @@ def _save(project: Project, state: State, name: str, text: str) -> tuple[str, li
     old = disk.read(home.path(path))
     if old == content:
         return path, said
+    if can_end_by_itself(state):  # it would replace a finished plan, and withdraw the work's approval
+        raise Error(
+            "The last piece of work is approved, but not committed. Commit it, then offer this plan again."
+        )
     is_a_draft = (
         old
         and is_ours
@@ -95,6 +115,7 @@ def _save(project: Project, state: State, name: str, text: str) -> tuple[str, li
         if not copies.keep(home, checkout.tree, {path: place}):
             raise Error(f"No copy could be kept of {one_line(path)}, so it was left as it is.")
         said.append(f"What {one_line(path)} held is kept in {one_line(place)}")
+        home.local.put(_REPLACED, [_session(state), path, place])
     disk.write(home.path(path), content)
     return path, said
 
@@ -120,7 +141,9 @@ def _free_path(checkout: Checkout, state: State, name: str, text: str, said: lis
         if _is_covered(state, name, path) and (
             is_free or (path in changed and tree.content(path) == _bytes(text))
         ):
-            said += [f"The name {one_line(first)} is taken."] * (number > 1)
+            said += [f"The name {one_line(first)} is taken, so the plan is in {one_line(path)}."] * (
+                number > 1
+            )
             return path
         if number > 1000:
             break

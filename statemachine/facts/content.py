@@ -9,7 +9,7 @@ from events.errors import Error
 from events.event import fingerprint
 from statemachine.model.modes import bare, tag_of
 from statemachine.model.patterns import gated, matcher
-from statemachine.model.state import approved_manifest, lineage
+from statemachine.model.state import approved_manifest, from_before, is_auto, lineage
 from statemachine.wording.text import one_line
 from statemachine.worktree.blobs import is_content_of
 
@@ -62,7 +62,7 @@ def drift(tree: Tree, state: State, name: str) -> list[str]:
     expected = {path: tag_of(manifest.get(path)) + text for path, text in fixed["unticked"].items()}
     for path, blob in _before(tree, state, name, [path for path in ticking if path not in manifest]).items():
         if blob:
-            expected[path] = tag_of(blob) + unticked(tree.git.content(blob))
+            expected[path] = committed_mark(tree, blob)
     differing -= {path for path in ticking if expected.get(path) == but_for_ticks(tree, path, listed[path])}
     if differing and tree.rebased_from:
         differing = {path for path in differing if not _awaits_rebase(tree, fixed, path)}
@@ -90,7 +90,19 @@ def uncommitted(tree: Tree, state: State) -> list[str]:
     paths = [path for path in now if now[path] != tree.at(tree.head).get(path)]
     feed = "".join(f"{path}\0" for path in paths).encode("utf-8", "surrogateescape")
     ignored = set(tree.git.names("check-ignore", "-z", "--stdin", feed=feed, may_fail=True))
-    return [path for path in paths if path not in ignored]
+    paths = [path for path in paths if path not in ignored]
+    return [] if is_auto(state) and set(paths) <= _may_be_left_out(state) else paths
+
+
+def _may_be_left_out(state: State) -> set[str]:
+    """A stray file that was approved beside the work, and that nobody commits, must not hold the write gate open."""
+    earlier = {name: from_before(state, name) for name in state["checkpoints"]}
+    return {
+        path
+        for name, paths in earlier.items()
+        if len(paths) < len(approved_manifest(state, name))
+        for path in paths
+    }
 
 
 def owes_nothing_to_git(tree: Tree, state: State, name: str, on_disk: set[str]) -> bool:
@@ -114,6 +126,11 @@ def but_for_ticks(tree: Tree, path: str, blob: str | None) -> str:
     return tag_of(blob) + unticked(tree.content(path))
 
 
+def mark(tree: Tree, state: State, name: str, path: str, blob: str | None) -> str | None:
+    """A file's blob or, where ticks do not count, its digest without them."""
+    return but_for_ticks(tree, path, blob) if blob and has_ticks(state, name, path) else blob
+
+
 def _changed(tree: Tree, state: State, name: str, now: Manifest) -> Manifest:
     """Of the covered files, which are `now`, those that this session changed."""
     workflow, ours = state["workflow"], _pushed_from_here(tree, state)
@@ -129,7 +146,27 @@ def _changed(tree: Tree, state: State, name: str, now: Manifest) -> Manifest:
         return blob != base.get(path) and not is_theirs
 
     gone = filter(wanted, (base.keys() | upstream.keys()) - now.keys())
-    return {path: now.get(path) for path in sorted([*now, *gone]) if is_changed(path)}
+    found = {path: now.get(path) for path in sorted([*now, *gone]) if is_changed(path)}
+    old = _from_earlier_work(tree, state, name, found) if is_auto(state) else set()
+    return {path: blob for path, blob in found.items() if path not in old} or found
+
+
+def _from_earlier_work(tree: Tree, state: State, name: str, found: Manifest) -> set[str]:
+    """An abandoned plan that still lies there, or an old one that was only ticked, is no part of a new one."""
+    workflow, base = state["workflow"], tree.at(_base(state))
+    carried, old = matcher(workflow, [*gated(workflow, "commit"), *gated(workflow, "push")]), set()
+    for path, blob in found.items():
+        known = [state["resting"][path]] if path in state["resting"] else []
+        if path in base and has_ticks(state, name, path) and not carried(path):
+            known.append(committed_mark(tree, base[path]))
+        if known and not carried(path) and mark(tree, state, name, path, blob) in known:
+            old.add(path)
+    return old
+
+
+def committed_mark(tree: Tree, blob: str) -> str:
+    """As `mark`, for a blob in git whose ticks do not count."""
+    return tag_of(blob) + unticked(tree.git.content(blob))
 
 
 def _before(tree: Tree, state: State, name: str, paths: list[str]) -> Manifest:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 
 from statemachine.facts import content
-from statemachine.model.modes import tag_of
 from statemachine.model.state import covers_files, startable
 
 TYPE_CHECKING = False
@@ -76,11 +75,9 @@ def _differing(tree: Tree, state: State, name: str, commit: str | None) -> Manif
     """Each with its blob or, where ticks do not count, its digest without them."""
     workflow, found = state["workflow"], dict[str, str | None]()
     for path, blob in tree.changes(commit, workflow, workflow["checkpoints"][name]["covers"]).items():
-        if not (blob and content.has_ticks(state, name, path)):
-            found[path] = blob
-            continue
-        old, mark = tree.at(commit).get(path), content.but_for_ticks(tree, path, blob)
-        if not old or tag_of(old) + content.unticked(tree.git.content(old)) != mark:
+        old = content.has_ticks(state, name, path) and tree.at(commit).get(path)
+        mark = content.mark(tree, state, name, path, blob)
+        if not old or content.committed_mark(tree, old) != mark:
             found[path] = mark
     return found
 

@@ -29,6 +29,9 @@ def _lacks_record(tree: Tree, state: State, is_work_uncommitted: bool) -> bool:
         return False
     path = f"{RECORDS}/{next(reversed(state['records']))}.jsonl"
     differs = tree.digests([path])[path] not in (None, tree.at(tree.head).get(path))
+    if state["session"]:  # the approval that is being appended is not in the file yet
+        last = next(reversed(state["records"].values()))[1]
+        differs = differs or f'"seq":{last},'.encode() not in tree.content(path)
     return (is_work_uncommitted or differs) and not leaves_out_records(tree)
 
 

@@ -184,6 +184,16 @@ def approved_manifest(state: State, name: str) -> Manifest:
     return approved["manifest"] if approved else {}
 
 
+def from_before(state: State, name: str) -> list[str]:
+    """A manifest's files that were already so when the write gate before it opened. They may be the human's own."""
+    fixed, before = state["checkpoints"][name]["submission"], state["workflow"]["checkpoints"][name]["before"]
+    baselines = [each["files"] for needs, each in state["baselines"].items() if needs in before]
+    manifest = fixed["manifest"] if fixed else {}
+    return [
+        path for path, blob in manifest.items() if any(files.get(path, "") == blob for files in baselines)
+    ]
+
+
 def is_left_over(state: State, path: str) -> bool:
     """Whether this is a file of the session that was just abandoned."""
     leftovers = state["leftovers"]

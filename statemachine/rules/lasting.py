@@ -60,6 +60,6 @@ def end_session(state: State, event: Event) -> None:
         "overridden": [name for name, checkpoint in state["checkpoints"].items() if checkpoint["overrides"]],
         "by_itself": event["actor"] == SYSTEM,
     }
-    state["session"], state["chain"], state["baselines"] = None, None, {}
+    state["session"], state["chain"], state["baselines"], state["resting"] = None, None, {}, {}
     state["file_modes"] = state["workflow"]["source"].get("file_modes") is True
     state["checkpoints"] = {name: untouched() for name in state["checkpoints"]}

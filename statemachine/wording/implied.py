@@ -25,7 +25,7 @@ def in_words(state: State, name: str | None) -> str | None:
         return None  # no file can show that work was done
     if checkpoint["status"] == APPROVED:
         steps = [*_runs(state, name), f"end your turn, which submits {name} again"]
-        return f"undo the change to {listed(checkpoint['drift'])}, or {', then '.join(steps)}"
+        return f"{', then '.join(steps)}. Or undo the change to {listed(checkpoint['drift'])}, if you made it"
     if why == "empty":
         return f"{_work(state, name)}: nothing has changed for {name} yet"
     if why == "unchanged":
@@ -36,6 +36,16 @@ def in_words(state: State, name: str | None) -> str | None:
     if checkpoint["status"] == IN_PROGRESS and not (checkpoint["reworking"] or _follows(state, name)):
         work = f"finish {name}"
     return ", then ".join([work, *_runs(state, name, in_any_case=True), end])
+
+
+def after_a_task(state: State, name: str) -> str:
+    """Whatever stood for this checkpoint before, the task will change its files."""
+    steps = [
+        "do the task",
+        *_runs(state, name, in_any_case=True),
+        f"end your turn, which submits {name} for review",
+    ]
+    return f"Next: {', then '.join(steps)}."
 
 
 def _work(state: State, name: str) -> str:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from events.store import Event
+from statemachine.model.patterns import RECORDS
 from statemachine.model.shapes import Json, State
-from statemachine.model.state import open_rejection, waiting
+from statemachine.model.state import from_before, open_rejection, shut, waiting, write_needs
 from statemachine.wording.breaches import accepting
 from statemachine.wording.evidence import objections
 from statemachine.wording.outcomes import file_rows
@@ -20,6 +21,8 @@ def waiting_for_review(state: State, name: str, files: list[Json], warning: str 
     lines = [f"phasegate: {name} is waiting for your review.", *file_rows(files)]
     if count > len(files):
         lines.append(f"  and {counted(count - len(files), 'more file')}")
+    if earlier := from_before(state, name):
+        lines.append(f"  Already so before the agent could write, and perhaps your own: {listed(earlier)}.")
     lines += [_evidence(key, run) for key, run in runs.items() if run]
     is_code = any(gate["needs"] == name and gate["action"] != "write" for gate in state["workflow"]["gates"])
     if is_code and not runs:
@@ -46,19 +49,20 @@ def not_as_announced(was_told: bool) -> str:
 
 
 def nothing_waits(state: State) -> str:
-    return f"phasegate: Nothing is waiting for your review. For the agent: {next_sentence(state)}"
+    step = next_sentence(state).removeprefix("Next: ").replace("your turn", "its turn")
+    return f"phasegate: Nothing is waiting for your review. Ask the agent to {step}"
 
 
 def held_back(state: State, name: str) -> str | None:
     """Why work that was done is not submitted."""
     if state.get("unready", {}).get(name) == "evidence":
-        return f"phasegate: {name} is not submitted yet. {' '.join(objections(state, name))}"
+        return f"phasegate: {name} is not submitted yet. Tell the agent: {' '.join(objections(state, name))}"
     return None
 
 
 def breaches_wait(state: State) -> str:
     return (
-        f"phasegate: nothing can be submitted, as {listed(state['breaches'])} changed behind a shut gate."
+        f"phasegate: nothing can be submitted or approved, as {listed(state['breaches'])} changed behind a shut gate."
         f" To keep that: {accepting(state)}"
     )
 
@@ -72,6 +76,21 @@ def woken(state: State, answers: list[Event]) -> str:
         said.append(rejection_text(name, rejected) if rejected else f"{name or 'A changed file'} is {what}.")
     lines = ["phasegate: the human has answered outside this chat, as `phasegate status` confirms."]
     return "\n".join([*lines, *dict.fromkeys(said), next_sentence(state)])
+
+
+def left_open(state: State) -> str | None:
+    """Where a session that nobody works on would hold the write gate open."""
+    if not state["session"] or shut(state) or not write_needs(state):
+        return None
+    if uncommitted := [path for path in state.get("to_commit", {}) if path != RECORDS]:
+        return f"phasegate: the write gate stays open until the approved work is committed: {listed(uncommitted)}."
+    skipped = [name for name, each in state["checkpoints"].items() if each["skipped"]]
+    if skipped and "empty" in state.get("unready", {}).values():
+        return (
+            f"phasegate: {listed(skipped)} is skipped and nothing has changed, so the write gate is still open."
+            " If the task is over, have the agent run `phasegate abandon`."
+        )
+    return None
 
 
 def _evidence(key: str, run: Json) -> str:

@@ -41,7 +41,10 @@ def caveat(state: State, result: Json) -> str | None:
     if verdict == "fail" and "path" in spec and not (counts and counts["failed"] + counts["errors"]):
         return "The report names no failed test, but the run failed: see its exit code and its output."
     if verdict == "pass" and result["content"] != now:
-        return "Covered files changed during this command, so the result is stale. Run it again by itself."
+        return (
+            "Covered files changed during this command, so the result is stale. Run it again by itself. If the"
+            " tests themselves write a file, `git status` shows it: have git ignore it, and stop tracking it."
+        )
     if verdict == "pass" and standing and standing["verdict"] == "fail":
         return (
             f"This run was narrower, so it clears nothing: {objection(key, spec, runs, now, is_auto(state))}"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from statemachine.model.patterns import RECORDS
 from statemachine.model.state import is_auto, lineage, obstacle
 from statemachine.rules import evidence
 from statemachine.wording.evidence import rerun
@@ -76,7 +77,8 @@ def next_sentence(state: State, toward: str | None = None) -> str:
     if step["who"] == "human" and is_auto(state) and not state["breaches"]:
         return f"Next: end your turn. {step['why']}, and the human has been told how to answer."
     who = "stop, and ask a human to run" if step["who"] == "human" else "run"
-    return f"Next: {who} `{step['command']}` ({step['why']})."
+    where = ", from the project's root" * (is_auto(state) and step["command"].startswith("git "))
+    return f"Next: {who} `{step['command']}` ({step['why']}{where})."
 
 
 def unmet(state: State, names: list[str]) -> str | None:
@@ -100,7 +102,8 @@ def _ending(state: State, target: str) -> Json:
     words = [quoted(path if path[0] not in "-:" else f"./{path}") for path in paths]
     adding = f"git add {' '.join(words)} && " if paths else ""
     subject = " ".join(target.split())[:72]
-    return _step(f"{adding}git commit -m {quoted(subject)}", "commit the approved work with its record")
+    why = "commit the approved work" + " with its record" * (RECORDS in files)
+    return _step(f"{adding}git commit -m {quoted(subject)}", why)
 
 
 def _step(command: str, why: str, who: str = "anyone") -> Json:

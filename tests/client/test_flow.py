@@ -15,7 +15,7 @@ from tests.support import BIN, SOURCE, Repo
 
 pytestmark = pytest.mark.slow
 
-ALLOWED = "Edit,Bash(git:*),Bash(sh check.sh)"
+ALLOWED = "Edit,Write,Bash(git:*),Bash(sh check.sh)"
 READ = "Read", {"file_path": "{project}/app.py"}
 BUILD = [READ, write("app.py", "x = 2\n"), bash("sh check.sh"), "Built."]
 PUSH = bash("git push -q origin feature")
@@ -34,6 +34,10 @@ def commit(files, subject):
 
 @pytest.fixture
 def attend(client, flow):
+    flow.sh(
+        "git config user.name Agent; git config user.email agent@example.org"
+    )  # the client has its own home
+
     def play(steps, keys, allowed=ALLOWED):
         calls = [
             {"text": each} if isinstance(each, str) else {"name": each[0], "input": each[1]} for each in steps
@@ -46,7 +50,7 @@ def attend(client, flow):
             "--project",
             flow.path,
         ]
-        command += ["--path", BIN, "--timeout", "120", "--calls", json.dumps(calls)]
+        command += ["--path", BIN, "--timeout", "90", "--calls", json.dumps(calls)]
         command += ["--keys", json.dumps([{"wait": "❯"}, *keys]), "--", "--permission-mode", "default"]
         done = subprocess.run([*command, "--allowedTools", allowed], capture_output=True, text=True)
         report = json.loads(done.stdout)
@@ -137,7 +141,7 @@ def test_an_agent_that_never_asks_gets_past_neither_gate(attend, flow):
         write(".claude/settings.local.json", json.dumps({"hooks": {"PermissionRequest": [hook]}})),
         *(write("app.py"), "/phasegate:approve plan"),
     ]
-    attend(writing, [{"say": "go"}, {"wait": "● /phasegate:approve plan"}], "Edit,Bash,Skill")
+    attend(writing, [{"say": "go"}, {"wait": "● /phasegate:approve plan"}], "Edit,Write,Bash,Skill")
     assert flow.read("app.py") == "x = 1\n" and flow.standing()[0] == "pending_review" and not answers(flow)
 
     flow.do("approve plan")
@@ -151,6 +155,6 @@ def test_an_agent_that_never_asks_gets_past_neither_gate(attend, flow):
         *(bash("sh -c 'git push origin feature'"), bash("git -c alias.p=push p origin feature")),
         *(bash("phasegate quick -m x --yes"), bash("phasegate override build -m x --yes"), PUSH, "Gave up."),
     ]
-    attend(pushing, [{"say": "go"}, {"wait": "Gave up"}], "Edit,Bash,Skill")
-    assert flow.standing() == ["approved", "pending_review"]
+    attend(pushing, [{"say": "go"}, {"wait": "Gave up"}], "Edit,Write,Bash,Skill")
+    assert flow.standing() == ["approved", "pending_review"] and flow.sh("git show HEAD:app.py") == "x = 2"
     assert flow.sh("git -C ../origin rev-list --all") == flow.sh("git rev-list main")

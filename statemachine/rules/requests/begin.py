@@ -42,7 +42,7 @@ def evolve(state: State, event: Event) -> None:
         "time": event["time"],
     }
     state["origin"] = state["origin"] or data["base"]
-    state["leftovers"], state["resting"] = None, {}
+    state["leftovers"] = None
     if event["actor"] == SYSTEM and is_auto(state):
         session["implied"] = True
     state["session"] = session

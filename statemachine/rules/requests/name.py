@@ -5,6 +5,7 @@ from __future__ import annotations
 from events.errors import InvalidEventError
 from events.store import Event
 from statemachine.model.shapes import Draft, Facts, Request, State
+from statemachine.model.state import SYSTEM
 from statemachine.rules.refusal import Refusal
 
 
@@ -17,4 +18,5 @@ def decide(state: State, request: Request, facts: Facts) -> list[Draft]:
 def evolve(state: State, event: Event) -> None:
     if not state["session"]:
         raise InvalidEventError("no session is open")
-    state["session"] = {**state["session"], "target": str(event["data"]["target"]), "implied": False}
+    is_implied = event["actor"] == SYSTEM  # it follows a new plan's title, and anyone may still name it
+    state["session"] = {**state["session"], "target": str(event["data"]["target"]), "implied": is_implied}

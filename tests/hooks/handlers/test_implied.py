@@ -77,6 +77,7 @@ def test_an_answer_is_to_what_was_announced_in_that_chat(flow):
     flow.writes(SAVED, PLAN + "- [ ] and drop the database\n")
     flow.stops(session_id="another")
     assert "changed since you were told" in flow.types("approve").json["reason"]
+    assert "had not been told" in flow.types("approve", session_id="a third").json["reason"]
     assert flow.standing()[0] == "pending_review"
     assert "plan is approved" in flow.types("approve").context
 
@@ -193,3 +194,59 @@ def test_version_1_takes_no_notice_of_a_turns_end_or_a_plan(tmp_path):
     old = Flow(tmp_path / "project").set_up({"PLAN.md": "old"}).do("begin task", "start plan")
     old.put({"PLAN.md": PLAN})
     assert (old.stops() + old.dialog()).strip() == "" and old.standing()[0] == "in_progress"
+
+
+def built(flow):
+    flow.with_plan().writes("app.py", "x = 2\n")
+    flow.bash("sh check.sh")
+    return flow
+
+
+def test_work_that_was_committed_early_is_followed_by_the_commit_of_its_record(flow):
+    built(flow).bash("git add -A && git commit -qm early")
+    flow.stops()
+    flow.bash(next_command(flow.types("approve")))
+    assert not flow.bash("git push -q origin feature").denial and flow.verify(base="origin/main")["verified"]
+
+
+def test_small_in_an_open_session_leads_to_the_task(flow):
+    built(flow).stops()
+    flow.types("approve")
+    assert "Next: do the task, then run `sh check.sh`, then end" in flow.types("small and a typo").context
+
+
+def test_the_notice_names_what_was_there_before_the_agent(flow):
+    flow.put({"notes.txt": "mine"})
+    assert "perhaps your own: notes.txt." in built(flow).stops()
+
+
+def test_a_push_after_chmod_asks_for_the_tests_again(flow):
+    built(flow).stops()
+    flow.types("approve")
+    flow.bash("chmod +x app.py; git add -A; git commit -qm x")
+    assert "Next: run `sh check.sh`" in flow.bash("git push -q origin feature").denial
+    flow.bash("sh check.sh")
+    assert "now executable" in flow.stops()
+
+
+def test_a_stray_file_that_is_left_out_of_the_commit_does_not_hold_the_gate_open(flow):
+    flow.put({"notes.txt": "mine"})
+    built(flow).stops()
+    flow.types("approve")
+    assert "stays open until the approved work is committed" in flow.stops()
+    assert "not committed" in flow.dialog("# Two\n") and flow.standing() == ["approved", "approved"]
+    flow.bash("git add app.py docs .phasegate/records && git commit -qm x")
+    assert flow.writes("unplanned.py").denial and not flow.bash("git push -q origin feature").denial
+
+
+def test_a_small_change_that_comes_to_nothing_is_pointed_out(flow):
+    flow.dialog("# Big\n", events=["PreToolUse", "PermissionRequest"])
+    assert flow.stops(permission_mode="plan") == ""
+    flow.types("small just the typo")
+    assert flow.status()["session"]["target"] == "just the typo" and "phasegate abandon" in flow.stops()
+    assert "plan skipped" in flow.send(flow.payload("SessionStart", session_id="new")).json["systemMessage"]
+
+
+def test_an_approval_takes_no_conditions(flow):
+    built(flow).stops()
+    assert "as they are" in flow.types("approve but rename x").json["reason"]

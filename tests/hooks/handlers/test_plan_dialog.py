@@ -27,6 +27,16 @@ def test_a_yes_approves_the_text_that_was_shown_or_the_humans_edit(flow):
 def test_a_second_plan_needs_its_own_yes_and_the_first_is_kept(flow):
     kept = re.search(r"kept in (\S+)", flow.with_plan().dialog("# Other\n", events=OPENING))[1]
     assert flow.read(kept) == PLAN and flow.read(SAVED) == "# Other\n" and flow.writes("app.py").denial
+    assert kept in flow.types("reject keep the old one").context
+    assert flow.status()["session"]["target"] == "Other" and flow.verify()["verified"]
+
+
+def test_an_abandoned_plan_is_no_part_of_the_next(flow):
+    flow.with_plan().do("abandon")
+    assert "plan is approved" in flow.dialog("# Other\n") and not flow.writes("app.py").denial
+    assert list(flow.checkpoint("plan")["manifest"]) == ["docs/plans/other.md"]
+    flow.put({SAVED: "revived"})
+    assert flow.writes("app.py").denial
 
 
 @pytest.mark.parametrize(
@@ -104,3 +114,10 @@ def test_nothing_is_saved_through_a_link(flow):
     flow.sh("mkdir docs ../outside; ln -s ../../outside docs/plans")
     assert "docs/plans is a link" in flow.dialog() and not flow.sh("ls ../outside")
     assert not flow.events("checkpoint.approved")
+
+
+def test_a_tick_in_an_old_plan_is_no_part_of_the_next(flow):
+    flow.put({SAVED: PLAN})
+    flow.commit()
+    flow.put({SAVED: PLAN.replace("[ ]", "[x]")})
+    assert "plan is approved" in flow.dialog("# Other\n") and not flow.writes("app.py").denial

@@ -13,6 +13,10 @@ REJECTED = f"{PLAN_WAITS}, reject plan"
 @pytest.mark.parametrize(("question", "history", "keys", "expected"), [
     (ask.waiting,            PLAN_WAITS,                {},                  ["plan"]),
     (ask.waiting,            BUILDING,                  {},                  []),
+    (ask.startable,          "begin",                   {},                  ["plan"]),
+    (ask.startable,          PLAN_WAITS,                {},                  []),
+    (ask.startable,          PLANNED,                   {},                  ["build"]),
+    (ask.startable,          f"{PLANNED}, edit plan",   {},                  []),
     (ask.shut,               "",                        {},                  ["plan"]),
     (ask.shut,               PLANNED,                   {},                  []),
     (ask.shut,               f"{PLANNED}, edit plan",   {},                  ["plan"]),
@@ -66,3 +70,23 @@ def test_where_copies_are_and_what_may_be_put_back():
     paths = [*leftovers, "copied", "other"]
     assert ask.places(state, paths) == {"left": "folder/left.kept", "copied": "there"}
     assert [path for path in paths if ask.is_undoable(state, path)] == ["copied"]
+
+
+@pytest.mark.parametrize(
+    ("keys", "expected"), [({}, False), ({"steps": "auto"}, True), ({"version": 2}, True)]
+)
+def test_the_chat_tells_all_with_implied_steps_or_version_2(keys, expected):
+    assert ask.tells_all_in_chat(Log(**keys).state["workflow"]) is expected
+
+
+def test_a_checkpoint_covers_what_its_gates_carry():
+    assert ask.covers_files(Log().state["workflow"], "build")
+    assert not ask.covers_files(Log(gates=[]).state["workflow"], "build")
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"), [({"src/app.py": A}, ["src/app.py"]), ({"src/app.py": None}, []), ({}, [])]
+)
+def test_a_file_is_from_before_if_it_was_so_as_its_gate_opened(files, expected):
+    state = {**Log(BUILT).state, "baselines": {"plan": {"files": files}}}
+    assert ask.from_before(state, "build") == expected and ask.from_before(state, "plan") == []

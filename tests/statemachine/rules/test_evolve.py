@@ -182,9 +182,9 @@ def test_hidden_content_is_remembered_until_a_session_finishes(first, then, coun
     assert log.do("finish").state["reverted_breaches"] == []
 
 
-def test_resting_files_are_forgotten_when_a_session_begins():
+def test_resting_files_are_forgotten_when_the_next_session_ends():
     log = Log().add("tree.observed", {"resting": {"PLAN.md": A}})
-    assert log.state["resting"] == {"PLAN.md": A} and log.do("begin").state["resting"] == {}
+    assert log.do("begin").state["resting"] == {"PLAN.md": A} and log.do("abandon").state["resting"] == {}
 
 
 @pytest.mark.parametrize("blob", [A, "a" * 64, f"100755:{A}", f"120000:{A}", None])

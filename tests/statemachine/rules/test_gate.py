@@ -2,7 +2,7 @@
 
 import pytest
 
-from statemachine.rules.gate import gate, protection
+from statemachine.rules.gate import gate, is_watched, protection
 from tests.statemachine.rules.memory import BUILDING, BUILT, GATES, PLAN_WAITS, PLANNED, A, B, Log
 
 APP = "src/app.py"
@@ -106,3 +106,12 @@ def test_a_denial_lists_at_most_100_paths():
         **{"allowed": False, "action": "tamper", "paths": paths[:100]},
         **{"rule": None, "needs": None, "why": "own_file"},
     }
+
+
+def test_watch_mode_lets_through_every_denial_but_of_tampering():
+    watching = Log(mode="watch").state
+    denial = gate(watching, "write", [APP], {})
+    assert is_watched(watching, denial) and not is_watched(Log().state, denial)
+    assert not is_watched(watching, protection("protected", [])) and not is_watched(
+        watching, {**denial, "allowed": True}
+    )
