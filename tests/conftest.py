@@ -10,6 +10,13 @@ from tests.flow import Flow
 from tests.support import BIN, Repo
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"client", "page"} & set(item.fixturenames):
+            item.add_marker("slow")
+
+
 @pytest.fixture(autouse=True, scope="session")
 def isolated(tmp_path_factory):
     """A throw-away home, and no trace of an agent or of the developer's own git settings."""

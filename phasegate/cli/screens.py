@@ -71,10 +71,12 @@ def evidence_line(key: str, evidence: Json, indent: str) -> Text:
 
 
 def _checkpoint(name: str, checkpoint: Json, width: int) -> Iterator[Text]:
-    word = "stale" if checkpoint["stale"] else "skipped" if checkpoint["skipped"] else checkpoint["status"]
+    word = (
+        "stale" if checkpoint["stale"] else "skipped" if checkpoint.get("skipped") else checkpoint["status"]
+    )
     mark, style = LOOKS[word]
     approval, detail = checkpoint["approval"], ""
-    was = "skipped" if checkpoint["skipped"] else "approved" if approval else "submitted"
+    was = "skipped" if checkpoint.get("skipped") else "approved" if approval else "submitted"
     if checkpoint["changed"]:
         detail = f"{listed(checkpoint['changed'], 3)} changed since it was {was}"
     elif checkpoint["stale"]:

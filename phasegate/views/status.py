@@ -10,6 +10,7 @@ from statemachine.facts import new_work
 from statemachine.model.state import (
     holds,
     is_auto,
+    is_skippable,
     is_stale,
     is_undoable,
     is_watching,
@@ -79,6 +80,7 @@ def view(state: State, root: str | None = None) -> Json:
 def _checkpoint(state: State, name: str) -> Json:
     checkpoint = state["checkpoints"][name]
     submission = checkpoint["submission"]
+    may_be_skipped = checkpoint["skipped"] or is_skippable(state["workflow"], name)
     return {
         "status": checkpoint["status"],
         "stale": is_stale(state, name),
@@ -89,7 +91,7 @@ def _checkpoint(state: State, name: str) -> Json:
         "approval": _review(checkpoint["approval"]),
         "rejection": _review(open_rejection(state, name)),
         "overridden": bool(checkpoint["overrides"]),
-        "skipped": checkpoint["skipped"],
+        **({"skipped": checkpoint["skipped"]} if may_be_skipped else {}),
     }
 
 

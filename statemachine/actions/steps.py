@@ -70,8 +70,13 @@ def _with_implied(checkout: Checkout, state: State, request: Request) -> list[Re
     if not session:
         target = request.get("target") or _target(checkout, state, request)
         before.append({"action": "begin", "actor": SYSTEM, "target": target})
-    elif action == "skip" and session.get("implied"):  # it is named for a plan that came to nothing
-        before.append({"action": "name", "actor": SYSTEM, "target": _target(checkout, state, request)})
+    elif (
+        action == "skip"
+        and session.get("implied")
+        and (target := _target(checkout, state, request)) != session["target"]
+    ):
+        # It was named for a plan that came to nothing.
+        before.append({"action": "name", "actor": SYSTEM, "target": target})
     if action == "submit" and status == NOT_STARTED:
         before.append({"action": "start", "actor": SYSTEM, "checkpoint": name})
     return [*before, request]

@@ -13,8 +13,6 @@ from tests.client.test_client import bash, drive, write
 from tests.flow import PLAN, SAVED
 from tests.support import BIN, SOURCE, Repo
 
-pytestmark = pytest.mark.slow
-
 ALLOWED = "Edit,Write,Bash(git:*),Bash(sh check.sh)"
 READ = "Read", {"file_path": "{project}/app.py"}
 BUILD = [READ, write("app.py", "x = 2\n"), bash("sh check.sh"), "Built."]

@@ -96,6 +96,7 @@ def test_doctor_notices_a_hook_that_is_not_on_path(repo):
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.slow
 def test_the_installed_demo_passes_beside_packages_of_the_same_names(tmp_path, source):
     scratch = Repo(tmp_path)
     scratch.sh(

@@ -39,7 +39,7 @@ def test_a_reviewer_with_no_checkout_sees_the_mode_and_the_log_moves_both_ways(
 def test_anyone_names_a_session_and_only_a_reviewer_skips(database, tmp_path, monkeypatch, is_older):
     workflow = WORKFLOW.replace("manual", "auto") + f"store: {database.address('agent')}\n"
     repo = project(tmp_path, workflow)
-    ask(repo.project, {"action": "begin", "target": "implied", "actor": SYSTEM})
+    ask(repo.project, {"action": "begin", "target": "small", "actor": SYSTEM})
     naming = {"action": "name", "target": "named", "actor": {**SYSTEM, "kind": "agent"}}
     try:
         if is_older:
