@@ -12,7 +12,6 @@ from events.errors import Error
 from hooks import diagnostics, hosts
 from hooks.call import ASKING, BEFORE, SETTINGS, TURN_END, TYPED, Reply
 from hooks.handlers import dispatch
-from hooks.hosts import original
 from hooks.hosts.host import Host, PayloadError
 from statemachine.wording.text import visible
 
@@ -45,6 +44,8 @@ class Exchange:
         return dispatch.handle(call)
 
     def _answer_bare(self, text: str, payload: object) -> Reply:
+        from hooks.hosts import original  # noqa: PLC0415 - no host's call needs it
+
         call = original.parse(self.script, text, payload)
         self.understood = bool(self.script) or isinstance(payload, dict)
         if call.unknown:  # another client, which would take no notice of the original reply
@@ -57,6 +58,8 @@ class Exchange:
 
     def failure(self, cause: str) -> Reply:
         """Whatever might be a gate fails closed. Recording never blocks, but says that it failed."""
+        from hooks.hosts import original  # noqa: PLC0415 - as above
+
         reply, moment = Reply(), self.host.moment_of(self.event or "")
         if moment in (BEFORE, TYPED) and (self.event or self.script != original.HANDLER):
             reply.deny(f"BLOCKED: phasegate cannot judge this call. {cause}")
@@ -69,6 +72,8 @@ class Exchange:
         """Reply and exit. Of the main thread and the watchdog, only the first to get here speaks."""
         self._speaking.acquire()
         if self.event is None and (self.understood or self.script or not reply.denial):
+            from hooks.hosts import original  # noqa: PLC0415 - as above
+
             output, code = original.render(reply), 0
         else:
             output, code = self.host.render(self.event or "", reply)

@@ -21,7 +21,7 @@ from statemachine.model.shapes import Json
 from statemachine.model.state import SYSTEM
 from statemachine.projects import open_project, roots_above
 from statemachine.rules.gate import is_watched
-from statemachine.wording import gates
+from statemachine.wording import denials, gates
 from statemachine.worktree import roots
 from statemachine.worktree.checkout import Checkout
 from statemachine.worktree.git import Git
@@ -60,6 +60,8 @@ def _staged(actor: Actor, tx: Transaction, checkout: Checkout) -> list[Json]:
     gating.log(tx, ruling, actor)
     decision = ruling[0]
     if is_watched(tx.state, decision):
-        return [{"path": decision["paths"][0], "allowed": True, "message": gates.watched(tx.state, decision)}]
-    message = (gates.verdict_text if decision["allowed"] else gates.denial)(tx.state, decision)
+        return [
+            {"path": decision["paths"][0], "allowed": True, "message": denials.watched(tx.state, decision)}
+        ]
+    message = (gates.verdict_text if decision["allowed"] else denials.denial)(tx.state, decision)
     return [{"path": decision["paths"][0], "allowed": decision["allowed"], "message": message}]

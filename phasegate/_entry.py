@@ -1,5 +1,6 @@
 """The two console scripts."""
 
+import gc
 import os
 import sys
 
@@ -13,6 +14,8 @@ def _prefer_our_packages() -> None:
 
 
 def hook() -> None:
+    if "--wait" not in sys.argv:
+        gc.disable()  # it lives for milliseconds, of which collecting during imports would take several
     _prefer_our_packages()
     from hooks.main import main  # noqa: PLC0415
 

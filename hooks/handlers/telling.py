@@ -22,14 +22,19 @@ _TOLD_KEPT = 200
 
 def tell(state: State, decision: GateDecision | None, reply: Reply, project: Project | None = None) -> None:
     """Given the `project`, the human is not told twice of what watch mode lets through."""
-    if decision and decision["allowed"]:
+    if not decision:
+        return
+    if decision["allowed"]:
         reply.headline = reply.headline or gates.verdict_text(state, decision)
-    elif decision and is_watched(state, decision):
-        reply.headline = said = gates.watched(state, decision)
+        return
+    from statemachine.wording import denials  # noqa: PLC0415 - loads the wording of every next step
+
+    if is_watched(state, decision):
+        reply.headline = said = denials.watched(state, decision)
         if not project or is_news(project, [state["session"] or state["previous"], said]):
             reply.for_human.append(said)
-    elif decision:
-        reply.deny(gates.denial(state, decision), gates.verdict_text(state, decision))
+    else:
+        reply.deny(denials.denial(state, decision), gates.verdict_text(state, decision))
 
 
 def fail_closed(project: Project, error: Exception, reply: Reply) -> None:

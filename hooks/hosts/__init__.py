@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from importlib import import_module
-
 from events.errors import Error
 
 TYPE_CHECKING = False
@@ -18,7 +16,7 @@ _UNGATED_MARKS = ("AI_AGENT", "CODEX_THREAD_ID", "GEMINI_CLI", "COPILOT_CLI", "O
 def named(name: str | None = None) -> Host:
     if name is not None and name not in NAMES:
         raise Error(f"There is no host {name!r}. Choose from: {', '.join(NAMES)}.")
-    host: Host = import_module(f"{__name__}.{name or NAMES[0]}").HOST
+    host: Host = __import__(f"{__name__}.{name or NAMES[0]}", fromlist=["HOST"]).HOST  # spares `importlib`
     return host
 
 

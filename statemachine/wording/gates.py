@@ -5,10 +5,8 @@ from __future__ import annotations
 import re
 
 from statemachine.model.patterns import RECORDS, under
-from statemachine.model.state import is_auto, is_skippable, lineage, open_rejection
+from statemachine.model.state import is_skippable, lineage
 from statemachine.wording.breaches import put_back
-from statemachine.wording.reviews import rejection_text
-from statemachine.wording.steps import next_sentence, unmet
 from statemachine.wording.text import listed, one_line, quoted
 
 TYPE_CHECKING = False
@@ -41,30 +39,11 @@ def verdict_text(state: State, answer: GateDecision) -> str:
     template = state["workflow"]["source"].get("messages", {}).get(key) or _MESSAGES[key]
     values = {"file_path": path, "checkpoint": needs, "status": status}
     text = re.sub(r"\{(file_path|checkpoint|status)\}", lambda match: values[match[1]], template)
-    return f"{text}\n\n{unmet(state, lineage(state, needs))}" if why == "stale" else text
+    if why != "stale":
+        return text
+    from statemachine.wording.steps import unmet  # noqa: PLC0415 - an allowed write never needs it
 
-
-def denial(state: State, answer: GateDecision) -> str:
-    """A denial with all that the agent needs to go on."""
-    lines = [verdict_text(state, answer), ""]
-    if answer["action"] == "write" and answer["paths"][1:]:
-        lines.append(f"Also gated: {listed(answer['paths'][1:])}.")
-    if answer["needs"] and (rejected := open_rejection(state, answer["needs"])):
-        lines.append(rejection_text(answer["needs"], rejected))
-    lines.append(put_back(state) if state["breaches"] else next_sentence(state, answer["needs"]))
-    if state["leftovers"] and answer["action"] == "write":
-        own = (
-            listed([path for path in state["leftovers"]["files"] if path not in answer["paths"]])
-            or "no other"
-        )
-        lines.append(
-            f"Only the abandoned session's own files, as it left them, may go back to what is committed: {own}."
-        )
-    if answer["why"] == "no_session" and (small := small_hint(state)):
-        lines.append(small)
-    if answer["why"] == "not_in_manifest" and not (is_auto(state) and state["session"]):
-        lines.append("For a change outside the checkpoints, a human can run `phasegate quick -m WHY`.")
-    return "\n".join(lines)
+    return f"{text}\n\n{unmet(state, lineage(state, needs))}"
 
 
 def small_hint(state: State) -> str | None:
@@ -72,15 +51,6 @@ def small_hint(state: State) -> str | None:
     if "chat" in workflow["approvals"] and any(is_skippable(workflow, name) for name in state["checkpoints"]):
         return "For a small change that needs no plan, the human can type /phasegate:small TASK."
     return None
-
-
-def watched(state: State, answer: GateDecision) -> str:
-    """What the human is told of a denial that was let through."""
-    why = (state["session"] and answer["needs"] and unmet(state, lineage(state, answer["needs"]))) or (
-        f"{answer['needs']} has not approved this." if answer["needs"] else "It changed behind a shut gate."
-    )
-    what = f"{answer['action']}: {listed(answer['paths'])}"
-    return f"phasegate is only watching, and would have refused this {what}. {why}"
 
 
 def lacking_records(paths: list[str], is_checked_out: bool) -> str:

@@ -1,0 +1,46 @@
+"""A shut gate's answer in full, with what to do about it."""
+
+from __future__ import annotations
+
+from statemachine.model.state import is_auto, lineage, open_rejection
+from statemachine.wording.breaches import put_back
+from statemachine.wording.gates import small_hint, verdict_text
+from statemachine.wording.reviews import rejection_text
+from statemachine.wording.steps import next_sentence, unmet
+from statemachine.wording.text import listed
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from statemachine.model.shapes import GateDecision, State
+
+
+def denial(state: State, answer: GateDecision) -> str:
+    """A denial with all that the agent needs to go on."""
+    lines = [verdict_text(state, answer), ""]
+    if answer["action"] == "write" and answer["paths"][1:]:
+        lines.append(f"Also gated: {listed(answer['paths'][1:])}.")
+    if answer["needs"] and (rejected := open_rejection(state, answer["needs"])):
+        lines.append(rejection_text(answer["needs"], rejected))
+    lines.append(put_back(state) if state["breaches"] else next_sentence(state, answer["needs"]))
+    if state["leftovers"] and answer["action"] == "write":
+        own = (
+            listed([path for path in state["leftovers"]["files"] if path not in answer["paths"]])
+            or "no other"
+        )
+        lines.append(
+            f"Only the abandoned session's own files, as it left them, may go back to what is committed: {own}."
+        )
+    if answer["why"] == "no_session" and (small := small_hint(state)):
+        lines.append(small)
+    if answer["why"] == "not_in_manifest" and not (is_auto(state) and state["session"]):
+        lines.append("For a change outside the checkpoints, a human can run `phasegate quick -m WHY`.")
+    return "\n".join(lines)
+
+
+def watched(state: State, answer: GateDecision) -> str:
+    """What the human is told of a denial that was let through."""
+    why = (state["session"] and answer["needs"] and unmet(state, lineage(state, answer["needs"]))) or (
+        f"{answer['needs']} has not approved this." if answer["needs"] else "It changed behind a shut gate."
+    )
+    what = f"{answer['action']}: {listed(answer['paths'])}"
+    return f"phasegate is only watching, and would have refused this {what}. {why}"
