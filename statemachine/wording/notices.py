@@ -22,7 +22,7 @@ def waiting_for_review(state: State, name: str, files: list[Json], warning: str 
     if count > len(files):
         lines.append(f"  and {counted(count - len(files), 'more file')}")
     if earlier := from_before(state, name):
-        lines.append(f"  Already so before the agent could write, and perhaps your own: {listed(earlier)}.")
+        lines.append(f"  Already so before the write gate opened, and perhaps your own: {listed(earlier)}.")
     lines += [_evidence(key, run) for key, run in runs.items() if run]
     is_code = any(gate["needs"] == name and gate["action"] != "write" for gate in state["workflow"]["gates"])
     if is_code and not runs:
