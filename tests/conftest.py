@@ -13,7 +13,7 @@ from tests.support import BIN, Repo
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if {"client", "page"} & set(item.fixturenames):
+        if {"client", "page", "database"} & set(item.fixturenames):
             item.add_marker("slow")
 
 
