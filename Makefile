@@ -10,19 +10,18 @@ demo: .venv/ready
 	$(BIN)/phasegate demo
 
 test: .venv/ready
-	$(BIN)/pytest -q -n auto --dist worksteal -m "not slow"
+	$(BIN)/pytest -q -n auto --dist worksteal -m "not slow and not long"
 
-# The same on the newest Python that conda-forge has. Remove .tools/python to get a later one.
+# Those and the long stories, on the newest Python that conda-forge has. Remove .tools/python to get a later one.
 test-newest: .venv/newest/ready
 	.venv/newest/bin/pytest -q -n auto --dist worksteal -m "not slow"
 
 test-slow: .venv/ready .tools/page/ready
-	$(BIN)/pytest -q -n auto -m slow
+	$(BIN)/pytest -q -n auto -m "slow or long"
 
-# Branch coverage of the model and the rules by their direct tests alone. It fails if one is missed.
+# Branch coverage of the pure rules by their direct tests alone. It fails if one is missed.
 coverage: .venv/ready
-	$(BIN)/pytest -q tests/statemachine/model tests/statemachine/rules \
-		--cov=statemachine/model --cov=statemachine/rules --cov-fail-under=100
+	$(BIN)/pytest -q tests/statemachine/rules tests/statemachine/*/rules --cov --cov-fail-under=100
 
 lint: .venv/ready .tools/page/ready
 	$(BIN)/ruff check .
@@ -32,9 +31,9 @@ lint: .venv/ready .tools/page/ready
 	.tools/page/node_modules/.bin/biome ci --error-on-warnings
 
 stress: .venv/ready
-	PHASEGATE_STRESS=1 $(BIN)/pytest -q tests/test_faults.py tests/statemachine/admin/test_team.py \
-		tests/statemachine/actions/test_properties.py tests/statemachine/wording/test_next.py
-	PHASEGATE_STRESS=1 $(BIN)/pytest -q -n auto tests/everyday/test_walk.py
+	PHASEGATE_STRESS=1 $(BIN)/pytest -q tests/test_faults.py tests/statemachine/teams/test_team.py \
+		tests/statemachine/test_properties.py tests/statemachine/test_next_step.py
+	PHASEGATE_STRESS=1 $(BIN)/pytest -q -n auto tests/walks/test_walk.py
 
 mutate: .venv/ready
 	$(BIN)/python -m tests.mutate

@@ -4,7 +4,7 @@ import itertools
 from functools import partial
 
 from benchmarks.timing import BARE, around, interleaved, job, milliseconds, row
-from hooks import hosts
+from phasegate.hooks import hosts
 from tests.dialects import DIALECTS, Hosted
 from tests.support import Repo
 

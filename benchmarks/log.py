@@ -10,9 +10,9 @@ from eventsourcing.domain import Aggregate, event
 
 from benchmarks.hook import FILES, HOOK, write
 from benchmarks.timing import interleaved, job, milliseconds, row
-from statemachine.actions import gating
-from statemachine.model.state import SYSTEM
-from statemachine.projects import open_project
+from phasegate.statemachine import gating
+from phasegate.statemachine.projects import open_project
+from phasegate.statemachine.state import SYSTEM
 from tests.support import Repo
 
 EVENTS = 1_000_000
@@ -37,9 +37,9 @@ def grown(folder, size):
     project = open_project(str(repo.path))
 
     def fill(tx, checkout):
-        answer, facts = gating.write(tx, checkout, ["src/app.py"])
+        answer, facts = gating.of_write(tx, checkout, ["src/app.py"])
         for number in range(min(10_000, size - tx.state["head"]["seq"])):
-            gating.log(tx, ({**answer, "paths": [f"src/{number % 5000}.py"]}, facts), SYSTEM)
+            tx.add_answer(({**answer, "paths": [f"src/{number % 5000}.py"]}, facts), SYSTEM)
 
     while project.state()["head"]["seq"] < size:
         repo.do("abandon").planned()

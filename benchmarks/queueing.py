@@ -9,10 +9,10 @@ import time
 from playwright.sync_api import sync_playwright
 
 from benchmarks.timing import BARE, interleaved, job, milliseconds, row
-from events.postgres.server import Server
-from phasegate.views.queue import queue as waiting_in
-from statemachine.actions.every_log import OnServer
-from statemachine.workflow.on_disk import STORE_VARIABLE
+from phasegate.events.postgres.server import Server
+from phasegate.review.queue import gather_queue as waiting_in
+from phasegate.statemachine.teams.logs import OnServer
+from phasegate.statemachine.workflow.file import STORE_VARIABLE
 from tests.crowd import Crowd
 from tests.database import Database
 from tests.support import Repo

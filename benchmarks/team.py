@@ -8,12 +8,12 @@ import psycopg
 
 from benchmarks.hook import HOOK, write
 from benchmarks.timing import interleaved, job, milliseconds, row
-from events.event import START, digest, encode, new_id
-from events.postgres.server import Server
-from events.postgres.store import PostgresStore
-from statemachine.workflow.on_disk import STORE_VARIABLE
+from phasegate.events.event import START, digest, encode, new_id
+from phasegate.events.postgres.server import Server
+from phasegate.events.postgres.store import PostgresStore
+from phasegate.statemachine.workflow.file import STORE_VARIABLE
 from tests.database import Database
-from tests.statemachine.admin.test_team import tree
+from tests.statemachine.teams.test_team import tree
 
 WRITERS, LOGS, SECONDS = 32, 200, 4
 

@@ -1,15 +1,15 @@
-"""Writes what follows from the lifecycle's table, the catalogue and the presets: `make generate`."""
+"""Writes what follows from the lifecycle's table, the events, the workflow's keys and the presets: `make generate`."""
 
+import inspect
 import json
-import re
 from pathlib import Path
 
-from phasegate.views.diagram import lifecycle_diagram
-from statemachine.admin.team import agents_rights
-from statemachine.model import catalogue, lifecycle
-from statemachine.model.translate import translate
-from statemachine.wording.conditions import ONLY_IF
-from statemachine.workflow.load import PRESETS, load
+from phasegate.cli.work import lifecycle_diagram
+from phasegate.statemachine import events, machine
+from phasegate.statemachine.teams.rights import agents_rights
+from phasegate.statemachine.workflow.keys import WORKFLOW
+from phasegate.statemachine.workflow.load import PRESETS, load
+from phasegate.statemachine.workflow.rules import translate
 
 SOURCE = Path(__file__).parent.parent
 
@@ -24,15 +24,25 @@ def table(heads, rows):
     )
 
 
+def clause(condition):
+    text = " ".join(inspect.getdoc(condition).partition("\n\n")[0].split())
+    return text[0].lower() + text[1:].removesuffix(".")
+
+
 def only_if():
-    conditions = {trigger: names for trigger, _, _, names in lifecycle.TABLE}
     rows = [
-        (f"`{each}`", "; ".join(map(ONLY_IF.get, names)) or "always") for each, names in conditions.items()
+        (f"`{trigger}`", "; ".join(map(clause, row.conditions)) or "always")
+        for trigger, row in machine.TABLE.items()
     ]
     return table(["request", "only if"], rows)
 
 
-def events():
+def keys(names):
+    """Those that are there only at times stand in brackets."""
+    return ", ".join(f"[`{key[:-1]}`]" if key.endswith("?") else f"`{key}`" for key in names.split())
+
+
+def event_table():
     rights = {
         "always": "yes",
         "never": "no",
@@ -40,12 +50,12 @@ def events():
         "system": "only as the system",
     }
     rows = [
-        (f"`{kind.event}`", f"`{name}`", kind.who, ", ".join(f"`{key}`" for key in kind.signs), kind.event)
-        for name, kind in catalogue.REQUESTS.items()
+        (kind.event, f"`{name}`", kind.who, keys(kind.holds), keys(kind.signs))
+        for name, kind in events.REQUESTS.items()
     ]
-    rows += [(f"`{kind}`", "", "", "", kind) for kind in (*catalogue.OBSERVATIONS, *catalogue.STATELESS)]
-    heads = ["type", "request", "by", "a signature is over", "an agent's database role may append it"]
-    return table(heads, [(*row[:-1], rights[agents_rights()[row[-1]]]) for row in rows])
+    rows += [(event, "", "", keys(each.holds), "") for event, each in events.OBSERVATIONS.items()]
+    heads = ["type", "request", "by", "data", "a signature is over", "an agent's database role may append it"]
+    return table(heads, [(f"`{event}`", *rest, rights[agents_rights()[event]]) for event, *rest in rows])
 
 
 def filled(name, **parts):
@@ -62,21 +72,19 @@ def drop_in():
     return {key: value for key, value in load(f"{PRESETS}/mistaber.yaml").items() if key != "checks"}
 
 
+def schema():
+    head = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "phasegate workflow"}
+    return head | WORKFLOW.type.schema
+
+
 def files():
-    schema = "statemachine/workflow/schema.json"
-    readers = ",".join(f'\n{" " * 12}"{name}"' for name in catalogue.READERS)
     return {
         "docs/workflow.md": filled(
             "docs/workflow.md", lifecycle=f"```mermaid\n{lifecycle_diagram()}\n```\n\n{only_if()}"
         ),
-        "docs/log-format.md": filled("docs/log-format.md", events=events()),
+        "docs/log-format.md": filled("docs/log-format.md", events=event_table()),
         "statemachine/mistaber/drop-in.json": json.dumps(translate(drop_in())) + "\n",
-        schema: re.sub(
-            r'(?s)("reader": \{\s*"enum": \[).*?(\s*\])',
-            rf"\1{readers}\2",
-            (SOURCE / schema).read_text("utf-8"),
-            count=1,
-        ),
+        "statemachine/workflow/schema.json": json.dumps(schema(), indent=2) + "\n",
     }
 
 

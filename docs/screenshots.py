@@ -14,7 +14,7 @@ from rich.console import Console
 from rich.terminal_theme import MONOKAI
 
 from phasegate.cli.screens import status_lines
-from statemachine.journal.stores import ORIGINS
+from phasegate.statemachine.store.location import ORIGINS
 from tests.crowd import Crowd
 from tests.database import Database
 from tests.support import BIN, Repo

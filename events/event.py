@@ -2,18 +2,44 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 import os
 import time
-from hashlib import sha256
+from typing import Any, NotRequired, TypedDict
 
-from events.errors import InvalidEventError, NewerLogError
+from phasegate.events.errors import InvalidEventError, NewerLogError
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
 
-    from events.store import Event, Head
+class Actor(TypedDict):
+    kind: str
+    name: str
+    channel: str
+    via: NotRequired[str]  # what a human answered with, within that channel. No rule reads it
+
+
+class Event(TypedDict):
+    v: int
+    rules: int
+    log: str
+    seq: int
+    prev: str
+    id: str
+    time: str
+    type: str
+    session: str | None
+    actor: Actor
+    data: dict[str, Any]
+
+
+class Head(TypedDict):
+    seq: int
+    hash: str
+
+
+Entry = tuple[Event, str]
+"""An event and its line. The line's bytes are what is stored and hashed."""
+
 
 FORMAT = 1
 MAX_LINE = 32 * 2**20
@@ -29,7 +55,7 @@ def encode(value: Any) -> str:
 
 
 def digest(text: str) -> str:
-    return sha256(text.encode("utf-8", "surrogatepass")).hexdigest()
+    return hashlib.sha256(text.encode("utf-8", "surrogatepass")).hexdigest()
 
 
 def fingerprint(value: Any) -> str:

@@ -6,8 +6,8 @@ import io
 from collections.abc import Iterable, Iterator
 from typing import IO
 
-from events.errors import InvalidEventError
-from events.event import MAX_LINE, START, digest, encode
+from phasegate.events.errors import InvalidEventError
+from phasegate.events.event import MAX_LINE, START, digest, encode
 
 _SEAL = '{"type":"seal",'
 

@@ -10,30 +10,23 @@ from __future__ import annotations
 import os
 import sqlite3
 import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from typing import Any, TypeVar
 
-from events.errors import ConflictError, DuplicateError, StoreError
-from events.event import START, digest
+from phasegate.events.errors import ConflictError, DuplicateError, StoreError
+from phasegate.events.event import START, Entry, Head, digest
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator, Sequence
-    from typing import Any, TypeVar
-
-    from events.store import Entry, Head
-
-    T = TypeVar("T")
+T = TypeVar("T")
 
 SCHEMA = 1
 LOCK_SECONDS = 2.0
 BATCH = 2000
 REPAIR = "A human can run `phasegate doctor --repair`, which keeps every event that still verifies."
 
-_TABLES = (
-    "CREATE TABLE events (seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, type TEXT NOT NULL,"
-    " line TEXT NOT NULL)",
-    "CREATE TABLE snapshot (id INTEGER PRIMARY KEY CHECK (id = 1), state TEXT NOT NULL, sum TEXT NOT NULL)",
-    f"PRAGMA user_version = {SCHEMA}",
-)
+_EVENTS = "events (seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, type TEXT NOT NULL, line TEXT NOT NULL)"
+_SNAPSHOT = "snapshot (id INTEGER PRIMARY KEY CHECK (id = 1), state TEXT NOT NULL, sum TEXT NOT NULL)"
+_MOVED = "moved"
 _CURES = {
     sqlite3.SQLITE_BUSY: "is locked by another process. Stop that process, then try again.",
     sqlite3.SQLITE_FULL: "cannot grow: the disk is full. Free some space, then try again.",
@@ -44,8 +37,9 @@ _CURES = {
 
 
 class SqliteStore:
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, patience: float = LOCK_SECONDS) -> None:
         self.path = path
+        self._patience = patience  # with a lock under which nothing is written
         self._connection: sqlite3.Connection | None = None
 
     def load(self) -> tuple[Head, str | None]:
@@ -63,22 +57,23 @@ class SqliteStore:
     def append(self, expected: Head, entries: Sequence[Entry], snapshot: str | None) -> None:
         def write(db: sqlite3.Connection) -> None:
             if not self._has_tables(db):
-                for statement in _TABLES:
-                    db.execute(statement)
+                db.execute(f"CREATE TABLE {_EVENTS}")
+                db.execute(f"CREATE TABLE {_SNAPSHOT}")
+                db.execute(f"PRAGMA user_version = {SCHEMA}")
             if _head(db) != expected:
                 raise ConflictError("The log has moved on.")
             rows = [(event["seq"], event["id"], event["type"], line) for event, line in entries]
             try:
                 db.executemany("INSERT INTO events VALUES (?, ?, ?, ?)", rows)
             except sqlite3.IntegrityError as error:
-                if str(error) == "moved":
+                if str(error) == _MOVED:
                     raise StoreError("The log has just moved to PostgreSQL. Try again.") from None
                 raise DuplicateError("The log already holds this event.") from None
             if snapshot is not None:
-                db.execute(_TABLES[1].replace("TABLE", "TABLE IF NOT EXISTS"))
+                db.execute(f"CREATE TABLE IF NOT EXISTS {_SNAPSHOT}")
                 db.execute("REPLACE INTO snapshot VALUES (1, ?, ?)", (snapshot, digest(snapshot)))
 
-        self._transaction("BEGIN IMMEDIATE", write)
+        self._transaction(write, writes=True)
 
     def has(self, event_id: str) -> bool:
         return bool(self._rows("SELECT 1 FROM events WHERE id = ?", event_id))
@@ -91,7 +86,7 @@ class SqliteStore:
         )
         while rows := self._rows(query, after, 2**62 if until is None else until, *skip):
             after = rows[-1][0]
-            yield from [row[1] for row in rows]
+            yield from [line for _, line in rows]
 
     def wait(self, after: int, seconds: float) -> None:
         deadline = time.monotonic() + seconds
@@ -103,8 +98,16 @@ class SqliteStore:
             self._connection.close()
             self._connection = None
 
-    def leaving(self) -> Fence:
-        return Fence(self.path)
+    @contextmanager
+    def leaving(self) -> Iterator[None]:
+        """Hold every writer up meanwhile and, unless that is interrupted, turn them away for good."""
+        with closing(sqlite3.connect(self.path, timeout=LOCK_SECONDS * 5, isolation_level=None)) as db:
+            db.execute("BEGIN IMMEDIATE")
+            yield
+            db.execute(
+                f"CREATE TRIGGER moved BEFORE INSERT ON events BEGIN SELECT RAISE(ABORT, '{_MOVED}'); END"
+            )
+            db.execute("COMMIT")
 
     def _rows(self, query: str, *values: object) -> list[Any]:
         return self._reading(lambda db: db.execute(query, values).fetchall(), [])
@@ -112,7 +115,7 @@ class SqliteStore:
     def _reading(self, work: Callable[[sqlite3.Connection], T], empty: T) -> T:
         if not os.path.exists(self.path):
             return empty
-        return self._transaction("BEGIN", lambda db: work(db) if self._has_tables(db) else empty)
+        return self._transaction(lambda db: work(db) if self._has_tables(db) else empty, writes=False)
 
     def _has_tables(self, db: sqlite3.Connection) -> bool:
         (version,) = db.execute("PRAGMA user_version").fetchone()
@@ -120,36 +123,36 @@ class SqliteStore:
             raise StoreError(f"The log {self.path} is from a newer version of phasegate. Upgrade phasegate.")
         return bool(version)
 
-    def _transaction(self, begin: str, work: Callable[[sqlite3.Connection], T]) -> T:
-        deadline, written = time.monotonic() + LOCK_SECONDS, None
+    def _transaction(self, work: Callable[[sqlite3.Connection], T], writes: bool) -> T:
+        deadline, written = time.monotonic() + self._patience, None
         while True:
             try:
-                return self._attempt(begin, work)
+                return self._attempt(work, writes)
             except sqlite3.Error as error:
                 code = getattr(error, "sqlite_errorcode", 0) & 0xFF
                 if code == sqlite3.SQLITE_BUSY:
                     # A file that keeps changing has a queue of writers, not a stuck one.
                     before, written = written, os.stat(self.path).st_mtime_ns
                     if before not in (None, written):
-                        deadline = time.monotonic() + LOCK_SECONDS
+                        deadline = time.monotonic() + self._patience
                     if time.monotonic() < deadline:
                         time.sleep(0.002 + os.urandom(1)[0] / 32_000)
                         continue
                 cure = _CURES.get(code, f"is damaged ({error}). {REPAIR}")
                 raise StoreError(f"The log {self.path} {cure}") from error
 
-    def _attempt(self, begin: str, work: Callable[[sqlite3.Connection], T]) -> T:
+    def _attempt(self, work: Callable[[sqlite3.Connection], T], writes: bool) -> T:
         if not self._connection:
             self._connection = sqlite3.connect(self.path, timeout=0, isolation_level=None)
         db = self._connection
         try:
-            if begin != "BEGIN":
+            if writes:
                 db.execute("PRAGMA synchronous = FULL")
                 # A writer that holds the lock only waits for readers, and keeps new ones out meanwhile.
-                db.execute(begin)
+                db.execute("BEGIN IMMEDIATE")
                 db.execute("PRAGMA busy_timeout = 500")
             else:
-                db.execute(begin)
+                db.execute("BEGIN")
             result = work(db)
             db.execute("COMMIT")
             return result
@@ -157,24 +160,6 @@ class SqliteStore:
             if db.in_transaction:
                 db.execute("ROLLBACK")
             db.execute("PRAGMA busy_timeout = 0")
-
-
-class Fence:
-    """Holds every writer up meanwhile and, unless that is interrupted, turns them away for good."""
-
-    def __init__(self, path: str) -> None:
-        self.db = sqlite3.connect(path, timeout=LOCK_SECONDS * 5, isolation_level=None)
-
-    def __enter__(self) -> None:
-        self.db.execute("BEGIN IMMEDIATE")
-
-    def __exit__(self, kind: object, *_: object) -> None:
-        if kind is None:
-            self.db.execute(
-                "CREATE TRIGGER moved BEFORE INSERT ON events BEGIN SELECT RAISE(ABORT, 'moved'); END"
-            )
-            self.db.execute("COMMIT")
-        self.db.close()
 
 
 class Mutex:
@@ -185,12 +170,10 @@ class Mutex:
         self.db: sqlite3.Connection | None = None
 
     def __enter__(self) -> None:
-        try:
-            if self.path:
+        if self.path:
+            with suppress(sqlite3.Error):
                 self.db = sqlite3.connect(self.path, timeout=3, isolation_level=None)
                 self.db.execute("BEGIN EXCLUSIVE")
-        except sqlite3.Error:
-            pass
 
     def __exit__(self, *_: object) -> None:
         if self.db:

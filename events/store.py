@@ -1,37 +1,9 @@
-"""What every store offers. Imported for its types only."""
+"""What every store offers."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NotRequired, Protocol, TypedDict
+from typing import Protocol
 
-
-class Actor(TypedDict):
-    kind: str
-    name: str
-    channel: str
-    via: NotRequired[str]  # what a human answered with, within that channel. No rule reads it
-
-
-class Event(TypedDict):
-    v: int
-    rules: int
-    log: str
-    seq: int
-    prev: str
-    id: str
-    time: str
-    type: str
-    session: str | None
-    actor: Actor
-    data: dict[str, Any]
-
-
-class Head(TypedDict):
-    seq: int
-    hash: str
-
-
-Entry = tuple[Event, str]
-"""An event and its line. The line's bytes are what is stored and hashed."""
+from phasegate.events.event import Entry, Head
 
 
 class Store(Protocol):

@@ -2,33 +2,21 @@
 
 from __future__ import annotations
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-    from typing import Any
+from collections.abc import Callable
+from typing import Any
 
-    from events.errors import Error
-    from events.store import Actor
-    from hooks.effects.change import Change
-    from hooks.evidence.outcome import Outcome
+from phasegate.events.errors import Error
+from phasegate.events.event import Actor
+from phasegate.hooks.changes import Change
 
 BEFORE, AFTER, START, TYPED, SETTINGS, OTHER = "before", "after", "start", "typed", "settings", "other"
 ASKING, TURN_END = "asking", "turn end"  # a dialog opens; the agent has stopped, and it is the human's turn
 PROMPT = "prompt"  # the human has sent a message, and a turn begins
 
 
-class Plan:
-    """What a host's own plan dialog is about."""
-
-    def __init__(self, text: str, was_edited: bool, rival: Callable[[list[str]], str | None]) -> None:
-        self.text = text
-        self.was_edited = was_edited  # by the human, in the dialog
-        self.rival = (
-            rival  # for these project folders: where a hook is configured that could answer the dialog
-        )
-
-
 class Call:
+    """One run of a hook. A host fills in what it knows."""
+
     def __init__(self, moment: str, cwd: str, actor: Actor, is_question: bool = False) -> None:
         self.moment = moment
         self.cwd = cwd
@@ -39,31 +27,37 @@ class Call:
         self.project_dir: str | None = None
         self.id: str | None = None  # the same before and after one tool call
         self.delivery: str | None = None  # the same when one payload is delivered twice
+
+        # What it is about.
         self.changes: list[Change] = []
-        self.tool: tuple[str, dict[str, Any]] | None = None  # one that the host does not build in
-        self.tool_names: list[str] = []  # what else it may be called, where the host's name is ambiguous
-        self.unknown: Error | None = None  # why it cannot be judged, though it could change files
         self.command: str | None = None  # for the shell
         self.is_powershell = False  # and not bash
         self.is_background = False  # the host runs it as a job, which goes on after the call
-        self.may_have_jobs = True  # unless the host says that none is running
-        self.has_sub_agents = False  # the host says that some are still at work
-        self.is_sub_agent = False  # though it has a `chat` of its own
         self.outcome: Outcome | None = None
+        self.tool: tuple[str, dict[str, Any]] | None = None  # one that the host does not build in
+        self.tool_names: list[str] = []  # what else it may be called, where the host's name is ambiguous
+        self.unknown: Error | None = None  # why it cannot be judged, though it could change files
         self.typed: tuple[str, str] | None = None  # one of our slash commands, and its arguments
-        self.settings_file: str | None = None
-        self.chat: str | None = None  # the conversation. None where the human sees nothing, as in a sub-agent
-        self.conversation: str | None = None  # the same, and for a sub-agent that of its main agent
-        self.last_message = ""  # the agent's, as its turn ends
         self.plan: Plan | None = None
+        self.settings_file: str | None = None
+        self.last_message = ""  # the agent's, as its turn ends
+
+        # The conversation that it is of.
+        self.chat: str | None = None  # None where the human sees nothing, as in a sub-agent
+        self.conversation: str | None = None  # the same, and for a sub-agent that of its main agent
+        self.client: int | None = None  # the client's process, if a human attends it
+        self.is_sub_agent = False  # though it has a `chat` of its own
+        self.has_sub_agents = False  # the host says that some are still at work
+        self.may_have_jobs = True  # unless the host says that none is running
         self.is_planning = False  # the host is in its plan mode
+
+        # Where its host falls short.
         self.can_type_unseen = False  # the agent can type into the running command, and no hook hears of it
         self.skips_git_hooks = False  # the host's shell does
         self.may_come_twice = False  # through two settings files
         self.hears_prompts = True  # a hook of the host's can speak to the agent as a turn begins
         self.reaches_agent = True  # a reply that is no denial does
         self.reaches_human = True
-        self.client: int | None = None  # its process, if a human attends it
 
     @property
     def whose(self) -> str | None:
@@ -73,6 +67,36 @@ class Call:
     @property
     def folders(self) -> list[str]:
         return [self.cwd, *filter(None, [self.project_dir])]
+
+
+class Outcome:
+    """How a shell command ended."""
+
+    def __init__(self, text: str = "", exit_code: int | None = None) -> None:
+        self.text = text
+        self.exit_code = exit_code
+        self.hider = "the rest of the command"  # of an exit code that is not known
+        self.file: str | None = None  # holds the whole output, where `text` is only its start
+        self.has_end = True  # whether the output runs to its real end
+        self.unfinished: str | None = None  # why the command has not run to its end
+        self.may_go_on = False  # as a job in the background
+        self.seconds: float | None = None
+
+    @classmethod
+    def unseen(cls) -> Outcome:
+        """That of a command which another tool ran."""
+        outcome = cls()
+        outcome.unfinished = "another tool ran it, and its exit code is not known"
+        return outcome
+
+
+class Plan:
+    """What a host's own plan dialog is about."""
+
+    def __init__(self, text: str, was_edited: bool, rival: Callable[[list[str]], str | None]) -> None:
+        self.text = text
+        self.was_edited = was_edited  # by the human, in the dialog
+        self.rival = rival  # for these folders: where a hook is configured that could answer the dialog
 
 
 class Reply:

@@ -8,15 +8,15 @@ import os
 import sys
 import time
 
-from events.errors import Error
-from hooks import diagnostics, hosts
-from hooks.call import ASKING, BEFORE, SETTINGS, TURN_END, TYPED, Call, Reply
-from hooks.handlers import dispatch
-from hooks.handlers.projects import Projects
-from hooks.hosts.host import PayloadError
-from statemachine.model.state import SYSTEM
-from statemachine.wording.text import visible
-from statemachine.worktree.lifetime import LIFETIME
+from phasegate.events.errors import Error
+from phasegate.hooks import dispatch, fast, hosts, projects, turn
+from phasegate.hooks.call import ASKING, BEFORE, SETTINGS, TURN_END, TYPED, Call, Reply
+from phasegate.hooks.hosts import original
+from phasegate.hooks.hosts.host import PayloadError
+from phasegate.statemachine import explain
+from phasegate.statemachine.lifetime import LIFETIME
+from phasegate.statemachine.state import SYSTEM
+from phasegate.statemachine.text import visible
 
 MAX_PAYLOAD = 32 * 2**20
 ANSWER_SECONDS = 4.0
@@ -26,14 +26,62 @@ READING_SECONDS = 3.0
 _MODE_SECONDS = 0.5
 
 
+def main(arguments: list[str]) -> None:
+    options, waits = {}, "--wait" in arguments
+    arguments = [each for each in arguments if each != "--wait"]
+    while arguments[1:] and arguments[0] in ("--as", "--host"):
+        options[arguments[0]], arguments = arguments[1], arguments[2:]
+    LIFETIME.is_a_hook = True
+    if waits:
+        _wait()
+        return
+    script, given = options.get("--as"), "".join(arguments[:1])
+    exchange = Exchange(script)
+    try:
+        exchange.host = hosts.named(name := options.get("--host"))
+        exchange.is_named = name not in (None, hosts.NAMES[0])
+        exchange.event = "" if exchange.is_named else None
+        content = os.fsencode(given) or sys.stdin.buffer.read(MAX_PAYLOAD + 1)
+        while len(content) > MAX_PAYLOAD and sys.stdin.buffer.read(2**20):
+            pass  # the host is still writing
+        LIFETIME.deadline = time.monotonic() + READING_SECONDS
+        _thread.start_new_thread(exchange.watchdog, ())
+        reply = exchange.answer(content)
+    except Error as error:
+        reply = exchange.failure(str(error))
+    except OSError as error:
+        reply = exchange.failure(f"{error}. Check that the disk is not full and the folder is writable.")
+    except Exception as error:
+        reply = exchange.failure(explain.bug(error))
+    explain.line("answered", hook=exchange.event or script, reason=reply.denial or reply.headline)
+    exchange.say(reply)
+
+
+def _wait() -> None:
+    """Exit 2 is what wakes the agent, so no failure may end in it."""
+    text = sys.stdin.buffer.read(MAX_PAYLOAD).decode("utf-8-sig", "replace")
+    try:
+        payload = json.loads(text)
+        said = turn.wait_for_answer(hosts.sender(payload).parse(payload, text))
+    except (Error, OSError, ValueError):
+        explain.line("failed", exc_info=True)
+        return
+    if said:
+        os.write(2, f"{visible(said)}\n".encode())
+        sys.exit(2)
+
+
 class Exchange:
+    """One payload and its reply. It keeps what is known so far, as a failure must be answered in the right form."""
+
     def __init__(self, script: str | None = None) -> None:
         self.script = script  # the original script that handed over to us
         self.host = hosts.named()
         self.is_named = False  # or else the payload tells whose it is
         self.event: str | None = None  # the host's name for it, or None for the original protocol
-        self.understood = False
-        self.projects: Projects | None = None  # of the call, once it is read
+        self.understood = False  # the payload is known to be of the original protocol
+        self.call: Call | None = None  # once it is read
+        self.projects: projects.Projects | None = None  # its own, unless it was a usual one
         self._speaking = _thread.allocate_lock()
 
     def answer(self, content: bytes) -> Reply:
@@ -49,16 +97,18 @@ class Exchange:
             self.host = hosts.sender(payload)
             self.event = self.host.event_in(text)
         if self.event is None:
-            return self._answer_bare(text, payload)
+            return self._answer_original(text, payload)
         call = self.host.parse(payload, text)
-        self.event, self.projects = call.event, Projects(call)
+        self.event, self.call = call.event, call
+        explain.begin(call.id or call.event)
+        if fast.allows(call):
+            return Reply()
+        self.projects = projects.Projects(call)
         return dispatch.handle(call, self.projects)
 
-    def _answer_bare(self, text: str, payload: object) -> Reply:
-        from hooks.hosts import original  # noqa: PLC0415 - no host's call needs it
-
+    def _answer_original(self, text: str, payload: object) -> Reply:
         call = original.parse(self.script, text, payload)
-        self.projects = Projects(call)
+        self.projects = projects.Projects(call)
         self.understood = bool(self.script) or isinstance(payload, dict)
         if call.unknown:  # another client, which would take no notice of the original reply
             self.event = ""
@@ -70,8 +120,6 @@ class Exchange:
 
     def failure(self, cause: str) -> Reply:
         """Whatever might be a gate fails closed, unless it only watches. Recording never blocks, but says so."""
-        from hooks.hosts import original  # noqa: PLC0415 - as above
-
         reply, moment = Reply(), self.host.moment_of(self.event or "")
         if moment == BEFORE and self._only_watches():
             reply.for_human.append(f"phasegate is only watching, and could not judge this call. {cause}")
@@ -88,10 +136,10 @@ class Exchange:
 
         def ask() -> None:
             try:
-                projects = self.projects or Projects(Call(BEFORE, os.getcwd(), SYSTEM))
-                answers.append(projects.only_watch())
+                known = self.projects or projects.Projects(self.call or Call(BEFORE, os.getcwd(), SYSTEM))
+                answers.append(known.only_watch())
             except Exception:
-                diagnostics.debug("failed", exc_info=True)
+                explain.line("failed", exc_info=True)
             finally:
                 done.release()
 
@@ -105,8 +153,6 @@ class Exchange:
         self._speaking.acquire()
         LIFETIME.end()
         if self.event is None and (self.understood or self.script or not reply.denial):
-            from hooks.hosts import original  # noqa: PLC0415 - as above
-
             output, code = original.render(reply), 0
         else:
             output, code = self.host.render(self.event or "", reply)
@@ -118,54 +164,6 @@ class Exchange:
         finally:
             os._exit(code)  # everything is stored, and tearing the interpreter down takes milliseconds
 
-    def watch(self) -> None:
+    def watchdog(self) -> None:
         time.sleep(ANSWER_SECONDS)
         self.say(self.failure(f"It took over {ANSWER_SECONDS:g} s. Run `phasegate status`, then try again."))
-
-
-def wait() -> None:
-    """Exit 2 is what wakes the agent, so no failure may end in it."""
-    from hooks.handlers.waking import wait_for_answer  # noqa: PLC0415 - no other call needs it
-
-    text = sys.stdin.buffer.read(MAX_PAYLOAD).decode("utf-8-sig", "replace")
-    try:
-        payload = json.loads(text)
-        said = wait_for_answer(hosts.sender(payload).parse(payload, text))
-    except (Error, OSError, ValueError):
-        diagnostics.debug("failed", exc_info=True)
-        return
-    if said:
-        os.write(2, f"{visible(said)}\n".encode())
-        sys.exit(2)
-
-
-def main(arguments: list[str]) -> None:
-    options, waits = {}, "--wait" in arguments
-    arguments = [each for each in arguments if each != "--wait"]
-    while arguments[1:] and arguments[0] in ("--as", "--host"):
-        options[arguments[0]], arguments = arguments[1], arguments[2:]
-    LIFETIME.is_a_hook = True
-    if waits:
-        wait()
-        return
-    script, given = options.get("--as"), "".join(arguments[:1])
-    exchange = Exchange(script)
-    try:
-        exchange.host = hosts.named(name := options.get("--host"))
-        exchange.is_named = name not in (None, hosts.NAMES[0])
-        exchange.event = "" if exchange.is_named else None
-        content = os.fsencode(given) or sys.stdin.buffer.read(MAX_PAYLOAD + 1)
-        while len(content) > MAX_PAYLOAD and sys.stdin.buffer.read(2**20):
-            pass  # the host is still writing
-        LIFETIME.deadline = time.monotonic() + READING_SECONDS
-        _thread.start_new_thread(exchange.watch, ())
-        reply = exchange.answer(content)
-    except Error as error:
-        reply = exchange.failure(str(error))
-    except OSError as error:
-        reply = exchange.failure(f"{error}. Check that the disk is not full and the folder is writable.")
-    except Exception as error:
-        diagnostics.debug("failed", exc_info=True)
-        reply = exchange.failure(diagnostics.bug(error))
-    diagnostics.debug("answered", hook=exchange.event or script, denial=reply.denial, said=reply.headline)
-    exchange.say(reply)

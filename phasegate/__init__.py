@@ -3,8 +3,8 @@
 # The hook starts from this package, so nothing is imported until it is asked for.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from events.errors import Error
-    from phasegate._api import check, replay, request, status, verify
+    from phasegate.api import check, replay, request, status, verify
+    from phasegate.events.errors import Error
 
 __all__ = ["Error", "check", "replay", "request", "status", "verify"]
 
@@ -12,6 +12,6 @@ __all__ = ["Error", "check", "replay", "request", "status", "verify"]
 def __getattr__(name: str) -> object:
     if name not in __all__:
         raise AttributeError(f"module 'phasegate' has no attribute {name!r}")
-    import phasegate._api  # noqa: PLC0415
+    import phasegate.api  # noqa: PLC0415
 
-    return getattr(phasegate._api, name)
+    return getattr(phasegate.api, name)

@@ -1,1 +1,1 @@
-"""The rules: pure functions of the log, and under `edge` what gathers their facts."""
+"""Checkpoints, gates and their rooms. docs/architecture.md says where to begin."""

@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
-from statemachine.actions.project import Project
-from statemachine.mistaber import drop_in
-from statemachine.mistaber.companion import Mistaber
-from statemachine.worktree import roots
-from statemachine.worktree.home import Home
+from phasegate.statemachine.home import Home, initialised_above
+from phasegate.statemachine.mistaber import drop_in
+from phasegate.statemachine.mistaber.session_file import Mistaber
+from phasegate.statemachine.project import Project
+from phasegate.statemachine.sessions import loans
 
 
 def roots_above(folder: str) -> list[str]:
     """The roots whose gates apply in `folder`, nearest first."""
-    return roots.initialised_above(folder) or list(filter(None, [drop_in.root_above(folder)]))
+    if roots := initialised_above(folder):
+        return roots
+    root = drop_in.root_above(folder)
+    return [root] if root else []
 
 
 def open_project(root: str, note_folders: tuple[str, ...] = ()) -> Project:
     home = Home(root, note_folders)
     if not home.lender:
         return Project(home, Mistaber(home))
-    from statemachine.actions.borrower import Borrower  # noqa: PLC0415 - few trees need it
-
-    return Borrower(home, Mistaber(home), lambda lender: open_project(lender, note_folders))
+    return loans.Borrower(home, Mistaber(home), lambda lender: open_project(lender, note_folders))

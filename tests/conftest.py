@@ -1,15 +1,28 @@
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
-from statemachine.wording.audience import AUDIENCE
+from phasegate.statemachine.store.journal import Transaction
+from phasegate.statemachine.text import AUDIENCE
 from tests.database import Database, programs
 from tests.flow import Flow
-from tests.support import BIN, Repo
+from tests.support import BIN, Repo, check_declared
 from tests.week import Week
+
+MEMORY = "/dev/shm"
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_configure(config):
+    """Scratch projects go in memory where there is room, as each event waits for its file to reach the disk."""
+    if os.path.isdir(MEMORY) and "TMPDIR" not in os.environ:
+        room = os.statvfs(MEMORY)
+        if room.f_bavail * room.f_frsize > 8 * 2**30 and not room.f_flag & os.ST_NOEXEC:
+            os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", MEMORY)
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -49,6 +62,19 @@ def isolated(tmp_path_factory):
         patch.setenv("PAGER", "cat")
         patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
         yield
+
+
+@pytest.fixture(autouse=True)
+def _events_are_as_declared(monkeypatch):
+    """Whichever of our own code adds one, in any test. What a test forges is its own affair."""
+    add = Transaction.add
+
+    def checked(self, kind, data, *more, **named):
+        if sys._getframe(1).f_globals["__name__"].startswith("phasegate."):
+            check_declared(kind, data)
+        add(self, kind, data, *more, **named)
+
+    monkeypatch.setattr(Transaction, "add", checked)
 
 
 @pytest.fixture(autouse=True)

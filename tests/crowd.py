@@ -3,11 +3,11 @@
 import itertools
 import re
 
-from events.event import START, digest, encode, new_id, parse
-from statemachine.journal import provenance, snapshot
-from statemachine.journal.server import server_at, store_of
-from statemachine.rules.audit import Replay
-from statemachine.worktree.blobs import named_in
+from phasegate.events.event import START, digest, encode, new_id, parse
+from phasegate.statemachine.audit import Replay
+from phasegate.statemachine.git.blobs import named_in
+from phasegate.statemachine.store import journal, provenance
+from phasegate.statemachine.store.server_log import server_at
 
 
 class Crowd:
@@ -31,7 +31,9 @@ class Crowd:
         for is_human, run in itertools.groupby(steps, lambda step: step[0]["actor"]["kind"] == "human"):
             events, lines, states = zip(*run, strict=True)
             entries = list(zip(events, lines, strict=True))
-            self.store("rita" if is_human else login, log).append(head, entries, snapshot.dumped(states[-1]))
+            self.store("rita" if is_human else login, log).append(
+                head, entries, journal.to_snapshot(states[-1])
+            )
             head = states[-1]["head"]
         shown = [each["submission"] for each in replay.state["checkpoints"].values() if each["submission"]]
         self.store(login, log).put_blobs(
@@ -45,7 +47,7 @@ class Crowd:
         if role not in self.servers:
             self.servers[role] = server_at(self.database.address(role))
             self.servers[role].seconds = 60
-        return store_of(self.servers[role], log)
+        return self.servers[role].store(log)
 
     def close(self):
         for server in self.servers.values():

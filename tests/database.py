@@ -9,8 +9,8 @@ import tempfile
 
 import psycopg
 
-from statemachine.admin import team
-from statemachine.journal.server import server_at
+from phasegate.statemachine.store.server_log import server_at
+from phasegate.statemachine.teams import rights
 
 
 def programs():
@@ -35,7 +35,7 @@ class Database:
         if empty:
             return
         server = server_at(self.address("admin"))
-        team.initialise(server)
+        rights.initialise(server)
         server.close()
         for name, role in {
             "agent": "agent",

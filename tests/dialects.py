@@ -6,9 +6,9 @@ import os
 import subprocess
 from unittest import mock
 
-from events.errors import Error
-from hooks import hosts
-from hooks.main import Exchange
+from phasegate.events.errors import Error
+from phasegate.hooks import hosts
+from phasegate.hooks.main import Exchange
 from phasegate.setup import install
 from tests.flow import PLAN, SAVED, Flow
 

@@ -1,6 +1,6 @@
 """The difference between two texts, as a review has it."""
 
-from statemachine.facts.diffs import Change, of_changes
+from phasegate.statemachine.git.diffs import Change, of_changes
 
 
 def compare(path, kind, old, new):

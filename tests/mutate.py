@@ -1,13 +1,13 @@
-"""Changes the model and the rules in small ways, one at a time, and fails if nothing notices.
+"""Changes the spine and the judge in small ways, one at a time, and fails if nothing notices.
 
     python -m tests.mutate [--corpus | --direct] [--allowed] [WORD...]
 
-The frozen corpus is asked first. What only version 2 or a live request reaches is out of its sight, so the direct
-tests are asked next. `--corpus` and `--direct` ask one of them alone.
+The direct tests and the frozen corpus are asked, until one of them notices.
+`--corpus` and `--direct` ask one of them alone.
 
 Words choose the mutants whose file or label holds one of them. The mutants that `mutants.toml` allows are
 not run. `--allowed` runs them instead, to find entries that are no longer needed. No source file is changed: each
-mutant is compiled in memory and imported in a forked process.
+mutant is compiled in memory and planted in a forked process.
 """
 
 import ast
@@ -33,9 +33,9 @@ from typing import NamedTuple
 from tests import corpus
 
 SOURCE = Path(__file__).parent.parent
-ROOMS = ("statemachine/model", "statemachine/rules")
-RULE_FILES = sorted(str(f) for room in ROOMS for f in (SOURCE / room).rglob("*.py") if f.name != "shapes.py")
-DIRECT_TESTS = sorted(f for room in ROOMS for f in (SOURCE / "tests" / room).glob("test_*.py"))
+HELD = ("machine", "checkpoints", "events", "state", "decide", "evolve", "gate", "audit", "approvals/judge")
+RULE_FILES = [str(SOURCE / f"phasegate/statemachine/{name}.py") for name in HELD]
+DIRECT_TESTS = sorted((SOURCE / "tests/statemachine").glob("**/rules/test_*.py"))
 SECONDS = 60
 FLIPS = {
     ast.Eq: [ast.NotEq],
@@ -82,7 +82,8 @@ class Mutant(NamedTuple):
     @property
     def keys(self):
         """What the allow-list may call it."""
-        return {self.label, *map(text, self.trail[1:])}
+        arguments = (f"{node.arg}=" for node in self.trail if isinstance(node, ast.keyword))
+        return {self.label, *map(text, self.trail[1:]), *arguments}
 
     @property
     def lines(self):
@@ -92,10 +93,12 @@ class Mutant(NamedTuple):
         statement = self.statement
         if isinstance(statement, ast.FunctionDef):  # a default value
             return None
+        if any(text(each) == "cache" for node in self.trail for each in getattr(node, "decorator_list", ())):
+            return None
         return [(self.file, line) for line in range(statement.lineno, statement.end_lineno + 1)]
 
-    def compiled(self):
-        """This changes the tree, so it is for the forked process."""
+    def plant(self, code, anew):
+        """In the forked process. A plain function gets new code where it stands; for the rest, all is loaded anew."""
         parent, old = self.trail[-2:]
         new = ast.fix_missing_locations(ast.copy_location(self.new, old))
         for field, value in ast.iter_fields(parent):
@@ -103,7 +106,21 @@ class Mutant(NamedTuple):
                 setattr(parent, field, new)
             elif isinstance(value, list):
                 value[:] = [new if each is old else each for each in value]
-        return compile(self.trail[0], self.file, "exec", dont_inherit=True)
+        path = self.trail[1 : 3 if isinstance(self.trail[1], ast.ClassDef) else 2]
+        if not anew and isinstance(path[-1], ast.FunctionDef) and not path[-1].decorator_list:
+            owner = sys.modules[next(name for name, (file, _) in code.items() if file == self.file)]
+            compiled = compile(ast.Module(path[:1], []), self.file, "exec")
+            for node in path:
+                owner = getattr(owner, node.name)
+                compiled = next(c for c in compiled.co_consts if getattr(c, "co_name", None) == node.name)
+            owner.__code__ = compiled
+            return
+        by_file = {**dict(code.values()), self.file: compile(self.trail[0], self.file, "exec")}
+        get_code = SourceFileLoader.get_code
+        SourceFileLoader.get_code = lambda self, name: by_file.get(self.path) or get_code(self, name)
+        for name in code:
+            del sys.modules[name]
+        corpus.phasegate = importlib.import_module("phasegate")
 
 
 @functools.cache
@@ -121,6 +138,7 @@ def is_left_alone(parent, field, node):
     """Types, sentences, what an error says, a last `return None`, and keys, which could only raise KeyError."""
     return (
         field in ("annotation", "returns")
+        or (isinstance(node, ast.Assign) and re.match(r"[A-Z][a-z]\w* = ", text(node)))
         or isinstance(parent, ast.Raise)
         or is_wording(node)
         or (isinstance(parent, ast.FunctionDef) and node is parent.body[-1] and text(node) == "return None")
@@ -237,7 +255,7 @@ def remember_signature_checks():
 
 
 def coverage(every, files):
-    """For each line of the rules, the checks that run it. Each check must pass on the code as it is."""
+    """The checks that run each line of the rules, and the lines that run on import. Each check must pass as it is."""
     reached, seen = defaultdict(set), set()
 
     def on_line(frame, event, argument):
@@ -254,14 +272,14 @@ def coverage(every, files):
 
     for number, check in enumerate(every):
         if not traced(passes, check):
-            sys.exit("The corpus fails with no mutant. Run tests/test_corpus.py.")
+            sys.exit("The corpus fails with no mutant. Run tests/statemachine/legacy/test_corpus.py.")
         for line in seen:
             reached[line].add(number)
-    for file in files:  # what runs on import can matter to any check
+    on_import = set()
+    for file in files:
         traced(runpy.run_path, file)
-        for line in seen:
-            reached[line].update(range(len(every)))
-    return reached
+        on_import |= seen
+    return reached, on_import
 
 
 def product_code():
@@ -275,7 +293,7 @@ def product_code():
     return found
 
 
-def noticed_by(mutant, order, every, code):
+def noticed_by(mutant, order, every, code, anew):
     """The first of these checks to differ under the mutant, -1 if it does not even load, or None."""
     reading, writing = os.pipe()
     if not (child := os.fork()):
@@ -283,14 +301,7 @@ def noticed_by(mutant, order, every, code):
         try:
             signal.alarm(SECONDS)
             warnings.simplefilter("ignore")
-            by_file, get_code = (
-                {**dict(code.values()), mutant.file: mutant.compiled()},
-                SourceFileLoader.get_code,
-            )
-            SourceFileLoader.get_code = lambda self, name: by_file.get(self.path) or get_code(self, name)
-            for name in code:
-                del sys.modules[name]
-            corpus.phasegate = importlib.import_module("phasegate")
+            mutant.plant(code, anew)
             for number in order:
                 if not passes(every[number]):
                     break
@@ -312,17 +323,18 @@ def run(chosen, arguments):
         remember_signature_checks()
         every = [] if "--direct" in arguments else corpus_checks(folder)
         every += [] if "--corpus" in arguments else direct_checks()
-        reached, code = coverage(every, set(RULE_FILES)), product_code()
+        (reached, on_import), code = coverage(every, set(RULE_FILES)), product_code()
         if not any(file in RULE_FILES for file, _ in code.values()):
             sys.exit("The rules are not loaded from this checkout.")
         # A check that noticed one mutant is likely to notice its neighbours, so it moves to the front.
-        order = sorted(range(len(every)), key=lambda number: every[number][0] is corpus.replayed)
+        order = sorted(range(len(every)), key=lambda number: every[number][0] is not direct)
         gc.disable()
         for mutant in chosen:
             lines = mutant.lines
-            relevant = set(order) if lines is None else set().union(*(reached[line] for line in lines))
-            asked = sorted(filter(relevant.__contains__, order), key=lambda each: every[each][0] is direct)
-            number = noticed_by(mutant, asked, every, code)
+            anew = lines is None or not on_import.isdisjoint(lines)  # it can matter to any check
+            relevant = set(order) if anew else set().union(*(reached[line] for line in lines))
+            asked = list(filter(relevant.__contains__, order))
+            number = noticed_by(mutant, asked, every, code, anew)
             if number not in (None, -1):
                 order.insert(0, order.pop(order.index(number)))
             is_direct = number is not None and every[max(number, 0)][0] is direct

@@ -22,8 +22,6 @@ def recipes():
 
 
 class Cook(Week):
-    quick = True
-
     def following(self, workflow=None, preset=None, files=(), branch="feature"):
         self.set_up(FILES | dict(files), preset=preset, test=preset and "sh check.sh", workflow=workflow)
         self.add_remote()
@@ -66,7 +64,6 @@ def recipe(heading):
 def project(folder, files, **options):
     """On a new branch, with a remote."""
     week = Week(folder / "project").set_up(files, **options)
-    week.quick = True
     week.add_remote()
     week.sh("git switch -qc feature")
     return week

@@ -10,12 +10,14 @@ import uuid
 from pathlib import Path
 
 import phasegate
-from events import record
-from events.errors import Error
-from events.event import digest, encode
-from hooks.main import Exchange
+from phasegate.events import record
+from phasegate.events.errors import Error
+from phasegate.events.event import digest, encode
+from phasegate.hooks.main import Exchange
 from phasegate.setup import install
-from statemachine.projects import open_project
+from phasegate.statemachine.events import ADDED_LATER, OBSERVATIONS, REQUESTS, request_of
+from phasegate.statemachine.projects import open_project
+from tests import programs
 
 BIN = Path(sys.executable).parent
 SOURCE = Path(__file__).parent.parent
@@ -23,6 +25,14 @@ DATA = SOURCE / "tests" / "data"
 STRESS = bool(os.environ.get("PHASEGATE_STRESS"))
 SEIF = "mistaber/ontology/corpus/yd_87/seif_1.lp"
 SESSION_FILE = ".mistaber-session.yaml"
+
+
+def check_declared(kind, data):
+    """An event holds all the keys that `statemachine/events.py` says it must, and none that it does not name."""
+    name = request_of(kind, data)
+    keys = (REQUESTS[name] if name else OBSERVATIONS[kind]).holds.split()
+    required, known = {key for key in keys if key[-1] != "?"}, {key.rstrip("?") for key in keys}
+    assert required <= data.keys() <= {*known, *ADDED_LATER, "login"}, (kind, sorted(data.keys() ^ required))
 
 
 def cases(name):
@@ -170,14 +180,8 @@ class Repo:
         """With `typed`, it runs on a terminal, where that is typed."""
         ours, theirs = os.openpty()
         os.write(ours, (typed or "").encode())
-        done = subprocess.run(
-            ["phasegate", *words],
-            cwd=self.path / cwd,
-            stdin=subprocess.DEVNULL if typed is None else theirs,
-            capture_output=True,
-            text=True,
-            env={**os.environ, **(env or {})},
-            timeout=60,
+        done = programs.run(
+            ["phasegate", *words], self.path / cwd, None if typed is None else theirs, env or {}, 60
         )
         os.close(ours)
         os.close(theirs)
@@ -207,8 +211,7 @@ class Repo:
 
     def hook(self, payload, env=None, command=("phasegate-hook",)):
         text = payload if isinstance(payload, str) else json.dumps(payload)
-        options = {"capture_output": True, "text": True, "env": {**os.environ, **(env or {})}, "timeout": 20}
-        return Reply(subprocess.run(command, input=text, cwd=self.path, **options))
+        return Reply(programs.run(list(command), self.path, text, env or {}, 20))
 
     def send(self, payload):
         """As `hook`, but in this process, which takes a fraction of the time."""

@@ -7,7 +7,7 @@ import pytest
 
 from docs import generate
 from phasegate.cli import main
-from statemachine.workflow.load import parse
+from phasegate.statemachine.workflow.load import parse
 from tests.support import SOURCE, Repo
 
 PAGES = [SOURCE / "README.md", *sorted((SOURCE / "docs").glob("*.md"))]

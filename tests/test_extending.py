@@ -10,11 +10,16 @@ import pytest
 from tests.support import DATA, SOURCE, Repo, terminal
 
 HOST = """
-from hooks.call import BEFORE, Call
-from hooks.effects.change import Change
-from hooks.hosts.host import Host
+from phasegate.hooks.call import BEFORE, Call
+from phasegate.hooks.changes import Change
+from phasegate.hooks.hosts.host import Host, Setup
+
+class PlainSetup(Setup):
+    def with_hooks(self, root, needs, local):
+        return {".plain/hooks.json": b"phasegate-hook --host plain"}
 
 class Plain(Host):
+    setup = PlainSetup()
     marks, folder, settings_files = ("PLAIN_AGENT",), ".plain", (".plain/hooks.json",)
 
     def parse(self, payload, text):
@@ -25,13 +30,10 @@ class Plain(Host):
     def render(self, event, reply):
         return reply.denial or "", 0
 
-    def with_hooks(self, root, needs, local):
-        return {".plain/hooks.json": b"phasegate-hook --host plain"}
-
 HOST = Plain()
 """
 READER = """
-from hooks.evidence.reading import Reading, part
+from phasegate.hooks.readers.reading import Reading, part
 
 def is_run(step): return step.name == "expr"
 def scope(step, root): return part(step, [], [], root)
@@ -39,14 +41,14 @@ def read(ending): return Reading("pass" if ending.all_succeeded else "fail")
 def read_bare(text): return None
 """
 REQUEST = """
-from statemachine.rules.refusal import need_reason, need_session
+from phasegate.statemachine.state import need_reason, need_session
 
 def decide(state, request, facts):
     need_session(state)
     need_reason(request)
-    return [("session.renamed", {"reason": request["reason"]})]
+    return [("rename", {"reason": request["reason"]})]
 
-def evolve(state, event):
+def fold(state, event):
     state["session"] = {**state["session"], "target": event["data"]["reason"]}
 """
 
@@ -57,8 +59,8 @@ def extended(tmp_path):
 
     def extend(new_file, text, listing, after, line):
         copy = Repo(tmp_path / "source")
-        for package in ("events", "hooks", "phasegate", "statemachine"):
-            shutil.copytree(SOURCE / package, copy.path / package)
+        shutil.copytree(SOURCE / "phasegate", copy.path / "phasegate")  # through its links, as installed
+        new_file, listing = f"phasegate/{new_file}", f"phasegate/{listing}"
         assert copy.read(listing).count(after) == 1
         copy.put({new_file: text, listing: copy.read(listing).replace(after, after + line)})
 
@@ -86,8 +88,8 @@ def test_a_host(extended, tmp_path):
 
 
 def test_a_reader(extended, tmp_path):
-    listing = "statemachine/model/catalogue.py"
-    run = extended("hooks/evidence/readers/sums.py", READER, listing, "READERS = {\n", '"sums": "expr 1",\n')
+    listing = "statemachine/evidence/rules.py"
+    run = extended("hooks/readers/sums.py", READER, listing, "READERS = {", '"sums": "expr 1",\n')
     repo = Repo(tmp_path / "project")
     repo.put({"phasegate.yaml": "version: 1\ncheckpoints: {a: {evidence: {sums: {reader: sums}}}}"})
     run(repo, "command_line", "begin", "t")
@@ -97,13 +99,10 @@ def test_a_reader(extended, tmp_path):
 
 
 def test_a_kind_of_request(extended, repo):
-    line = '"rename": Kind("session.renamed", HUMAN, "Rename the session.", flags="reason"),\n'
+    rules = "__import__('phasegate.statemachine.sessions.rename', fromlist=['decide'])"
+    line = f'"rename": Kind("session.renamed", HUMAN, {rules}.decide, {rules}.fold, "reason", help="Rename.", takes_reason=True),\n'
     run = extended(
-        "statemachine/rules/requests/rename.py",
-        REQUEST,
-        "statemachine/model/catalogue.py",
-        "REQUESTS = {\n",
-        line,
+        "statemachine/sessions/rename.py", REQUEST, "statemachine/events.py", "REQUESTS = {\n", line
     )
     repo.do("begin old")
     payload = json.dumps(repo.payload("PreToolUse", "Bash", {"command": "phasegate rename -m new"}))
@@ -119,10 +118,11 @@ def test_a_kind_of_request(extended, repo):
 
 def test_old_logs_are_judged_with_no_pattern_library_and_no_loader():
     code = (
-        "import sys; sys.modules.update(dict.fromkeys(['pathspec', 'yaml', 'hooks', 'statemachine.workflow']));"
-        "from events.record import unsealed; from statemachine.journal.verifying import verify;"
-        "print([verify(unsealed(open(name, 'rb')))['error'] for name in sys.argv[1:]])"
+        "import sys; from phasegate import deferred; deferred.install(); sys.modules['phasegate.hooks'] = None;"
+        "from phasegate.events.record import unsealed; from phasegate.statemachine.store.verify import verify;"
+        "print([verify(unsealed(open(name, 'rb')))['error'] for name in sys.argv[1:]]);"
+        "assert {type(sys.modules[name]).__name__ for name in ('pathspec', 'yaml')} == {'_StandIn'}"
     )
     logs = [DATA / f"format-1/{name}.jsonl" for name in ("patterns", "own-files", "grants")]
     done = subprocess.run([sys.executable, "-c", code, *logs], cwd=SOURCE, capture_output=True, text=True)
-    assert done.stdout.strip() == "[None, None, None]", done.stderr
+    assert done.stdout.strip() == "[None, None, None]" and not done.stderr, done.stderr

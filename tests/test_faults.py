@@ -15,15 +15,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import phasegate
-from events.errors import NewerLogError
-from hooks.effects import human_only, programs
-from hooks.evidence import results
-from hooks.evidence.outcome import Outcome
-from hooks.shell.script import Script
-from statemachine.journal import verifying
-from statemachine.wording.masking import redacted
-from statemachine.worktree import roots
+from phasegate.events.errors import NewerLogError
+from phasegate.hooks.bash import evasions, programs
+from phasegate.hooks.bash.script import Script
+from phasegate.hooks.call import Outcome
+from phasegate.hooks.readers import results
+from phasegate.statemachine import disk
+from phasegate.statemachine.masking import masked_command
+from phasegate.statemachine.store import verify
 from tests.support import DATA, SEIF, SESSION_FILE, STRESS, Repo, cases, resealed
+
+pytestmark = pytest.mark.long
 
 DATABASE = ".phasegate/events.db"
 FUZZ = settings(max_examples=5000 if STRESS else 120, derandomize=True, deadline=None, database=None)
@@ -228,7 +230,7 @@ def test_awkward_paths(tmp_path, monkeypatch, env):
     ],
 )
 def test_windows_path_forms(path, expected):
-    assert roots.relative(path, r"C:\Work\App", ntpath) == expected
+    assert disk.relative(path, r"C:\Work\App", ntpath) == expected
 
 
 def test_a_payload_past_the_limit_is_refused_under_a_memory_cap(repo):
@@ -257,7 +259,10 @@ def test_fuzzed_commands_neither_crash_nor_hide_a_write_before_them(text):
         change.path for step in script.steps if step.name != "git" for change in programs.changes(step)
     ]
     assert f"{folder}/first" in changed
-    assert not any(human_only.attempt(script, step) for step in script.steps) and len(redacted(text)) <= 501
+    assert (
+        not any(evasions.human_only(script, step) for step in script.steps)
+        and len(masked_command(text)) <= 501
+    )
 
 
 @FUZZ
@@ -284,7 +289,7 @@ def test_fuzzed_events_are_judged_without_a_crash(data):
     lines.append(json.dumps(events[at], separators=(",", ":")))
     if events[at]["v"] == 7 or events[at]["rules"] == 7:
         with pytest.raises(NewerLogError, match="Upgrade phasegate"):
-            verifying.verify(lines)
+            verify.verify(lines)
         return
-    error = verifying.verify(lines, head="0" * 64)["error"]
+    error = verify.verify(lines, head="0" * 64)["error"]
     assert error["seq"] == at + 1 or (error["seq"] == at + 2 and "lacks the reset" in error["why"])

@@ -1,94 +1,140 @@
+"""What `import-linter` cannot hold: whose words stand where, and what each kind of call loads."""
+
 import json
 import re
 import subprocess
 import sys
+from graphlib import TopologicalSorter
+from importlib.util import find_spec
 
+import grimp
 import pytest
 
+from phasegate import deferred
 from tests.support import SOURCE, Repo
 
-LAYERS = ["phasegate", "hooks", "statemachine", "events"]
-HEAVY = {
-    "yaml",
-    "transitions",
-    "click",
-    "rich",
-    "structlog",
-    "pathspec",
-    "psycopg",
-    "dataclasses",
+FOLDERS = ["phasegate", "hooks", "statemachine", "events"]
+SLOW = {"yaml", "transitions", "click", "rich", "structlog", "pathspec", "psycopg", "dataclasses", "tempfile"}
+NOT_FAST = {
+    *SLOW,
     "pathlib",
-    "tempfile",
+    "subprocess",
+    "tree_sitter",
+    "phasegate.hooks.dispatch",
+    "phasegate.statemachine.messages",
+    "phasegate.statemachine.shapes",
 }
 
 
-def sources(package):
-    return (SOURCE / package).rglob("*.py")
+def sources(folder):
+    return (SOURCE / folder).rglob("*.py")
 
 
 def test_no_host_is_named_outside_its_room():
-    """But for the paths that released logs are judged by, and the plugin's shims."""
+    """But for the paths that released logs are judged by, the plugin's shims, and the list of deferred modules."""
     naming = r"(?i)tool_input|tool_response|hook_event_name|hookSpecificOutput|claude|codex|gemini|copilot"
-    files = [path for package in LAYERS for path in sources(package) if re.search(naming, path.read_text())]
-    assert [path.name for path in files if not {"hosts", "scripts"} & set(path.parts)] == ["legacy.py"]
+    files = [path for folder in FOLDERS for path in sources(folder) if re.search(naming, path.read_text())]
+    assert {path.name for path in files if not {"hosts", "scripts"} & set(path.parts)} <= {
+        "legacy.py",
+        "deferred.py",
+    }
 
 
-def test_nothing_below_the_mistaber_room_acts_on_its_mode():
+def test_no_other_room_acts_on_the_mistaber_mode():
     """The rules hold its stored keys, and the loader reads `session_file`."""
-    rooms = ("actions", "journal", "facts", "worktree", "identity")
-    files = [path for room in rooms for path in sources(f"statemachine/{room}")]
-    assert [
-        path.name for path in files if re.search(r'\["drop_in"\]|session_file|istaber', path.read_text())
-    ] == []
+    files = [path for path in sources("statemachine") if path.parent.name not in ("statemachine", "mistaber")]
+    acting = [path for path in files if re.search(r'\["drop_in"\]|session_file|istaber', path.read_text())]
+    assert {path.parent.name for path in acting if path.name != "rules.py"} <= {"workflow", "approvals"}
 
 
-def imported(repo, payload):
-    code = "import os, sys; os._exit = lambda _: print(*sys.modules, file=sys.stderr); from phasegate._entry import hook; hook()"
-    path = repr([str(SOURCE), *sys.path])
-    command = [sys.executable, "-S", "-c", f"import sys; sys.path[:] = {path}; {code}"]
-    done = subprocess.run(command, input=json.dumps(payload), capture_output=True, text=True, cwd=repo.path)
-    assert done.stdout == ""
+def test_no_module_imports_itself_by_way_of_others():
+    """The spine and the rooms use each other, so `import-linter` cannot hold this by folder."""
+    graph = grimp.build_graph("phasegate", exclude_type_checking_imports=True, cache_dir=None)
+    TopologicalSorter(
+        {name: graph.find_modules_directly_imported_by(name) for name in graph.modules}
+    ).prepare()
+    assert "phasegate.statemachine.machine" in graph.modules
+
+
+def test_every_deferred_module_exists():
+    assert [name for name in deferred.NAMES if not find_spec(name)] == []
+
+
+def loaded_by(repo, entry, *words, feed=""):
+    """The modules that a run of this entry point really loads."""
+    code = (
+        "import atexit, os, sys; leave = os._exit\n"
+        "def tell(): print(*(n for n, m in sys.modules.items() if type(m).__name__ != '_StandIn'), file=sys.stderr)\n"
+        "os._exit = lambda code: (tell(), leave(code)); atexit.register(tell)\n"
+        f"from phasegate._entry import {entry}; {entry}()"
+    )
+    command = [sys.executable, "-S", "-c", f"import sys; sys.path[:] = {[str(SOURCE), *sys.path]!r}\n{code}"]
+    done = subprocess.run([*command, *words], input=feed, capture_output=True, text=True, cwd=repo.path)
+    assert done.returncode == 0 and "phasegate._entry" in done.stderr.split(), done.stderr
     return set(done.stderr.split())
 
 
+def imported(repo, payload):
+    return loaded_by(repo, "hook", feed=json.dumps(payload))
+
+
+def writing(repo, path):
+    return repo.payload("PreToolUse", "Write", {"file_path": f"{repo.path}/{path}"})
+
+
 @pytest.mark.parametrize("preset", ["repo", "mistaber"])
-def test_the_usual_path_loads_nothing_heavy(request, preset):
+def test_the_usual_calls_take_the_fast_path(request, preset):
     repo = request.getfixturevalue(preset).do("begin t")
     shell = repo.payload("PreToolUse", "Bash", {"command": "ls src | head; git status"})
-    assert not HEAVY & imported(repo, shell)
-    assert not {*HEAVY, "tree_sitter"} & imported(repo, repo.after(shell, ""))
-    repo.put(
-        {"PLAN.md": "x", ".mistaber-artifacts/corpus-1": "x"} if preset == "mistaber" else {"PLAN.md": "x"}
-    )
-    repo.through(next(iter(repo.status()["checkpoints"])))
-    for path in ("ontology/corpus/base.lp", "PLAN.md"):
-        loaded = imported(repo, repo.payload("PreToolUse", "Write", {"file_path": path}))
-        assert "events.sqlite" in loaded and not {*HEAVY, "typing", "subprocess", "tree_sitter"} & loaded
+    assert not NOT_FAST & imported(repo, shell)
+    repo.put({"PLAN.md": "x", **({".mistaber-artifacts/corpus-1": "x"} if preset == "mistaber" else {})})
+    repo.through(next(iter(repo.status()["checkpoints"]))).refusal("true")
+    assert not NOT_FAST & imported(repo, repo.after(shell, ""))
+    for path in ("ontology/corpus/base.txt", "PLAN.md"):
+        assert not NOT_FAST & imported(repo, writing(repo, path))
 
 
-def test_a_sqlite_project_never_imports_psycopg(repo):
-    assert "psycopg" not in repo.cli("status", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
-
-
-def test_a_hook_is_as_light_where_the_last_checkpoint_opens_a_write_gate(tmp_path):
+def test_so_they_do_where_the_last_checkpoint_opens_a_write_gate(tmp_path):
     workflow = "version: 1\ncheckpoints: {plan: {covers: /PLAN.md}}\ngates: {write: /src/, needs: plan}"
     repo = Repo(tmp_path).set_up(workflow=workflow).planned()
-    loaded = imported(repo, repo.payload("PreToolUse", "Write", {"file_path": "src/a.py"}))
-    assert not {*HEAVY, "typing", "subprocess"} & loaded
+    assert not repo.write("src/a.py") and not NOT_FAST & imported(repo, writing(repo, "src/a.py"))
 
 
-@pytest.mark.slow
-def test_a_hook_is_as_light_where_covers_hold_a_name(tmp_path):
+def test_and_where_covers_hold_a_name(tmp_path):
     repo = Repo(tmp_path).set_up({"openspec/changes/a/proposal.md": "x"}, preset="openspec")
     repo.do("begin a", "submit proposal", "approve proposal").write("src/a.py")
-    loaded = imported(repo, repo.payload("PreToolUse", "Write", {"file_path": "src/a.py"}))
-    assert not {*HEAVY, "typing", "subprocess"} & loaded
+    assert not NOT_FAST & imported(repo, writing(repo, "src/a.py"))
 
 
-def test_status_as_json_loads_only_what_it_needs(repo):
+def test_any_other_command_loads_no_slow_library(flow):
+    assert not flow.with_plan().write("app.py")
+    for command in ("python gen.py", "sh check.sh"):
+        call = flow.payload("PreToolUse", "Bash", {"command": command})
+        assert not SLOW & (imported(flow, call) | imported(flow, flow.after(call, "")))
+    assert len(flow.events("evidence")) == 1
+
+
+def test_the_look_after_a_reading_command_needs_no_parser(repo):
+    call = repo.do("begin t").payload("PreToolUse", "Bash", {"command": "ls"})
+    imported(repo, call)
+    loaded = imported(repo, repo.after(call, ""))
+    assert "phasegate.statemachine.breaches.scan" in loaded and "tree_sitter" not in loaded
+
+
+def test_status_loads_only_what_it_needs(repo):
     repo.planned().status()
-    loaded = repo.cli("status", "--json", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr.split()
-    assert not {"yaml", "transitions", "rich", "pathspec", "tree_sitter"} & set(loaded)
+    assert "psycopg" not in loaded_by(repo, "command_line", "status")
+    unwanted = {"yaml", "transitions", "rich", "pathspec", "tree_sitter"}
+    assert not unwanted & loaded_by(repo, "command_line", "status", "--json")
+
+
+def test_the_api_leaves_its_callers_modules_alone_and_needs_no_psycopg(repo):
+    code = (
+        "import sys; sys.modules['psycopg'] = None; import phasegate; phasegate.status()\n"
+        "print([name for name, each in sys.modules.items() if type(each).__name__ == '_StandIn'])"
+    )
+    done = subprocess.run([sys.executable, "-c", code], cwd=repo.path, capture_output=True, text=True)
+    assert done.stdout == "[]\n", done.stderr
 
 
 def test_the_snapshot_does_not_grow_with_finished_sessions(repo):

@@ -1,6 +1,8 @@
 """A project of version 2 over several days, with a teammate and a remote."""
 
+import os
 import shutil
+from unittest import mock
 
 from tests.flow import PLAN, Flow
 from tests.support import Repo
@@ -14,9 +16,9 @@ def text(**changes):
 
 
 class Week(Flow):
-    """Every call goes through the installed hook, unless `quick` is set."""
+    """Calls are answered in this process. Without `quick`, each starts the installed hook."""
 
-    quick = False
+    quick = True
 
     def send(self, payload):
         return super().send(payload) if self.quick else self.hook(payload)
@@ -125,4 +127,5 @@ class Worktree(Week):
         return super().payload(*given, **more) | ({"agent_id": self.agent} if self.agent else {})
 
     def send(self, payload):
-        return self.hook(payload, {"CLAUDE_PROJECT_DIR": str(self.began)})
+        with mock.patch.dict(os.environ, CLAUDE_PROJECT_DIR=str(self.began)):
+            return super().send(payload)

@@ -1,1 +1,1 @@
-"""The store for teams. Only a project that uses it loads `psycopg`."""
+"""The store for teams. It needs `psycopg`, which is optional, so other code reaches all of it through a `Server`."""

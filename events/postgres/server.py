@@ -1,140 +1,106 @@
-"""A connection to PostgreSQL that gives up in time, and whose errors name the host but never a password."""
+"""A database that holds many logs. Each method is one query, however many logs it is about."""
 
 from __future__ import annotations
 
-import contextlib
-import os
-import queue
-import socket
-import threading
-import time
-import weakref
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import Any, NamedTuple
 
-import psycopg
-from psycopg.conninfo import conninfo_to_dict
+from phasegate.events.postgres.connection import BULK_SECONDS, Connection
+from phasegate.events.postgres.store import PostgresStore, PrefetchedStore
 
-from events.errors import DuplicateError, StoreError, UnreachableError
-from events.postgres.advice import explained
-
-SECONDS = 2.2
-"""For connecting, and for each statement. A hook must have denied within three."""
-
-Outcome = queue.SimpleQueue[psycopg.Connection[Any] | Exception]
+PREFETCH_SECONDS = 30.0
+SMALL_BLOB_BYTES = 2**14
 
 
-class ConnectionLostError(UnreachableError):
-    """It is not known whether the last statement took effect."""
+class Role(NamedTuple):
+    """Who we are to the database."""
+
+    login: str
+    may_review: bool
+    is_auditor: bool  # and nothing more
 
 
-class Server:
-    def __init__(self, address: str, seconds: float = SECONDS) -> None:
-        self.address, self.seconds = address, seconds
-        try:
-            given = conninfo_to_dict(address)
-        except psycopg.Error:  # whose message would quote the address
-            raise StoreError(
-                "The store's address is not valid. Write postgresql://ROLE@HOST/DATABASE."
-            ) from None
-        host = str(given.get("host") or os.environ.get("PGHOST") or "localhost").rpartition("@")[2]
-        self.name = f"PostgreSQL at {host}" + (
-            f":{given['port']}" if str(given.get("port")).isdigit() else ""
+class Server(Connection):
+    def initialise(self, types: Iterable[tuple[str, str, str | None, bool]]) -> None:
+        """Create or update the schema and the roles, in one transaction. `types` are the rows of that table."""
+        with self.transaction() as db:
+            db.execute(Path(__file__).with_name("store.sql").read_bytes())
+            db.execute("DELETE FROM phasegate.types")
+            db.cursor().executemany("INSERT INTO phasegate.types VALUES (%s, %s, %s, %s)", types)
+
+    def store(self, log: str, moving: bool = False) -> PostgresStore:
+        return PostgresStore(self, log, moving)
+
+    def role(self) -> Role:
+        ((login, reviews, audits),) = self.rows(
+            "SELECT session_user::text, pg_has_role(session_user, 'phasegate_reviewer', 'MEMBER'),"
+            " pg_has_role(session_user, 'phasegate_auditor', 'MEMBER')"
         )
-        self._is_garbled = "@" in str(given.get("host")) + str(given.get("dbname"))
-        self._connection: psycopg.Connection[Any] | None = None
-        self.deadline: float | None = None
+        return Role(login, reviews, audits and not reviews)
 
-    def rows(self, query: str, values: Sequence[object] | None = None) -> list[Any]:
-        """Run one statement that may safely be run twice."""
-        try:
-            return self.run(query, values)
-        except ConnectionLostError:
-            return self.run(query, values)
+    def logs(self) -> list[str]:
+        query = "SELECT id FROM phasegate.logs WHERE seq > 0 AND NOT away ORDER BY id"
+        return [log for (log,) in self.rows(query)]
 
-    def run(self, query: str, values: Sequence[object] | None = None) -> list[Any]:
-        with self.patience(self.seconds) as connection:
-            cursor = connection.execute(query, values)
-            return cursor.fetchall() if cursor.description else []
-
-    @contextlib.contextmanager
-    def patience(self, seconds: float) -> Iterator[psycopg.Connection[Any]]:
-        connection = self._connection or self._connect()
-        deadline = self.deadline = time.monotonic() + seconds
-        try:
-            yield connection
-        except psycopg.Error as error:
-            if not connection.closed:
-                raise self._refusal(error) from None
-            self.close()
-            if time.monotonic() >= deadline:
-                raise self._silent() from None
-            raise ConnectionLostError(f"The connection to {self.name} was lost", "Try again.") from None
-        finally:
-            self.deadline = None
-
-    def close(self) -> None:
-        if self._connection:
-            self._connection.close()
-            self._connection = None
-
-    def outdated(self, detail: str = "") -> StoreError:
-        return StoreError(
-            f"{self.name} was set up by an older phasegate{detail}."
-            " Its owner can run `phasegate store init` again, which keeps every log."
+    def active_logs(self, days: int) -> list[tuple[str, str, bool]]:
+        """The id and hash of each log that is waiting or was written to in these days, and whether it is waiting."""
+        query = (
+            "SELECT id, hash, waiting <> '{}' FROM phasegate.logs l WHERE seq > 0 AND NOT away AND (waiting <> '{}'"
+            " OR (SELECT written_at FROM phasegate.events e WHERE e.log = l.id AND e.seq = l.seq)"
+            " > now() - make_interval(days => %s)) ORDER BY id"
         )
+        return self.rows(query, [days])
 
-    def _connect(self) -> psycopg.Connection[Any]:
-        if self._is_garbled:
-            raise StoreError("The store's address holds a stray @ or /. Percent-encode it, or use ~/.pgpass.")
-        outcome: Outcome = queue.SimpleQueue()
-        threading.Thread(
-            target=_connect_and_watch, args=[self.address, outcome, weakref.ref(self)], daemon=True
-        ).start()
-        try:
-            result = outcome.get(timeout=self.seconds)
-        except queue.Empty:
-            raise self._silent() from None
-        if isinstance(result, Exception):
-            cause, cure = explained(result)
-            raise UnreachableError(f"{self.name} cannot be reached: {cause}", cure)
-        self._connection = result
-        return result
+    def logs_with_old_blobs(self, before: datetime) -> list[str]:
+        query = "SELECT DISTINCT log FROM phasegate.blobs WHERE kept_at < %s ORDER BY log"
+        return [log for (log,) in self.run(query, [before], BULK_SECONDS)]
 
-    def _silent(self) -> StoreError:
-        return UnreachableError(
-            f"{self.name} did not answer in {self.seconds:g} s", "Check the server, then try again."
+    def arrivals(self, events: list[tuple[str, int]]) -> dict[tuple[str, int], str]:
+        """When the database took each of these events, by its log and seq."""
+        query = (
+            """SELECT log, seq, to_char(written_at AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"')"""
+            " FROM unnest(%s::text[], %s::bigint[]) t(log, seq) JOIN phasegate.events USING (log, seq)"
         )
+        rows = self.rows(query, [[log for log, _ in events], [seq for _, seq in events]])
+        return {(log, seq): time for log, seq, time in rows}
 
-    def _refusal(self, error: psycopg.Error) -> Exception:
-        if isinstance(error, psycopg.errors.UniqueViolation):
-            return DuplicateError("The log already holds this event.")
-        if isinstance(error, psycopg.errors.UndefinedFunction | psycopg.errors.UndefinedColumn):
-            return self.outdated()
-        cure = {
-            "42501": " A human gives their own role in PHASEGATE_STORE.",
-            "3F000": " Run `phasegate store init` first.",
-            "42P01": " Run `phasegate store init` first.",
-        }.get(error.sqlstate or "", "")
-        return StoreError(f"{self.name} refused: {error.diag.message_primary or error}.{cure}")
+    def owners_and_blobs(
+        self, logs: list[str], first: str, last: str
+    ) -> dict[str, tuple[str | None, dict[str, bytes]]]:
+        """Each log's agent role, and its small blobs with ids in this range."""
+        query = (
+            "SELECT l.id, l.owner::text, b.id, b.content FROM phasegate.logs l LEFT JOIN phasegate.blobs b"
+            " ON b.log = l.id AND b.id BETWEEN %s AND %s AND length(b.content) <= %s WHERE l.id = ANY(%s)"
+        )
+        found: dict[str, tuple[str | None, dict[str, bytes]]] = {}
+        for log, owner, key, content in self.rows(query, [first, last, SMALL_BLOB_BYTES, logs]):
+            _, blobs = found.setdefault(log, (owner, {}))
+            if key:
+                blobs[key] = content
+        return found
 
+    def prefetch(self, logs: list[str]) -> list[PrefetchedStore]:
+        """These logs, each with its head and snapshot."""
+        query = "SELECT id, seq, hash, state FROM unnest(%s::text[]) id, phasegate.load(id)"
+        return [
+            PrefetchedStore(self, log, {"seq": seq, "hash": last}, snapshot)
+            for log, seq, last, snapshot in self._prefetched(query, [logs])
+        ]
 
-def _connect_and_watch(address: str, outcome: Outcome, owner: weakref.ref[Server]) -> None:
-    """libpq's own timeouts leave out name look-ups, and a server that takes a statement and says nothing."""
-    try:
-        # No prepared statements, so that a pooler in transaction mode can stand in between.
-        connection = psycopg.connect(address, autocommit=True, prepare_threshold=None, client_encoding="utf8")
-    except (psycopg.Error, OSError, ValueError) as error:
-        outcome.put(error)
-        return
-    outcome.put(connection)
-    while not connection.closed:
-        time.sleep(0.1)
-        if not owner():
-            connection.close()
-        elif time.monotonic() > (getattr(owner(), "deadline", None) or float("inf")):
-            with (
-                contextlib.suppress(OSError, psycopg.Error),
-                socket.socket(fileno=socket.dup(connection.fileno())) as line,
-            ):
-                line.shutdown(socket.SHUT_RDWR)
+    def prefetch_tails(self, after: dict[PrefetchedStore, int], skip: Sequence[str]) -> None:
+        """Give each its lines from there to its head."""
+        query = (
+            "SELECT ARRAY(SELECT line FROM phasegate.events e WHERE e.log = t.log AND seq > t.after AND seq <= t.until"
+            " AND type <> ALL(%s::text[]) ORDER BY seq)"
+            " FROM unnest(%s::text[], %s::bigint[], %s::bigint[]) WITH ORDINALITY t(log, after, until, place)"
+            " ORDER BY place"
+        )
+        logs, ends = [store.log for store in after], [store.head["seq"] for store in after]
+        rows = self._prefetched(query, [list(skip), logs, list(after.values()), ends])
+        for (store, first), (lines,) in zip(after.items(), rows, strict=True):
+            store.lines[first, store.head["seq"], tuple(skip)] = lines
+
+    def _prefetched(self, query: str, values: Sequence[object]) -> list[Any]:
+        return self.run(query, values, PREFETCH_SECONDS, binary=True)

@@ -1,45 +1,34 @@
-"""The store for teams. The database itself checks the chain, and who may append what: see store.sql."""
+"""One log on a server. The database itself checks the chain, and who may append what: see store.sql."""
 
 from __future__ import annotations
 
 import contextlib
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from datetime import datetime
 from functools import cached_property
-from pathlib import Path
+from typing import TYPE_CHECKING
 
 from psycopg import sql
 
-from events.errors import ConflictError
-from events.event import START
-from events.postgres.server import ConnectionLostError, Server
-from events.store import Entry, Head
+from phasegate.events.errors import ConflictError
+from phasegate.events.event import START, Entry, Head
+from phasegate.events.postgres.connection import BULK_SECONDS, ConnectionLostError
+
+if TYPE_CHECKING:
+    from phasegate.events.postgres.server import Server
 
 BATCH = 2000
-BULK_SECONDS = 120.0
 _POLL_SECONDS = 1.0
 """For events that send no notification, and for poolers that pass none on."""
-
-
-def initialise(server: Server, types: Iterable[tuple[str, str, str | None, bool]]) -> None:
-    """Create or update the schema and the roles. `types` are the rows of the table of that name."""
-    with server.patience(BULK_SECONDS) as db, db.transaction():
-        db.execute(Path(__file__).with_suffix(".sql").read_bytes())
-        db.execute("DELETE FROM phasegate.types")
-        db.cursor().executemany("INSERT INTO phasegate.types VALUES (%s, %s, %s, %s)", types)
-
-
-def log_ids(server: Server) -> list[str]:
-    return [
-        row[0] for row in server.rows("SELECT id FROM phasegate.logs WHERE seq > 0 AND NOT away ORDER BY id")
-    ]
 
 
 class PostgresStore:
     """Only a reviewer's append stores its snapshot, so the one that `load` gives may be behind the head."""
 
     def __init__(self, server: Server, log: str, moving: bool = False) -> None:
-        self.server, self.log, self.moving = server, log, moving
+        self.server, self.log = server, log
+        self.moving = moving  # its events come from another store, and nobody else may write until `arrive`
 
     def load(self) -> tuple[Head, str | None]:
         ((seq, last, snapshot),) = self.server.rows("SELECT * FROM phasegate.load(%s)", [self.log])
@@ -59,22 +48,18 @@ class PostgresStore:
             raise ConflictError("The log has moved on.")
 
     def has(self, event_id: str) -> bool:
-        return bool(
-            self.server.rows(
-                "SELECT 1 FROM phasegate.events WHERE log = %s AND id = %s", [self.log, event_id]
-            )
-        )
+        query = "SELECT 1 FROM phasegate.events WHERE log = %s AND id = %s"
+        return bool(self.server.rows(query, [self.log, event_id]))
 
     def read(self, after: int = 0, until: int | None = None, skip: Sequence[str] = ()) -> Iterator[str]:
         query = (
             "SELECT seq, line FROM phasegate.events WHERE log = %s AND seq > %s AND seq <= %s"
             " AND type <> ALL(%s::text[]) ORDER BY seq LIMIT %s"
         )
-        while rows := self.server.rows(
-            query, [self.log, after, 2**62 if until is None else until, list(skip), BATCH]
-        ):
+        last = 2**62 if until is None else until
+        while rows := self.server.rows(query, [self.log, after, last, list(skip), BATCH]):
             after = rows[-1][0]
-            yield from [row[1] for row in rows]
+            yield from [line for _, line in rows]
             if len(rows) < BATCH:
                 return
 
@@ -112,27 +97,53 @@ class PostgresStore:
         return next((row[0] for row in self.server.rows(query, [self.log, line_hash])), 0)
 
     def require(self, event_type: str) -> None:
-        """Raise unless `initialise` was told of this type."""
+        """Raise unless `Server.initialise` was told of this type."""
         if not self.server.rows("SELECT phasegate.knows(%s)", [event_type])[0][0]:
             raise self.server.outdated()
 
     def put_blobs(self, contents: dict[str, bytes]) -> None:
-        with self.server.patience(BULK_SECONDS) as db, db.transaction():
+        with self.server.transaction() as db:
             rows = [(self.log, blob, content) for blob, content in contents.items()]
             db.cursor().executemany("SELECT phasegate.keep(%s, %s, %b)", rows)
 
     def get_blobs(self, ids: list[str]) -> dict[str, bytes]:
         """As they were put: whoever reads them checks them against their ids."""
         query = "SELECT id, content FROM phasegate.blobs WHERE log = %s AND id = ANY(%s) AND length(content) <= 2^24"
-        with self.server.patience(BULK_SECONDS) as db:
-            return dict(db.execute(query, [self.log, ids], binary=True).fetchall())
+        return dict(self.server.run(query, [self.log, ids], BULK_SECONDS, binary=True))
+
+    def old_blobs(self, before: datetime) -> dict[str, int]:
+        """The size of each that was last put before then."""
+        query = "SELECT id, octet_length(content) FROM phasegate.blobs WHERE log = %s AND kept_at < %s"
+        return dict(self.server.run(query, [self.log, before], BULK_SECONDS))
+
+    def remove_blobs(self, ids: list[str], before: datetime) -> dict[str, int]:
+        """Returns the size of each that went. One that has been put again meanwhile stays."""
+        query = "SELECT * FROM phasegate.prune(%s, %s, %s)"
+        return dict(self.server.run(query, [self.log, ids, before], BULK_SECONDS)) if ids else {}
 
     def arrive(self) -> None:
+        """Open a log that has moved here to its writers."""
         self.server.rows("SELECT phasegate.set_away(%s, false)", [self.log])
 
     @contextlib.contextmanager
     def leaving(self) -> Iterator[None]:
         """Hold every writer up meanwhile and, unless that is interrupted, turn them away for good."""
-        with self.server.patience(BULK_SECONDS) as db, db.transaction():
+        with self.server.transaction() as db:
             db.execute("SELECT phasegate.set_away(%s, true)", [self.log])
             yield
+
+
+class PrefetchedStore(PostgresStore):
+    """A log as it was when it was fetched with many others. It asks the server only for what it was not given."""
+
+    def __init__(self, server: Server, log: str, head: Head, snapshot: str | None) -> None:
+        super().__init__(server, log)
+        self.head, self._snapshot = head, snapshot
+        self.lines: dict[tuple[int, int | None, tuple[str, ...]], list[str]] = {}  # by what `read` is asked
+
+    def load(self) -> tuple[Head, str | None]:
+        return self.head, self._snapshot
+
+    def read(self, after: int = 0, until: int | None = None, skip: Sequence[str] = ()) -> Iterator[str]:
+        lines = self.lines.get((after, until, tuple(skip)))
+        return super().read(after, until, skip) if lines is None else iter(lines)

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import os
+from functools import cache
 
-from events.errors import Error
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from hooks.hosts.host import Host
+from phasegate.events.errors import Error
+from phasegate.hooks.hosts.host import Host
 
 NAMES = ("claude", "codex", "gemini", "copilot", "opencode", "cursor")
-"""Each is a module here, with a `HOST`. The first is the default."""
+"""Each is a folder or a module here, with a `HOST`. The first is the default."""
 _UNGATED_MARKS = ("AI_AGENT",)
 
 
@@ -22,8 +20,9 @@ def named(name: str | None = None) -> Host:
     return host
 
 
-def every() -> list[Host]:
-    return list(map(named, NAMES))
+@cache
+def every() -> tuple[Host, ...]:
+    return tuple(map(named, NAMES))
 
 
 def sender(payload: object) -> Host:
@@ -47,7 +46,7 @@ def gating(root: str) -> list[Host]:
     used = used_in(root)
     if used == [named()]:  # the answer either way, and its settings are slow to read
         return used
-    return [host for host in every() if host.is_hooked(root)] or used
+    return [host for host in every() if host.setup.is_hooked(root)] or used
 
 
 def note_folders() -> tuple[str, ...]:
@@ -56,15 +55,25 @@ def note_folders() -> tuple[str, ...]:
 
 def with_worktrees_at(folder: str) -> Host | None:
     """The host among whose own worktrees this folder lies. It is told by the name alone."""
-    return next(
-        (each for each in every() if each.worktree_folder and f"/{each.worktree_folder}/" in folder), None
-    )
+    found = (host for host in every() if host.worktree_folder and f"/{host.worktree_folder}/" in folder)
+    return next(found, None)
 
 
 def is_worktree_mark(path: str) -> bool:
     """Whether this is a file by which a host's own worktree is known."""
     *folders, name = path.lower().split("/")
     return folders[-2:-1] == ["worktrees"] and any(name == each.worktree_mark.lower() for each in every())
+
+
+def settings_linked_to(place: str, roots: list[str]) -> list[str]:
+    """The settings files, of these projects or of the user, that a link makes this one, as among dotfiles."""
+    if not place.endswith((".json", ".jsonc", ".toml", ".js")):
+        return []
+    paths = [os.path.join(root, name) for root in roots for host in every() for name in host.settings_files]
+    paths += [path for host in every() for path in host.users_settings()]
+    return [
+        each for each in paths if each != place and os.path.exists(each) and os.path.realpath(each) == place
+    ]
 
 
 def agent_marks() -> list[str]:

@@ -4,21 +4,24 @@ from __future__ import annotations
 
 import codecs
 import json
+import os
+import pathlib
 import re
 import shlex
-from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING
+import subprocess
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
 
-from events.errors import Error
-from hooks.call import BEFORE, TURN_END
-from hooks.hosts import json_text
-from hooks.hosts.host import Host, objection
-from hooks.hosts.needs import Needs
-from statemachine.model.shapes import Json
-from statemachine.worktree.home import WATCHES
-
-if TYPE_CHECKING:
-    from hooks.hosts.host import Finding
+from phasegate.events.errors import Error
+from phasegate.hooks.call import BEFORE, TURN_END
+from phasegate.hooks.hosts import json_files
+from phasegate.hooks.hosts.host import Finding, Needs, Setup
+from phasegate.hooks.hosts.tabled import Tabled
+from phasegate.statemachine import disk
+from phasegate.statemachine.home import WATCHES
+from phasegate.statemachine.patterns import WORKFLOW_FILE
+from phasegate.statemachine.shapes import Json
+from phasegate.statemachine.workflow import file
 
 PROGRAM = "phasegate-hook"
 SECONDS = 30
@@ -27,51 +30,77 @@ FAILED = (
     "BLOCKED: this project is gated by phasegate, whose hook is missing or has failed. Tell the human to run"
     " `phasegate doctor` or, if it is not installed, to "
 )
-SLOT = "TELLING"
 WATCHING = (
     'watching() { d=${CLAUDE_PROJECT_DIR:-$PWD}; until [ -e "$d/phasegate.yaml" ] || [ "$d" = "${d%/*}" ];'
     f" do d=${{d%/*}}; done; {WATCHES}; }}"
 )
 """A shell function: whether the project around the client only watches."""
 _UNGROUPED = rf"(sh -c ')?(command -v {PROGRAM} >/dev/null|{PROGRAM}( --host \w+)?) \|\| "
+_PROBED_WORKFLOW = "{version: 1, checkpoints: {probe: {}}, gates: [{write: /gated, needs: probe}]}"
+_PROBE_SECONDS = 5
 
 
-class HookFile:
-    def __init__(self, host: Host, moments: Mapping[str, str]) -> None:
-        self.host, self.moments, self.name = host, moments, host.settings_files[0]
+class HookFile(Setup):
+    """The setup of a host whose first settings file holds all our hooks."""
+
+    def __init__(self, host: Tabled) -> None:
+        self.host, self.name = host, host.settings_files[0]
         self.program = f"{PROGRAM} --host {host.name}"
 
-    def with_hooks(self, content: bytes | None, needs: Needs) -> bytes:
+    def sample(self, cwd: str, path: str) -> Json:
+        """What the host sends before it writes a file, for `doctor`."""
         raise NotImplementedError
 
-    def without_hooks(self, content: bytes) -> bytes | None:
-        """None if nothing else is left."""
+    def added(self, content: bytes | None, needs: Needs) -> bytes:
+        """The file with our hooks."""
         raise NotImplementedError
 
-    def telling(self, content: bytes | None) -> str | None:
-        """How it tells someone who lacks phasegate to install it."""
+    def removed(self, content: bytes) -> bytes | None:
+        """The file without them, or None if nothing else is left."""
+        raise NotImplementedError
+
+    def how_to_install(self, content: bytes | None) -> str | None:
+        """What it tells someone who lacks phasegate."""
         raise NotImplementedError
 
     def is_outdated(self, content: bytes | None) -> bool:
         """Whether an earlier release wrote it."""
         raise NotImplementedError
 
-    def missing(self, content: bytes | None, needs: Needs) -> list[str]:
-        raise NotImplementedError
-
-    def gate(self, content: bytes | None) -> str:
+    def gate(self, how_to_install: str | None) -> str:
         """The command that is asked before a tool is used."""
         return self.program
 
-    def objection(self, path: str, before: bytes | None, after: bytes | None) -> str | None:
-        return "only a human may change it"
+    def read(self, root: str) -> bytes | None:
+        return disk.read(os.path.join(root, self.name))
 
-    def flaws(self, content: bytes) -> Iterator[str]:
-        """What we can read, but the host cannot. It then takes no notice of the whole file."""
-        yield from ()
+    def with_hooks(self, root: str, needs: Needs, local: bool) -> dict[str, bytes]:
+        return {self.name: self.added(self.read(root), needs)}
 
-    def left_to_do(self, root: str) -> Iterator[Finding]:
-        yield from ()
+    def says_how_to_install(self, root: str, local: bool) -> bool:
+        return bool(self.how_to_install(self.read(root)))
+
+    def without_hooks(self, name: str, content: bytes, users_own: list[str] | None) -> bytes | None:
+        return self.removed(content) if name == self.name else content
+
+    def hooked_files(self, root: str) -> list[str]:
+        return [self.name] if names_us(self.read(root)) else []
+
+    def outdated_files(self, root: str) -> list[str]:
+        return self.hooked_files(root) if self.is_outdated(self.read(root)) else []
+
+    def examine(self, root: str, folder: str, needs: Needs) -> Iterator[Finding]:
+        title = self.host.title
+        cure = f"Run `phasegate init --host {self.host.name}`, which puts the hooks in and keeps all else."
+        if not self.is_hooked(root):
+            yield "fault", f"{title} has no hooks of phasegate's here.", cure
+        elif self.outdated_files(root):
+            return  # `doctor` names these itself
+        elif missing := self.missing_hooks(root, needs):
+            yield "fault", f"{title}'s hooks are missing or altered: {', '.join(missing)}.", cure
+        else:
+            gate = self.gate(self.how_to_install(self.read(root)))
+            yield probe(gate, root, {}, self.sample, cure, f" for {title}")
 
 
 class JsonHooks(HookFile):
@@ -80,6 +109,9 @@ class JsonHooks(HookFile):
     with_comments = False
     switch = "what switches hooks off"
     heading: Mapping[str, object] = {}  # what a file needs besides
+    passing = ""  # what follows the command that lets a call pass, if silence will not do
+
+    # What a host may have of its own.
 
     def listed(self, command: str, is_gate: bool) -> Json:
         """What stands in an event's list."""
@@ -89,20 +121,28 @@ class JsonHooks(HookFile):
         """The command that denies a call in these words."""
         return f"printf '%s\\n' {shlex.quote(said)} >&2; exit 2"
 
-    def passing(self) -> str:
-        """What follows the command that lets a call pass, if silence will not do."""
-        return ""
-
     def spelled(self, command: str) -> str:
-        return grouped(command)
+        """Cursor appends the payload as a heredoc, which would otherwise go to the last part alone."""
+        return f"{{ {command}; }}"
 
     def switches(self, settings: Json) -> object:
         """What else in a settings file decides whether our hooks run."""
         return [settings.get(key) for key in self.heading] if _ours(settings) else None
 
-    def with_hooks(self, content: bytes | None, needs: Needs) -> bytes:
-        before = self.parsed(content)
-        wanted = self._wanted(content, needs)
+    def flaws(self, content: bytes) -> Iterator[str]:
+        """What we can read, but the host cannot. It then takes no notice of the whole file."""
+        if content.startswith(codecs.BOM_UTF8):
+            yield "a byte order mark"
+        if b"\0" in content:
+            yield "an encoding other than UTF-8"
+
+    # What all share.
+
+    def parsed(self, content: bytes | None, name: str | None = None) -> Json:
+        return json_files.parsed(name or self.name, content, _ours, self.with_comments)
+
+    def added(self, content: bytes | None, needs: Needs) -> bytes:
+        before, wanted = self.parsed(content), self._wanted(content, needs)
         if _ours(before) == _ours({"hooks": wanted}) and content and self.heading.keys() <= before.keys():
             return content.removeprefix(codecs.BOM_UTF8)
         events = without_ours(before).get("hooks", {})
@@ -113,49 +153,42 @@ class JsonHooks(HookFile):
             events[event] = [*others[:at], *items, *others[at:]]
         return self._written({**self.heading, **before, "hooks": events}, content)
 
-    def without_hooks(self, content: bytes) -> bytes | None:
+    def removed(self, content: bytes) -> bytes | None:
         settings = without_ours(before := self.parsed(content))
         if settings == before:
             return content
-        is_spent = settings.keys() <= self.heading.keys() and not json_text.has_comments(content)
-        return None if is_spent else self._written(settings, content)
+        is_empty = settings.keys() <= self.heading.keys() and not json_files.has_comments(content)
+        return None if is_empty else self._written(settings, content)
 
-    def telling(self, content: bytes | None) -> str | None:
+    def how_to_install(self, content: bytes | None) -> str | None:
         return next(filter(None, map(_how_to_install, self._commands(content))), None)
 
     def is_outdated(self, content: bytes | None) -> bool:
         return any(map(is_outdated, self._commands(content)))
 
-    def missing(self, content: bytes | None, needs: Needs) -> list[str]:
+    def gate(self, how_to_install: str | None) -> str:
+        refusing = self.refusing(failure(how_to_install))
+        asking = f"command -v {PROGRAM} >/dev/null && {self.program}"
+        return self.spelled(f"{WATCHING}; {asking} || {{ watching{self.passing}; }} || {{ {refusing}; }}")
+
+    def missing_hooks(self, root: str, needs: Needs) -> list[str]:
+        content = self.read(root)
         found = self.parsed(content).get("hooks", {})
-        wanted = self._wanted(content, needs)
         return [
             event
-            for event in wanted
-            if not any(_covers(item, wanted[event][0]) for item in found.get(event, ()))
+            for event, (wanted,) in self._wanted(content, needs).items()
+            if not any(_covers(item, wanted) for item in found.get(event, ()))
         ]
 
-    def gate(self, content: bytes | None) -> str:
-        return self._gate(self.telling(content))
+    def left_to_do(self, root: str) -> Iterator[Finding]:
+        for flaw in self.flaws(self.read(root) or b""):
+            found = f"{self.host.title} is not gated: it does not read {self.name} with {flaw}."
+            yield "fault", found, "Mend that file."
 
     def objection(self, path: str, before: bytes | None, after: bytes | None) -> str | None:
         if flaws := set(self.flaws(after or b"")) - set(self.flaws(before or b"")):
             return f"{self.host.title} would not read it with {min(flaws)}"
         return objection(self._guarded_part, before, after, self.switch)
-
-    def flaws(self, content: bytes) -> Iterator[str]:
-        if content.startswith(codecs.BOM_UTF8):
-            yield "a byte order mark"
-        if b"\0" in content:
-            yield "an encoding other than UTF-8"
-
-    def parsed(self, content: bytes | None, name: str | None = None) -> Json:
-        settings = json_text.parsed(name or self.name, content, self.with_comments)
-        try:
-            _ours(settings)
-        except (AttributeError, TypeError):
-            raise json_text.misshapen(name or self.name) from None
-        return settings
 
     def _guarded_part(self, content: bytes | None) -> Json | None:
         try:
@@ -164,32 +197,47 @@ class JsonHooks(HookFile):
             return None
 
     def _wanted(self, content: bytes | None, needs: Needs) -> dict[str, list[Json]]:
-        gate = self._gate(needs.how_to_install or self.telling(content))
+        gate = self.gate(needs.how_to_install or self.how_to_install(content))
         other = self.spelled(f"if command -v {PROGRAM} >/dev/null; then {self.program}; fi")
         return {
-            event: [self.listed(gate if moment == BEFORE else other, moment == BEFORE)]
-            for event, moment in self.moments.items()
+            event: [self.listed(gate if moment == BEFORE else other, is_gate=moment == BEFORE)]
+            for event, moment in self.host.moments.items()
             if needs.turns or moment != TURN_END
         }
-
-    def _gate(self, how_to_install: str | None) -> str:
-        refusing = self.refusing(FAILED + (how_to_install or "install it."))
-        asking = f"command -v {PROGRAM} >/dev/null && {self.program}"
-        return self.spelled(f"{WATCHING}; {asking} || {{ watching{self.passing()}; }} || {{ {refusing}; }}")
 
     def _commands(self, content: bytes | None) -> list[str]:
         found = (entry for _, item in _items(self.parsed(content)) for entry in item.get("hooks", [item]))
         return [str(entry.get("command") or entry.get("bash")) for entry in found]
 
     def _written(self, settings: Json, like: bytes | None) -> bytes:
-        if like and json_text.has_comments(like):
-            return json_text.with_member(self.name, like, "hooks", settings.get("hooks"))
-        return json_text.written(settings, like)
+        if like and json_files.has_comments(like):
+            return json_files.with_member(self.name, like, "hooks", settings.get("hooks"))
+        return json_files.written(settings, like)
 
 
-def grouped(command: str) -> str:
-    """Cursor appends the payload as a heredoc, which would otherwise go to the last part alone."""
-    return f"{{ {command}; }}"
+def objection(
+    guarded_part: Callable[[bytes | None], Json | None],
+    before: bytes | None,
+    after: bytes | None,
+    switch: str,
+) -> str | None:
+    """To a change of a settings file. `guarded_part` gives what bears on our hooks, or None if it is unreadable."""
+    if after is None:
+        return "what this call would leave there cannot be told. Change other settings with an exact edit"
+    if (part := guarded_part(after)) is None:
+        return "this call would leave it unreadable. Other settings stay editable, while the file stays valid"
+    if part != (guarded_part(before) or guarded_part(None)):
+        return f"only a human may change that part, {switch} included. Other settings stay editable"
+    return None
+
+
+def names_us(content: bytes | None) -> bool:
+    return PROGRAM.encode() in (content or b"")
+
+
+def failure(how_to_install: str | None) -> str:
+    """What the agent is told where our hook gives no answer."""
+    return FAILED + (how_to_install or "install it.")
 
 
 def is_outdated(command: str) -> bool:
@@ -212,13 +260,12 @@ def _how_to_install(text: str) -> str | None:
 
 
 def without_ours(settings: Json) -> Json:
+    """A list that only our hooks were in goes too. One that was empty before stays."""
     events = {}
     for event, items in settings.get("hooks", {}).items():
-        kept = (
-            [rest for item in items if (rest := _rest(item)) is not None]
-            if isinstance(items, list)
-            else items
-        )
+        kept = items
+        if isinstance(items, list):
+            kept = [rest for item in items if (rest := _rest(item)) is not None]
         if kept or kept == items:
             events[event] = kept
     if events or not settings.get("hooks", True):
@@ -261,3 +308,42 @@ def _ours(settings: Json) -> list[str]:
 
 def _covers(item: Json, wanted: Json) -> bool:
     return _ours({"hooks": {"": [item]}}) == _ours({"hooks": {"": [wanted]}})
+
+
+def probe(
+    command: str, root: str, env: dict[str, str], sample: Callable[[str, str], Json], cure: str, of: str = ""
+) -> Finding:
+    """Send an installed gate a gated and an ungated write, in a scratch project so that our log stays clean."""
+    replies, env = [], {**os.environ, **env}
+    env.pop(file.STORE_VARIABLE, None)
+    with tempfile.TemporaryDirectory() as scratch:
+        pathlib.Path(scratch, WORKFLOW_FILE).write_text(_PROBED_WORKFLOW, "utf-8")
+        for name in ("gated", "free"):
+            feed = json.dumps(sample(scratch, os.path.join(scratch, name))).encode()
+            try:
+                done = subprocess.run(
+                    command,
+                    shell=True,
+                    input=feed,
+                    capture_output=True,
+                    env=env,
+                    cwd=root,
+                    timeout=_PROBE_SECONDS,
+                )
+            except subprocess.TimeoutExpired:
+                late = f"The hook{of} took over {_PROBE_SECONDS} s"
+                return "fault", f"{late}, and a client that gives up lets a write through.", cure
+            replies.append((done.returncode, _is_a_denial(done.stdout)))
+    if replies == [(0, True), (0, False)]:
+        live = f"The hook{of} answers: it" if of else "The gate is live: the installed hook"
+        return "ok", f"{live} refused a gated write and let another pass.", None
+    said = done.stderr.decode(errors="replace").strip()[-300:]
+    return "fault", f"The installed hook{of} did not answer a test write rightly. {said}".strip(), cure
+
+
+def _is_a_denial(output: bytes) -> bool:
+    """With any stray line around it, a host would not take it for one."""
+    try:
+        return "BLOCKED: gated" in json.dumps(json.loads(output))
+    except ValueError:
+        return False

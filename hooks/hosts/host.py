@@ -1,56 +1,32 @@
-"""What a host is to phasegate. A new one needs at least `parse` and `render`."""
+"""What a host is to phasegate: a `Host` speaks its hooks' protocol, and a `Setup` looks after its settings.
+
+Every call loads every `Host`, so a host keeps all that a usual call does not need in its `Setup`.
+"""
 
 from __future__ import annotations
 
 import os
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
 
-from events.errors import Error
-from hooks.call import BEFORE
+from phasegate.events.errors import Error
+from phasegate.hooks.call import BEFORE, Call, Reply
+from phasegate.statemachine import events
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator, Mapping
-    from typing import Any
+    from phasegate.statemachine.shapes import Json
 
-    from hooks.call import Call, Reply
-    from hooks.hosts.needs import Needs
-    from statemachine.model.shapes import Json
+EVENT_KEY = "hook_event_name"
+"""Where most hosts name the event."""
 
-    Finding = tuple[str, str, str | None]
-    """For `doctor`: a level, what was found, and its cure."""
-
-
-class PayloadError(Error):
-    def __init__(self, cause: str) -> None:
-        super().__init__(
-            f"The hook's input is not a valid payload: {cause}. Try the call again; if this lasts, a human"
-            " should run `phasegate doctor`."
-        )
-
-
-def field(mapping: Json, key: str, kind: type) -> Any:
-    if not isinstance(mapping.get(key), kind):
-        raise PayloadError(f"`{key}` is missing or of the wrong type")
-    return mapping[key]
-
-
-def objection(
-    guarded_part: Callable[[bytes | None], Json | None],
-    before: bytes | None,
-    after: bytes | None,
-    switch: str,
-) -> str | None:
-    """To a change of a settings file. `guarded_part` gives what bears on our hooks, or None if it is unreadable."""
-    if after is None:
-        return "what this call would leave there cannot be told. Change other settings with an exact edit"
-    if (part := guarded_part(after)) is None:
-        return "this call would leave it unreadable. Other settings stay editable, while the file stays valid"
-    if part != (guarded_part(before) or guarded_part(None)):
-        return f"only a human may change that part, {switch} included. Other settings stay editable"
-    return None
+Finding = tuple[str, str, str | None]
+"""For `doctor`: a level, what was found, and its cure."""
 
 
 class Host:
+    """A new one needs at least `parse` and `render`. One in a folder needs a `setup.py` there too, with a `SETUP`."""
+
     title = ""  # as people know it
     has_chat = False  # it proves that a human typed, and so can take their answer
     shows_exit_codes = True  # to its hooks
@@ -73,7 +49,14 @@ class Host:
         """Who the log says has run a command of ours in its agent's shell."""
         return self.name
 
-    # Its hooks' protocol.
+    @property
+    def setup(self) -> Setup:
+        """The `SETUP` in its folder's `setup.py`, which is loaded only now. A host in one file sets this itself."""
+        package = type(self).__module__
+        if not hasattr(sys.modules[package], "__path__"):
+            return Setup()
+        found: Setup = __import__(f"{package}.setup", fromlist=["SETUP"]).SETUP
+        return found
 
     def has_sent(self, payload: Json) -> bool:
         """Whether a payload can only be this host's. Not asked of a host that is named."""
@@ -95,7 +78,12 @@ class Host:
         """The hook's output and its exit code. With any code but 0, the denial goes to standard error too."""
         raise NotImplementedError
 
-    # Keeping its hooks alive.
+    def evasion(self, program: str, arguments: list[str], text: str) -> str | None:
+        """What is wrong, if a command starts this host so that it would act as the human or run ungated."""
+        return None
+
+    def is_used_in(self, root: str) -> bool:
+        return bool(self.folder) and os.path.isdir(os.path.join(root, self.folder))
 
     def is_settings_file(self, path: str) -> bool:
         names = tuple(f"/{name}" for name in self.settings_files)
@@ -105,52 +93,23 @@ class Host:
         """The settings files that it reads in every project."""
         return []
 
-    def objection(self, path: str, before: bytes | None, after: bytes | None) -> str | None:
-        """Why the agent may not make this change to a settings file. `after` is None if it cannot be told."""
-        return "only a human may change it"
 
-    def adds_rival(self, path: str, before: bytes | None, after: bytes | None) -> bool:
-        """Whether this change to one of its files adds a hook that could answer its plan dialog."""
-        return False
+class Setup:
+    """A host's settings, as far as they hold our hooks and decide whether those run."""
 
-    def turns_hooks_off(self, settings: bytes | None) -> bool:
-        return False
-
-    def evasion(self, program: str, arguments: list[str], text: str) -> str | None:
-        """What is wrong, if a command starts this host so that it would act as the human or run ungated."""
-        return None
-
-    # Setting it up.
-
-    def is_used_in(self, root: str) -> bool:
-        return bool(self.folder) and os.path.isdir(os.path.join(root, self.folder))
-
-    def is_hooked(self, root: str) -> bool:
-        return bool(self.hooked_files(root))
-
-    def left_to_do(self, root: str) -> Iterator[Finding]:
-        """What else than our hooks it needs before it runs them, such as the user's trust."""
-        yield from ()
+    # For `init` and `uninstall`.
 
     def personal_file(self) -> str | None:
         """The settings file that is one user's own, and so takes `--local` hooks and the status line."""
         return None
 
-    def hooked_files(self, root: str) -> list[str]:
-        """The settings files that hold our hooks."""
-        return []
-
-    def outdated_files(self, root: str) -> list[str]:
-        """Those of them in which the hooks are an earlier release's."""
-        return []
+    def with_hooks(self, root: str, needs: Needs, local: bool) -> dict[str, bytes]:
+        """The settings files that `init` writes."""
+        return {}
 
     def says_how_to_install(self, root: str, local: bool) -> bool:
         """Whether the settings already tell someone who lacks phasegate where to get it."""
         return False
-
-    def with_hooks(self, root: str, needs: Needs, local: bool) -> dict[str, bytes]:
-        """The settings files that `init` writes."""
-        return {}
 
     def users_own_rules(self, name: str, content: bytes | None) -> list[str]:
         """The permissions in a settings file that are like ours, but that no `init` wrote."""
@@ -168,13 +127,85 @@ class Host:
         """The personal file with our status line. None if this host has no such line."""
         return None
 
+    # For `doctor` and `demo`.
+
+    def is_hooked(self, root: str) -> bool:
+        return bool(self.hooked_files(root))
+
+    def hooked_files(self, root: str) -> list[str]:
+        """The settings files that hold our hooks."""
+        return []
+
+    def outdated_files(self, root: str) -> list[str]:
+        """Those of them in which the hooks are an earlier release's."""
+        return []
+
     def missing_hooks(self, root: str, needs: Needs) -> list[str]:
         return []
+
+    def examine(self, root: str, folder: str, needs: Needs) -> Iterator[Finding]:
+        """Whether its hooks are live, for a client started in `folder`."""
+        yield from ()
+
+    def left_to_do(self, root: str) -> Iterator[Finding]:
+        """What else than our hooks it needs before it runs them, such as the user's trust."""
+        yield from ()
 
     def rehearse(self, call: Call, hook: Callable[[bytes, dict[str, str]], bytes]) -> Reply:
         """Give a hook this call's payload and variables, as the host would. `demo` needs it of the default host."""
         raise NotImplementedError
 
-    def examine(self, root: str, folder: str, needs: Needs) -> Iterator[Finding]:
-        """Whether its hooks are live, for a client started in `folder`."""
-        yield from ()
+    # For the guard.
+
+    def objection(self, path: str, before: bytes | None, after: bytes | None) -> str | None:
+        """Why the agent may not make this change to a settings file. `after` is None if it cannot be told."""
+        return "only a human may change it"
+
+    def adds_rival(self, path: str, before: bytes | None, after: bytes | None) -> bool:
+        """Whether this change to one of its files adds a hook that could answer its plan dialog."""
+        return False
+
+    def turns_hooks_off(self, content: bytes | None) -> bool:
+        return False
+
+
+class Needs:
+    """What a workflow needs of a host. With no `how_to_install`, the settings keep what they say of that."""
+
+    def __init__(self, source: Json, how_to_install: str | None = None) -> None:
+        self.tools = tuple(
+            source.get("tools", {})
+        )  # that the workflow names, which the gate must hear of too
+        self.plans = "plan_mode" in source  # to hear of the host's own plan dialog
+        # To hear of the end of a turn, and to wake an idle agent:
+        self.turns: bool = self.plans or source["version"] >= 2 or source.get("steps") == "auto"
+        self.commands = free_commands() if self.turns else ()
+        self.how_to_install = how_to_install
+
+
+def free_commands() -> tuple[str, ...]:
+    """The commands that need no permission prompt. `run` is none of them, as it runs anything."""
+    requests = (name for name, kind in events.ASKABLE.items() if kind.who == events.ANYONE)
+    return (*requests, "status", "wait", "check")
+
+
+class PayloadError(Error):
+    def __init__(self, cause: str = "it is not a whole JSON object that names its event") -> None:
+        super().__init__(
+            f"The hook's input is not a valid payload: {cause}. Try the call again; if this lasts, a human"
+            " should run `phasegate doctor`."
+        )
+
+
+def field(payload: Json, key: str, kind: type) -> Any:
+    """One that a payload must have."""
+    if not isinstance(payload.get(key), kind):
+        raise PayloadError(f"`{key}` is missing or of the wrong type")
+    return payload[key]
+
+
+def part(payload: Json, *keys: str) -> Json:
+    """The object below these keys, or an empty one."""
+    for key in keys:
+        payload = found if isinstance(found := payload.get(key), dict) else {}
+    return payload

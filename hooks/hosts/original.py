@@ -6,12 +6,11 @@ import json
 import os
 import re
 
-from hooks.call import AFTER, BEFORE, Call, Reply
-from hooks.evidence.outcome import Outcome
-from hooks.hosts import foreign
-from hooks.hosts.claude import AGENT, HOST, INPUT_KEY, file_change
-from hooks.hosts.host import PayloadError
-from statemachine.wording.text import visible
+from phasegate.hooks.call import AFTER, BEFORE, Call, Outcome, Reply
+from phasegate.hooks.hosts import unknown
+from phasegate.hooks.hosts.claude import AGENT, HOST, INPUT_KEY, file_change
+from phasegate.hooks.hosts.host import PayloadError
+from phasegate.statemachine.text import visible
 
 HANDLER = "validation-handler"
 
@@ -19,7 +18,7 @@ HANDLER = "validation-handler"
 def parse(script: str | None, text: str, payload: object) -> Call:
     """`script` is the shim that was called, if one was, and `payload` the text read as JSON, if it is."""
     if not script and INPUT_KEY in text:
-        raise PayloadError("it is not a whole JSON object that names its event")
+        raise PayloadError
     is_result = script == HANDLER or (not script and payload is None and "{" not in text)
     call = Call(AFTER if is_result else BEFORE, os.getcwd(), AGENT)
     call.host = HOST.name
@@ -28,9 +27,10 @@ def parse(script: str | None, text: str, payload: object) -> Call:
     elif isinstance(payload, dict) and INPUT_KEY not in payload:
         if keys := [key for key in ("file_path", "notebook_path") if key in payload]:
             call.changes = [file_change(payload, call.cwd, keys[0])]
-        elif (not script or foreign.tool_in(payload)) and foreign.could_change_files(None, payload):
-            call.cwd = str(payload.get("cwd") or call.cwd)
-            call.unknown = foreign.unknown(None, payload, is_known_event=False)
+        elif not script or unknown.tool_in(payload):
+            call.unknown = unknown.objection(None, payload, is_known_event=False)
+            if call.unknown:
+                call.cwd = str(payload.get("cwd") or call.cwd)
     elif named := re.search(r"""file_path["'\s:=]+([^\s"',}]+)""", text):
         call.changes = [file_change({"file_path": named[1]}, call.cwd)]
     elif text.strip():

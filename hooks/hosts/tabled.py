@@ -1,34 +1,27 @@
-"""A host that a few tables describe: its events, its tools, and the one file that holds our hooks."""
+"""A host that a few tables describe: its events, its tools, and their arguments."""
 
 from __future__ import annotations
 
 import json
 import os
 import re
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
-from events.event import digest, encode
-from hooks.call import AFTER, BEFORE, OTHER, PROMPT, START, Call
-from hooks.effects.change import Change
-from hooks.hosts.host import Host, PayloadError, field
-from statemachine.wording.text import visible
-from statemachine.worktree import disk
+from phasegate.events.event import Actor, digest, encode
+from phasegate.hooks import patches
+from phasegate.hooks.call import AFTER, BEFORE, OTHER, PROMPT, START, Call, Outcome, Reply
+from phasegate.hooks.changes import Change, Edit
+from phasegate.hooks.hosts import unknown
+from phasegate.hooks.hosts.host import EVENT_KEY, Host, PayloadError
+from phasegate.statemachine.text import visible
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator, Mapping
-
-    from hooks.call import Reply
-    from hooks.effects.change import Edit
-    from hooks.evidence.outcome import Outcome
-    from hooks.hosts.hook_files import HookFile
-    from hooks.hosts.host import Finding
-    from hooks.hosts.needs import Needs
-    from statemachine.model.shapes import Json
+    from phasegate.statemachine.shapes import Json
 
 WRITE, EDIT, DELETE, CHANGE = "write", "edit", "delete", "change"  # the last in some way that is not known
 PATCH, SHELL, POWERSHELL, HARMLESS = "patch", "shell", "powershell", "harmless"
 SKILL = ".agents/skills/phasegate"
-EVENT_KEY = "hook_event_name"
 
 
 class Tabled(Host):
@@ -53,21 +46,14 @@ class Tabled(Host):
         """The lines of a reply. An allowed call gets no decision: "allow" would skip the user's own prompt."""
         raise NotImplementedError
 
-    def hook_file(self) -> HookFile:
-        raise NotImplementedError
-
     def outcome(self, payload: Json) -> Outcome:
-        raise NotImplementedError
-
-    def sample(self, cwd: str, path: str) -> Json:
-        """What it sends before it writes a file, for `doctor`."""
         raise NotImplementedError
 
     def targets(self, path: str, cwd: str, kind: str) -> list[str]:
         """The files that a tool may take this path for."""
         return list(dict.fromkeys(os.path.join(cwd, each) for each in (path, os.path.expanduser(path))))
 
-    # Its hooks' protocol.
+    # What all share.
 
     def event_in(self, text: str) -> str:
         match = re.search(rf'(?<!\\)"{EVENT_KEY}"\s*:\s*"?([\w.]*)', text)
@@ -77,34 +63,38 @@ class Tabled(Host):
         return str(payload.get(EVENT_KEY) or "")
 
     def moment_of(self, event: str) -> str:
-        moment = self.moments.get(event) or self.also_known.get(event)
-        return moment or BEFORE
+        return self._known_moment(event) or BEFORE
 
     def parse(self, payload: object, text: str) -> Call:
         if not isinstance(payload, dict) or not (event := self.event_of(payload)):
-            raise PayloadError("it is not a whole JSON object that names its event")
+            raise PayloadError
         if not isinstance(cwd := payload.get("cwd") or os.getcwd(), str):
             raise PayloadError("`cwd` is not text")
-        is_known = event in self.moments or event in self.also_known
-        actor = {"kind": "agent", "name": self.name, "channel": "hook"}
-        call = Call(self.moment_of(event) if is_known else OTHER, cwd, actor)  # type: ignore[arg-type]
+        actor: Actor = {"kind": "agent", "name": self.name, "channel": "hook"}
+        moment = self._known_moment(event)
+        call = Call(moment or OTHER, cwd, actor)
         call.host, call.event, call.delivery = self.name, event, digest(text.strip())
-        if not is_known:
-            _suspect(call, event, payload, is_known_event=False)
-        elif call.moment != OTHER:
+        if not moment:
+            call.unknown = unknown.objection(event, payload, is_known_event=False)
+        elif moment != OTHER:
             self.read(payload, call)
         return call
 
     def render(self, event: str, reply: Reply) -> tuple[str, int]:
+        """An event that is not known is answered as the gate is, and with the exit code that blocks."""
         for_agent, for_human = visible("\n\n".join(reply.for_agent)), visible("\n".join(reply.for_human))
         denial = reply.denial and "\n\n".join(filter(None, [visible(reply.denial), for_agent]))
-        is_known = event in self.moments or event in self.also_known
-        shown = event if is_known else next(iter(self.moments))
-        carries = not denial and is_known and self.moment_of(event) in (BEFORE, AFTER, START, PROMPT)
-        lines = self.output(shown, denial, for_agent if carries else "", for_human)
-        return "\n".join(map(json.dumps, lines)), 2 if denial and not is_known else 0
+        moment = self._known_moment(event)
+        if denial or moment not in (BEFORE, AFTER, START, PROMPT):
+            for_agent = ""
+        lines = self.output(event if moment else next(iter(self.moments)), denial, for_agent, for_human)
+        return "\n".join(map(json.dumps, lines)), 2 if denial and not moment else 0
 
-    def join(self, call: Call, session: object, use: object = None) -> None:
+    def evasion(self, program: str, arguments: list[str], text: str) -> str | None:
+        is_hookless = program.removesuffix("@latest") in self.programs and re.search(self.hookless, text)
+        return "a nested client that runs without the hooks" if is_hookless else None
+
+    def identify(self, call: Call, session: object, use: object = None) -> None:
         """Say which conversation a call is of and, if the host has a name for it, which use of a tool."""
         call.chat = digest(str(session))[:16]
         call.id = digest(encode([session, use]))[:32] if use else None
@@ -116,7 +106,10 @@ class Tabled(Host):
             call.moment = OTHER
             return
         if kind == PATCH:
-            call.changes = _patched(given if isinstance(given, str) else self._text(given, "patch"), call.cwd)
+            patch = given if isinstance(given, str) else self._text(given, "patch")
+            call.changes = patches.changes_in(patch, call.cwd)
+            if not call.changes:
+                raise PayloadError("the patch names no file, as `*** Update File: PATH` would")
         elif kind in (SHELL, POWERSHELL):
             call.command, call.is_powershell = self._text(given, "command"), kind == POWERSHELL
             call.project_dir = call.project_dir or call.cwd
@@ -128,9 +121,13 @@ class Tabled(Host):
         else:
             call.tool = name, given if isinstance(given, dict) else {"text": given} if given else {}
             if call.moment == BEFORE and not name.startswith("mcp__"):
-                _suspect(call, call.event, {"tool": name, "input": call.tool[1]}, is_known_event=True)
+                use = {"tool": name, "input": call.tool[1]}
+                call.unknown = unknown.objection(call.event, use, is_known_event=True)
         what = [call.chat, call.cwd, call.command, call.tool, [change.path for change in call.changes]]
         call.id = call.id or digest(json.dumps(what, sort_keys=True))[:32]
+
+    def _known_moment(self, event: str) -> str | None:
+        return self.moments.get(event) or self.also_known.get(event)
 
     def _changes(self, kind: str, given: object, cwd: str) -> list[Change]:
         if not (paths := self._texts(given, "path")) or not all(path.strip("\0") for path in paths):
@@ -154,73 +151,5 @@ class Tabled(Host):
 
     def _text(self, given: object, what: str) -> str:
         if not (texts := self._texts(given, what)):
-            field({}, self.keys[what].split()[0], str)
+            raise PayloadError(f"`{self.keys[what].split()[0]}` is missing or of the wrong type")
         return "\n".join(texts)
-
-    # Keeping its hooks alive, and setting it up.
-
-    def evasion(self, program: str, arguments: list[str], text: str) -> str | None:
-        is_hookless = program.removesuffix("@latest") in self.programs and re.search(self.hookless, text)
-        return "a nested client that runs without the hooks" if is_hookless else None
-
-    def objection(self, path: str, before: bytes | None, after: bytes | None) -> str | None:
-        return self.hook_file().objection(path, before, after)
-
-    def hooked_files(self, root: str) -> list[str]:
-        name = self.settings_files[0]
-        return [name] if b"phasegate-hook" in (disk.read(os.path.join(root, name)) or b"") else []
-
-    def outdated_files(self, root: str) -> list[str]:
-        return self.hooked_files(root) if self.hook_file().is_outdated(self._content(root)) else []
-
-    def says_how_to_install(self, root: str, local: bool) -> bool:
-        return bool(self.hook_file().telling(self._content(root)))
-
-    def with_hooks(self, root: str, needs: Needs, local: bool) -> dict[str, bytes]:
-        return {self.settings_files[0]: self.hook_file().with_hooks(self._content(root), needs)}
-
-    def without_hooks(self, name: str, content: bytes, users_own: list[str] | None) -> bytes | None:
-        return self.hook_file().without_hooks(content) if name == self.settings_files[0] else content
-
-    def missing_hooks(self, root: str, needs: Needs) -> list[str]:
-        return self.hook_file().missing(self._content(root), needs)
-
-    def examine(self, root: str, folder: str, needs: Needs) -> Iterator[Finding]:
-        cure = f"Run `phasegate init --host {self.name}`, which puts the hooks in and keeps all else."
-        if not self.is_hooked(root):
-            yield "fault", f"{self.title} has no hooks of phasegate's here.", cure
-            return
-        if self.outdated_files(root):  # which `doctor` names
-            return
-        if missing := self.missing_hooks(root, needs):
-            yield "fault", f"{self.title}'s hooks are missing or altered: {', '.join(missing)}.", cure
-        else:
-            from hooks.hosts.probing import probe  # noqa: PLC0415 - no hook needs it
-
-            gate = self.hook_file().gate(self._content(root))
-            yield probe(gate, root, {}, self.sample, cure, f" for {self.title}")
-
-    def left_to_do(self, root: str) -> Iterator[Finding]:
-        hook_file = self.hook_file()
-        for flaw in hook_file.flaws(self._content(root) or b""):
-            found = f"{self.title} is not gated: it does not read {hook_file.name} with {flaw}."
-            yield "fault", found, "Mend that file."
-        yield from hook_file.left_to_do(root)
-
-    def _content(self, root: str) -> bytes | None:
-        return disk.read(os.path.join(root, self.settings_files[0]))
-
-
-def _patched(text: str, cwd: str) -> list[Change]:
-    from hooks.effects import patches  # noqa: PLC0415 - only some tools need it
-
-    if not (changes := patches.changes(text, cwd)):
-        raise PayloadError("the patch names no file, as `*** Update File: PATH` would")
-    return changes
-
-
-def _suspect(call: Call, event: str, payload: Json, is_known_event: bool) -> None:
-    from hooks.hosts import foreign  # noqa: PLC0415 - rarely needed
-
-    if foreign.could_change_files(event, payload):
-        call.unknown = foreign.unknown(event, payload, is_known_event)

@@ -1,1 +1,1 @@
-"""The command line: a file per group of commands."""
+"""The command line. `main` says which file has each command, and loads only that one."""

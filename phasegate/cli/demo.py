@@ -10,13 +10,15 @@ import sys
 import tempfile
 from pathlib import Path
 
-from events.errors import Error
-from events.event import new_id
-from hooks import hosts
-from hooks.call import AFTER, BEFORE, TURN_END, TYPED, Call, Reply
-from hooks.effects.change import Change
+import click
+
 from phasegate.cli.output import say
-from statemachine.model.state import SYSTEM
+from phasegate.events.errors import Error
+from phasegate.events.event import new_id
+from phasegate.hooks import hosts
+from phasegate.hooks.call import AFTER, BEFORE, TURN_END, TYPED, Call, Reply
+from phasegate.hooks.changes import Change
+from phasegate.statemachine.state import SYSTEM
 
 _PLAN = "# Add a calculator\n\n- [ ] Add `add(a, b)` to calc.py\n- [ ] Test it\n"
 _CODE = "def add(a, b):\n    return a + b\n"
@@ -28,7 +30,46 @@ _REPOSITORY = (
 )
 
 
+@click.command()
+def demo() -> None:
+    """Watch the gate at work, in a temporary folder."""
+    with tempfile.TemporaryDirectory(prefix="phasegate-demo-") as folder:
+        os.mkdir(project := os.path.join(folder, "project"))
+        stage = Stage(project)
+        _scene("1. The agent runs ahead, and is refused")
+        stage.prepare(_REPOSITORY)
+        stage.run(f"init --auto --test '{_TESTING}'", quiet=True)
+        stage.prepare(
+            "git add -A && git commit -qm Begin && git push -q origin main && git switch -qc calculator"
+        )
+        stage.write("calc.py", _CODE, refused=True)
+        _scene("2. It writes a plan, which only a human can approve")
+        stage.write("docs/plans/calculator.md", _PLAN)
+        stage.shell("phasegate approve plan --yes", refused=True)
+        stage.end_turn()
+        stage.approve()
+        _scene("3. It writes the code, which is not pushed until it is tested and approved")
+        stage.write("calc.py", _CODE)
+        stage.write("test_calc.py", _TEST)
+        stage.shell("git add calc.py && git commit -qm Add")
+        stage.shell("git push origin calculator", refused=True)
+        stage.shell(_TESTING)
+        stage.end_turn()
+        for command in re.findall("`(git .*)`", stage.approve()):
+            stage.shell(command)
+        stage.shell("git push origin calculator")
+        _scene("4. All of it is replayed from the log, and decided again")
+        stage.run("verify")
+        stage.run("verify --base origin/main")
+    say(
+        ("\nThe demo passed. ", "bold green"),
+        "To gate a project of your own, run `phasegate init --auto` in it.",
+    )
+
+
 class Stage:
+    """A project in which the agent's calls and the human's commands are played, and shown."""
+
     def __init__(self, folder: str) -> None:
         self.folder = os.path.realpath(folder)
         left_out = (*hosts.agent_marks(), *hosts.named().hook_variables, "PHASEGATE_STORE", "PYTHONPATH")
@@ -91,7 +132,9 @@ class Stage:
 
     def _hook(self, call: Call, moment: str | None = None) -> Reply:
         call.moment = moment or call.moment
-        reply = hosts.named().rehearse(call, lambda feed, env: self._start("hook", [], feed, env).stdout)
+        reply = hosts.named().setup.rehearse(
+            call, lambda feed, env: self._start("hook", [], feed, env).stdout
+        )
         _show(reply.denial or "", "red")
         _show("\n".join(reply.for_agent), "green")
         _show("" if reply.for_agent else "\n".join(reply.for_human), "yellow")
@@ -109,41 +152,6 @@ class Stage:
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
         )
-
-
-def play() -> None:
-    with tempfile.TemporaryDirectory(prefix="phasegate-demo-") as folder:
-        os.mkdir(project := os.path.join(folder, "project"))
-        stage = Stage(project)
-        _scene("1. The agent runs ahead, and is refused")
-        stage.prepare(_REPOSITORY)
-        stage.run(f"init --auto --test '{_TESTING}'", quiet=True)
-        stage.prepare(
-            "git add -A && git commit -qm Begin && git push -q origin main && git switch -qc calculator"
-        )
-        stage.write("calc.py", _CODE, refused=True)
-        _scene("2. It writes a plan, which only a human can approve")
-        stage.write("docs/plans/calculator.md", _PLAN)
-        stage.shell("phasegate approve plan --yes", refused=True)
-        stage.end_turn()
-        stage.approve()
-        _scene("3. It writes the code, which is not pushed until it is tested and approved")
-        stage.write("calc.py", _CODE)
-        stage.write("test_calc.py", _TEST)
-        stage.shell("git add calc.py && git commit -qm Add")
-        stage.shell("git push origin calculator", refused=True)
-        stage.shell(_TESTING)
-        stage.end_turn()
-        for command in re.findall("`(git .*)`", stage.approve()):
-            stage.shell(command)
-        stage.shell("git push origin calculator")
-        _scene("4. All of it is replayed from the log, and decided again")
-        stage.run("verify")
-        stage.run("verify --base origin/main")
-    say(
-        ("\nThe demo passed. ", "bold green"),
-        "To gate a project of your own, run `phasegate init --auto` in it.",
-    )
 
 
 def _scene(title: str) -> None:

@@ -10,42 +10,52 @@ from typing import NoReturn
 
 import click
 
-from events.errors import Error, InvalidEventError
-from hooks import diagnostics
-from statemachine.model.catalogue import ANYONE, ASKABLE, HUMAN
-from statemachine.wording.text import visible
+from phasegate.events.errors import Error, InvalidEventError
+from phasegate.statemachine import explain
+from phasegate.statemachine.events import ANYONE, ASKABLE, HUMAN
+from phasegate.statemachine.text import visible
 
 
 def _requests(who: str) -> dict[str, str | None]:
-    return {name: None if kind.summary else "reviewing" for name, kind in ASKABLE.items() if kind.who == who}
+    """A request whose declaration has no help does more than ask, so `review` has its command."""
+    return {name: None if kind.help else "review" for name, kind in ASKABLE.items() if kind.who == who}
 
 
 GROUPS: dict[str, dict[str, str | None]] = {
     "Set up": {
-        **dict.fromkeys(("init", "doctor", "demo", "store", "uninstall"), "setting_up"),
-        "gc": "maintaining",
+        "init": "setup",
+        "doctor": "setup",
+        "demo": "demo",
+        "store": "maintenance",
+        "uninstall": "setup",
+        "gc": "maintenance",
     },
     "Work (anyone)": {
         "status": "status",
         **_requests(ANYONE),
-        **dict.fromkeys(("wait", "check", "diagram"), "working"),
-        "run": "running",
+        "wait": "work",
+        "check": "work",
+        "diagram": "work",
+        "run": "run",
         "parse-lp": "parse_lp",
     },
     "Review (humans only)": {
-        "review": "reviewing",
+        "review": "review",
         **_requests(HUMAN),
-        "revoke": "approvals",
-        "adopt": "adopting",
-        "set-aside": "maintaining",
+        "revoke": "review",
+        "adopt": "setup",
+        "set-aside": "maintenance",
     },
     "Audit": {
-        "approvals": "approvals",
-        **dict.fromkeys(("log", "replay", "export", "verify"), "auditing"),
-        "report": "reporting",
+        "approvals": "audit",
+        "log": "log",
+        "replay": "audit",
+        "export": "audit",
+        "verify": "audit",
+        "report": "report",
     },
 }
-"""Each command with its module, which is loaded only for it. One with no module is made from the catalogue."""
+"""Each command with its module, which is loaded only for it. One with no module is made from its declaration."""
 _MODULES = {name: module for commands in GROUPS.values() for name, module in commands.items()}
 
 
@@ -66,9 +76,9 @@ class _Grouped(click.Group):
 
 
 def command(name: str) -> click.Command:
-    module = import_module(f"phasegate.cli.{_MODULES[name] or 'requesting'}")
+    module = import_module(f"phasegate.cli.{_MODULES[name] or 'work'}")
     found: click.Command = (
-        getattr(module, name.replace("-", "_")) if _MODULES[name] else module.command_for(name)
+        getattr(module, name.replace("-", "_")) if _MODULES[name] else module.request_command(name)
     )
     return found
 
@@ -88,13 +98,13 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    explain.begin(next(iter(sys.argv[1:]), None))
     try:
         phasegate(prog_name="phasegate")
     except (Error, OSError) as error:
         _fail(str(error), 1 if isinstance(error, InvalidEventError) else 2)
     except Exception as error:
-        diagnostics.debug("failed", exc_info=True)
-        _fail(diagnostics.bug(error), 2)
+        _fail(explain.bug(error), 2)
 
 
 def _fail(message: str, code: int) -> NoReturn:

@@ -9,9 +9,9 @@ from rich.console import Console
 from rich.text import Text
 
 from phasegate.cli.options import finish
-from statemachine.model.shapes import Json
-from statemachine.wording.briefing import WATCHING
-from statemachine.wording.text import visible
+from phasegate.statemachine.messages import WATCHING
+from phasegate.statemachine.shapes import Json
+from phasegate.statemachine.text import visible
 
 Piece = str | tuple[str, str]
 """Text, or text and its style."""
@@ -29,26 +29,8 @@ def say(*pieces: Piece, stderr: bool = False) -> None:
     console(stderr).print(line(*pieces))
 
 
-def unseen_lines(unseen: list[str]) -> list[Text]:
-    """What a command with `--all` has missed."""
-    return [line(("! Not shown: ", "bold yellow"), (each, "yellow")) for each in unseen]
-
-
-def answer(result: Json, as_json: bool) -> NoReturn:
-    """The end of every request."""
-
-    def show(result: Json) -> None:
-        for notice in result["notices"]:
-            say((notice, "yellow"), stderr=True)
-        if result["status"]["mode"] == "watch":
-            say((WATCHING, "yellow"), stderr=True)
-        first, _, rest = result["message"].partition("\n")
-        mark = ("✓ ", "green") if result["ok"] else ("✗ ", "red")
-        say(mark, first, f"\n{rest}" if rest else "", stderr=not result["ok"])
-        if result["ok"] and not rest.startswith("phasegate:"):
-            console().print(next_line(result["status"]["next"]))
-
-    finish(result, as_json, show, result["ok"])
+def mark(ok: bool) -> Piece:
+    return ("✓ ", "green") if ok else ("✗ ", "red")
 
 
 def next_line(step: Json) -> Text:
@@ -58,11 +40,36 @@ def next_line(step: Json) -> Text:
     return line((label, "bold"), (step["command"], "bold cyan"), (f"  # {step['why']}", "dim"))
 
 
-def refuse(refused: bool, command: str) -> None:
-    if refused:
-        say(
-            ("✗ ", "red"),
-            f"Only a human can do this. Ask them to run `phasegate {command}` in a terminal.",
-            stderr=True,
-        )
-        sys.exit(1)
+def unseen_line(why: str) -> Text:
+    """What a command with `--all` has missed."""
+    return line(("! Not shown: ", "bold yellow"), (why, "yellow"))
+
+
+def say_unseen(unseen: list[str], stderr: bool = False) -> None:
+    for why in unseen:
+        console(stderr).print(unseen_line(why))
+
+
+def finish_request(result: Json, as_json: bool) -> NoReturn:
+    finish(result, as_json, _show_request, result["ok"])
+
+
+def stop(*pieces: Piece) -> NoReturn:
+    """The command was refused, or its user declined."""
+    say(*pieces, stderr=True)
+    sys.exit(1)
+
+
+def stop_for_a_human(command: str) -> NoReturn:
+    stop(mark(False), f"Only a human can do this. Ask them to run `phasegate {command}` in a terminal.")
+
+
+def _show_request(result: Json) -> None:
+    for notice in result["notices"]:
+        say((notice, "yellow"), stderr=True)
+    if result["status"]["mode"] == "watch":
+        say((WATCHING, "yellow"), stderr=True)
+    first, _, rest = result["message"].partition("\n")
+    say(mark(result["ok"]), first, f"\n{rest}" if rest else "", stderr=not result["ok"])
+    if result["ok"] and not rest.startswith("phasegate:"):
+        console().print(next_line(result["status"]["next"]))

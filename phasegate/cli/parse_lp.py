@@ -7,8 +7,8 @@ from typing import BinaryIO
 
 import click
 
-from statemachine.mistaber import encoding_guard
-from statemachine.wording.text import visible
+from phasegate.statemachine.mistaber import clingo
+from phasegate.statemachine.text import visible
 
 
 @click.command("parse-lp")
@@ -18,7 +18,7 @@ def parse_lp(file: BinaryIO) -> None:
 
     Its scripts are not run, and its includes are not followed. Exit 127: clingo is not installed.
     """
-    code, said = encoding_guard.parse(file.read(), file.name)
+    code, said = clingo.parse(file.read(), file.name)
     if said:
         print(visible(said))
     sys.exit(code)

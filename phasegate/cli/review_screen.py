@@ -1,4 +1,4 @@
-"""What `approve` shows before it asks."""
+"""What `approve`, `override`, `quick` and `undo` show before they ask."""
 
 from __future__ import annotations
 
@@ -8,39 +8,32 @@ from collections.abc import Iterator, Sequence
 import click
 from rich.text import Text
 
-from phasegate.cli.output import console, line, say
+from phasegate.cli.output import Piece, console, line, say
 from phasegate.cli.screens import evidence_line
-from phasegate.views.context import Context
-from phasegate.views.describing import age
-from phasegate.views.origins import VOUCHED, origin
-from phasegate.views.queue import rows_in
-from phasegate.views.review_sheet import ReviewSheet
-from statemachine.facts.diffs import FileDiff
-from statemachine.model.shapes import Undoing
-from statemachine.model.state import is_watching
-from statemachine.wording.answers import OUTCOMES, place, rejection_text
-from statemachine.wording.breaches import deeds
-from statemachine.wording.briefing import WATCHING
-from statemachine.wording.pushes import ONLY_IN_HISTORY
-from statemachine.wording.text import counted, listed, one_line
-from statemachine.worktree.copies import KEPT
+from phasegate.review.context import Context
+from phasegate.review.queue import rows_in
+from phasegate.review.sheet import ReviewSheet
+from phasegate.statemachine.approvals.messages import ONLY_IN_HISTORY
+from phasegate.statemachine.breaches.messages import undo_preview
+from phasegate.statemachine.git.blobs import KEPT
+from phasegate.statemachine.git.diffs import FileDiff
+from phasegate.statemachine.messages import WATCHING
+from phasegate.statemachine.shapes import Undoing
+from phasegate.statemachine.state import is_watching
+from phasegate.statemachine.submissions.messages import OUTCOMES, place, rejection_text
+from phasegate.statemachine.text import counted, listed, one_line
+from phasegate.views.phrases import VOUCHED, age, origin
 
 NOTE_LINES, PASSING_LINES = 8, 3
 _STYLES = {"+": "green", "-": "red", " ": ""}
 
 
-def confirm(
-    sheet: ReviewSheet, action: str, stderr: bool, reset_later: bool = False, is_elsewhere: bool = False
-) -> bool:
-    screen, diffs = console(stderr), sheet.files
-    _show(diffs, stderr, list(_whose(sheet)) if is_elsewhere else [])
-    screen.print(Text("\n").join(_summary(sheet, diffs)))
-    if reset_later:
-        screen.print(line((f"This resets: {listed(sheet.later) or 'nothing'}.", "bold yellow")))
-    elif sheet.prospects:
-        instead = f" `approve --reset-later` resets {listed(sheet.later)} instead."
-        screen.print(line((" ".join(sheet.prospects), "cyan"), (instead, "dim")))
-    sheet.remember(file.path for file in diffs if file.is_complete)
+def confirm(sheet: ReviewSheet, action: str, stderr: bool, reset_later: bool, is_elsewhere: bool) -> bool:
+    _show(sheet.files, stderr, list(_whose(sheet)) if is_elsewhere else [])
+    console(stderr).print(
+        Text("\n").join([*_summary(sheet), *_answers(sheet), *_effects(sheet, reset_later)])
+    )
+    sheet.remember(file.path for file in sheet.files if file.is_complete)
     question = f"{action.capitalize()} {sheet.name}{' as it now stands' if sheet.edited else ''}?"
     return click.confirm(question, err=stderr)
 
@@ -48,19 +41,29 @@ def confirm(
 def confirm_quick(diffs: list[FileDiff], stderr: bool) -> bool:
     _show(diffs, stderr)
     for file in diffs:
-        say(
-            f"  {file.kind:<8} {one_line(file.path)}  ",
-            (f"+{file.added} ", "green"),
-            (f"-{file.removed}", "red"),
-            stderr=stderr,
-        )
+        say(f"  {file.kind:<8} {one_line(file.path)}  ", *_size(file), stderr=stderr)
     return click.confirm(f"Approve {counted(len(diffs), 'file')} outside the checkpoints?", err=stderr)
 
 
 def confirm_undo(files: list[Undoing], diffs: list[FileDiff], stderr: bool) -> bool:
     _show(diffs, stderr)
-    say("\n".join(deeds(files)), stderr=stderr)
+    say("\n".join(undo_preview(files)), stderr=stderr)
     return click.confirm(f"Undo {counted(len(files), 'change')}, and keep a copy in {KEPT}/?", err=stderr)
+
+
+def diff_lines(file: FileDiff) -> Iterator[Text]:
+    yield line((f"── {_name(file)} ", "bold"), (f"({file.kind})", "dim"))
+    if file.summary:
+        yield line((f"   {file.summary}", "dim"))
+    for number, hunk in enumerate(file.hunks):
+        if number:
+            yield line(("     ⋮", "dim"))
+        for each in hunk:
+            yield line((f"{each.new or each.old:>6} ", "dim"), (each.sign + each.text, _STYLES[each.sign]))
+    if file.history:
+        yield line((f"   {ONLY_IN_HISTORY}", "bold yellow"))
+        yield from (line(("       ", "dim"), (f"!{each}", "yellow")) for each in file.history)
+    yield line()
 
 
 def _whose(sheet: ReviewSheet) -> Iterator[Text]:
@@ -69,7 +72,8 @@ def _whose(sheet: ReviewSheet) -> Iterator[Text]:
             (one_line(f"{sheet.name} of {sheet.target}"), "bold"), (f"  {one_line(age(row['since']))}", "dim")
         )
         yield line(origin(row))
-        yield from [line((VOUCHED, "dim"))] if sheet.log.journal.remote else []
+        if sheet.log.journal.remote:
+            yield line((VOUCHED, "dim"))
         yield line()
 
 
@@ -89,23 +93,39 @@ def _name(file: FileDiff) -> str:
     return " → ".join(map(one_line, filter(None, [file.old_path, file.path])))
 
 
-def diff_lines(file: FileDiff) -> Iterator[Text]:
-    yield line((f"── {_name(file)} ", "bold"), (f"({file.kind})", "dim"))
-    if file.summary:
-        yield line((f"   {file.summary}", "dim"))
-    for number, hunk in enumerate(file.hunks):
-        yield from [line(("     ⋮", "dim"))] if number else []
-        for each in hunk:
-            yield line((f"{each.new or each.old:>6} ", "dim"), (each.sign + each.text, _STYLES[each.sign]))
-    if file.history:
-        yield line((f"   {ONLY_IN_HISTORY}", "bold yellow"))
-        yield from (line(("       ", "dim"), (f"!{each}", "yellow")) for each in file.history)
-    yield line()
+def _size(file: FileDiff) -> list[Piece]:
+    return [(f"+{file.added} ", "green"), (f"-{file.removed}", "red")]
+
+
+def _summary(sheet: ReviewSheet) -> Iterator[Text]:
+    yield line((sheet.name, "bold"), f" of {one_line(sheet.target)}")
+    if sheet.origin:
+        yield line((sheet.origin, "dim"))
+    if sheet.is_partial:
+        every = counted(len(sheet.manifest), "file")
+        yield line((f"Changed since you last looked. --full shows all {every}.", "cyan"))
+    for file in sheet.files:
+        yield line(
+            f"  {'earlier' if sheet.is_earlier(file.path) else file.kind:<8} {_name(file)}  ",
+            *_size(file),
+            (f"  {file.mode}" if file.mode else "", "yellow"),
+            (f"  {sheet.folded[file.path]}" if file.path in sheet.folded else "", "dim"),
+            ("  outside change" if sheet.is_outside(file.path) else "", "yellow"),
+        )
+    if shown := sheet.already_shown:
+        count = counted(len(shown), "file")
+        yield line((f"  {count} not repeated, as already shown to you: {listed(shown)}", "dim"))
+    if sheet.warning:
+        yield line((sheet.warning, "bold yellow"))
+    for said in sheet.outside:
+        yield line((said, "yellow"))
+    yield from _context(sheet.context)
 
 
 def _context(context: Context) -> Iterator[Text]:
     for point in context.points:
-        yield from [line((point.text, "yellow"))] if point.kind != "outside" else []  # that has been said
+        if point.kind != "outside":  # that has been said
+            yield line((point.text, "yellow"))
     if context.plans:
         yield line((f"Approved before: {listed([plan.path for plan in context.plans])}", "dim"))
     if context.note:
@@ -123,41 +143,8 @@ def _quoted(lines: list[str]) -> Iterator[Text]:
     return (line((f"  │ {each}", "dim")) for each in lines)
 
 
-def _summary(sheet: ReviewSheet, diffs: list[FileDiff]) -> Iterator[Text]:
-    yield line((sheet.name, "bold"), f" of {one_line(sheet.target)}")
-    if sheet.origin:
-        yield line((sheet.origin, "dim"))
-    if sheet.is_partial:
-        yield line(
-            (
-                f"Changed since you last looked. --full shows all {counted(len(sheet.manifest), 'file')}.",
-                "cyan",
-            )
-        )
-    for file in diffs:
-        yield line(
-            f"  {'earlier' if sheet.is_earlier(file.path) else file.kind:<8} {_name(file)}  ",
-            (f"+{file.added} ", "green"),
-            (f"-{file.removed}", "red"),
-            (f"  {file.mode}" if file.mode else "", "yellow"),
-            (f"  {sheet.folded[file.path]}" if file.path in sheet.folded else "", "dim"),
-            (
-                "  outside change" * any(p in sheet.state["outside"] for p in sheet.halves(file.path)),
-                "yellow",
-            ),
-        )
-    if shown := sheet.already_shown:
-        yield line(
-            (
-                f"  {counted(len(shown), 'file')} not repeated, as already shown to you: {listed(shown)}",
-                "dim",
-            )
-        )
-    if sheet.warning:
-        yield line((sheet.warning, "bold yellow"))
-    for said in sheet.outside:
-        yield line((said, "yellow"))
-    yield from _context(sheet.context)
+def _answers(sheet: ReviewSheet) -> Iterator[Text]:
+    """What reviewers have said so far."""
     for rejection in sheet.rejections:
         yield line(
             (rejection_text(sheet.name, rejection, on_screen=True), "yellow"),
@@ -165,14 +152,19 @@ def _summary(sheet: ReviewSheet, diffs: list[FileDiff]) -> Iterator[Text]:
         )
     for each in sheet.earlier_comments:
         now = {"path": each.path, "line": each.line, "end_line": each.end_line}
-        said = f"  {OUTCOMES[each.outcome]}"
-        yield line(f"  {place(now)}", (said, "cyan"), (f"  {one_line(each.comment['text'])[:80]}", "dim"))
-    if joint := sheet.quorum:
-        yield line((joint["summary"], "cyan"))
-        for given in (given for given in joint["endorsed"] if given["reason"]):
+        text = one_line(each.comment["text"])[:80]
+        yield line(f"  {place(now)}", (f"  {OUTCOMES[each.outcome]}", "cyan"), (f"  {text}", "dim"))
+    if quorum := sheet.quorum:
+        yield line((quorum["summary"], "cyan"))
+        for given in (given for given in quorum["endorsed"] if given["reason"]):
             yield line(f"  {one_line(given['by'])} wrote: {one_line(given['reason'])}")
-    opens = "Once the others approve too, this opens" if joint and joint["missing"] > 1 else "This opens"
-    yield line(f"{opens}: {' and '.join(sheet.opens) or 'the way to finishing the session'}.")
+
+
+def _effects(sheet: ReviewSheet, reset_later: bool) -> Iterator[Text]:
+    """What an approval would do, and what stands in its way."""
+    quorum = sheet.quorum
+    opens = "Once the others approve too, this opens" if quorum and quorum["missing"] > 1 else "This opens"
+    yield line(f"{opens}: {' and '.join(sheet.context.opens) or 'the way to finishing the session'}.")
     if sheet.edited:
         yield line(
             (f"{listed(sheet.edited)} changed since it was submitted. Shown as it now stands.", "bold yellow")
@@ -181,3 +173,8 @@ def _summary(sheet: ReviewSheet, diffs: list[FileDiff]) -> Iterator[Text]:
         yield line((WATCHING, "yellow"))
     for obstacle in sheet.obstacles:
         yield line((obstacle, "red"))
+    if reset_later:
+        yield (line((f"This resets: {listed(sheet.later) or 'nothing'}.", "bold yellow")))
+    elif sheet.prospects:
+        instead = f" `approve --reset-later` resets {listed(sheet.later)} instead."
+        yield (line((" ".join(sheet.prospects), "cyan"), (instead, "dim")))

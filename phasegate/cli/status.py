@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import click
 
-from events.errors import Error
-from phasegate._finding import find_project
+from phasegate.cli import queue_screen, screens
 from phasegate.cli.options import all_option, finish, json_option
-from phasegate.views.status import current
-from phasegate.views.status_line import line
+from phasegate.cli.status_line import status_line
+from phasegate.events.errors import Error
+from phasegate.lookup import find_project
+from phasegate.views.status import current_status
 
 
 @click.command()
@@ -26,15 +27,11 @@ def status(everything: bool, search: str | None, diffs: bool, in_short: bool, as
     if in_short:
         if everything or as_json:
             raise Error("--line takes no other option.")
-        click.echo(text := line(), nl=bool(text))
+        click.echo(text := status_line(), nl=bool(text))
         return
     if everything:
-        from phasegate.cli.queue_screen import finish_with_queue  # noqa: PLC0415
-
-        finish_with_queue(as_json, search, diffs)
-    found = current(find_project(retired_too=True))
+        queue_screen.finish_with_queue(as_json, search, diffs)
+    found = current_status(find_project(retired_too=True))
     if as_json:
         finish(found, as_json, print)
-    from phasegate.cli.screens import show_status  # noqa: PLC0415
-
-    show_status(found)
+    screens.show_status(found)

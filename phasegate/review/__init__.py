@@ -1,1 +1,1 @@
-"""What a reviewer is shown, in the terminal and in the browser."""
+"""Reviewing: the sheet and the queue, which the terminal shows too, and the page in the browser."""

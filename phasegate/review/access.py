@@ -8,11 +8,11 @@ import time
 
 from flask import Response, request
 
-POLICY = (
+_POLICY = (
     "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self';"
     " img-src data:; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
-HEADERS = {
+_HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
     "Cache-Control": "no-store",
@@ -43,15 +43,21 @@ class AccessGuard:
         if not _same(request.cookies.get(_COOKIE), self._session):
             return _refusal()
         self.last_visit = time.monotonic()
-        return (
-            None
-            if request.method in ("GET", "HEAD") or _same(request.form.get("csrf"), self.csrf)
-            else _refusal()
-        )
+        if request.method not in ("GET", "HEAD") and not _same(request.form.get("csrf"), self.csrf):
+            return _refusal()
+        return None
 
-    def policy(self) -> str:
-        """For a request that was let in. The only thing that may be framed is the sandbox for diagrams."""
-        return f"{POLICY}; frame-src http://{request.host}{self.prefix}diagram"
+    def secure(self, response: Response) -> Response:
+        """The only thing that may be framed is the sandbox for diagrams, which has a policy of its own."""
+        policy = _POLICY
+        if response.status_code != 403:  # a refusal must not give the path away
+            policy += f"; frame-src http://{request.host}{self.prefix}diagram"
+        response.headers.update(_HEADERS)
+        response.headers.setdefault("Content-Security-Policy", policy)
+        return response
+
+    def address(self, secret: str | None) -> str:
+        return f"http://127.0.0.1:{self.port}/?secret={secret}"
 
     def _exchange(self, given: str | None) -> Response:
         if _same(given, self.once):

@@ -10,9 +10,9 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 from urllib.parse import quote
 
-from events.errors import Error
-from statemachine.actions.distant import Log
-from statemachine.model.shapes import Json, State
+from phasegate.events.errors import Error
+from phasegate.statemachine.project import Log
+from phasegate.statemachine.shapes import Json, State
 
 _TABLE = """CREATE TABLE IF NOT EXISTS drafts (
     scope TEXT, key TEXT, value TEXT NOT NULL, tab TEXT NOT NULL, count INTEGER NOT NULL, PRIMARY KEY (scope, key)
@@ -23,6 +23,11 @@ def scope_of(log: Log, state: State, name: str) -> str:
     """Drafts last through all the rounds of one checkpoint. On a server, each login has its own."""
     login = _of_login(log.journal.remote.login) if log.journal.remote else ""
     return f"{state['log']}/{login}{state['session']['id'] if state['session'] else ''}/{name}"
+
+
+def scope_of_broken(log: str) -> str:
+    """For the reason to set a log's events aside."""
+    return f"{log}//setting aside"
 
 
 def read(scope: str) -> Json:
@@ -51,10 +56,9 @@ def unsent(log: str, login: str | None = None) -> dict[str, Json]:
             [f"{log}/", f"{log}0"],
         )
         for scope, key, value in rows:
-            is_anothers = (
-                login and scope.startswith(f"{log}/@") and not scope.startswith(f"{log}/{_of_login(login)}")
-            )
-            if _words(value := json.loads(value)) and not is_anothers:
+            if login and scope.startswith(f"{log}/@") and not scope.startswith(f"{log}/{_of_login(login)}"):
+                continue
+            if _words(value := json.loads(value)):
                 found.setdefault(scope, {})[key] = value
     return found
 
@@ -117,9 +121,8 @@ def _put(store: sqlite3.Connection, scope: str, key: str, value: object, tab: st
 @contextlib.contextmanager
 def _opened() -> Iterator[sqlite3.Connection]:
     chosen = os.environ.get("XDG_STATE_HOME", "")
-    folder = os.path.join(
-        chosen if os.path.isabs(chosen) else os.path.expanduser("~/.local/state"), "phasegate"
-    )
+    states = chosen if os.path.isabs(chosen) else os.path.expanduser("~/.local/state")
+    folder = os.path.join(states, "phasegate")
     path = os.path.join(folder, "drafts.db")
     try:
         os.makedirs(folder, mode=0o700, exist_ok=True)

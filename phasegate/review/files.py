@@ -4,29 +4,28 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from itertools import islice
 from typing import Any, NamedTuple
 
 from markupsafe import Markup
 
-from events.errors import Error
-from events.event import fingerprint
-from phasegate.review import comments, drafts
-from phasegate.review.drawing import pictures
-from phasegate.review.drawing.colours import Span
-from phasegate.review.markup import file_html, file_id, is_document
-from phasegate.views.review_sheet import ReviewSheet
-from statemachine.facts.diffs import FileDiff, lines_of
-from statemachine.model.shapes import Json
-from statemachine.wording.text import one_line
+from phasegate.events.errors import Error
+from phasegate.events.event import fingerprint
+from phasegate.review import answers, drafts
+from phasegate.review.code import Span
+from phasegate.review.markup import data_url, file_html, file_id, is_document, is_picture
+from phasegate.review.sheet import ReviewSheet
+from phasegate.statemachine.git.diffs import FileDiff, lines_of
+from phasegate.statemachine.shapes import Json
+from phasegate.statemachine.text import one_line
 
 DRAWN_FILES = 8
 DRAWN_LINES = 100
 """So much is in the page as it opens, and the first file however long. The others load as they come near."""
-GONE = "This file is not, or no longer, part of what you are reviewing."
 _SCRIPTED = ("id", "path", "label", "kind", "old", "new", "version")
 
 
-class Wish(NamedTuple):
+class Display(NamedTuple):
     """How a file is to be shown."""
 
     form: str = ""  # rendered or source, if not as is usual for it
@@ -66,7 +65,7 @@ class Files:
 
     @cached_property
     def places(self) -> Json:
-        return comments.places(self.sheet, {key: each["value"] for key, each in self.drafts.items()})
+        return answers.places(self.sheet, {key: each["value"] for key, each in self.drafts.items()})
 
     @cached_property
     def rows(self) -> list[Row]:
@@ -88,19 +87,21 @@ class Files:
     def first(self, everything: bool) -> dict[str, Markup]:
         """The bodies that are in the page as it opens, by id."""
         if everything:
-            return self.bodies(dict.fromkeys(self.paths, Wish()))
+            return self.bodies(dict.fromkeys(self.paths, Display()))
         unfolded = (row.path for row in self.rows if not (row.is_viewed or row.folded_as))
         drawn, room = dict[str, Markup](), DRAWN_LINES
-        for file in self.sheet.diffs(path for path, _ in zip(unfolded, range(DRAWN_FILES), strict=False)):
+        for file in self.sheet.diffs_of(islice(unfolded, DRAWN_FILES)):
             room -= sum(map(len, file.hunks)) + len(file.history)
-            if drawn and (room < 0 or pictures.is_picture(file.path)):
+            if drawn and (room < 0 or is_picture(file.path)):
                 break
-            drawn[file_id(file.path)] = self._body(file, Wish())
+            drawn[file_id(file.path)] = self._body(file, Display())
         return drawn
 
-    def bodies(self, wanted: Mapping[str, Wish]) -> dict[str, Markup]:
-        files = self.sheet.diffs(map(self._path, wanted))
-        return {id: self._body(file, wish) for (id, wish), file in zip(wanted.items(), files, strict=True)}
+    def bodies(self, wanted: Mapping[str, Display]) -> dict[str, Markup]:
+        files = self.sheet.diffs_of(map(self._path, wanted))
+        return {
+            id: self._body(file, display) for (id, display), file in zip(wanted.items(), files, strict=True)
+        }
 
     def totals(self) -> Json:
         return {file_id(file.path): [file.added, file.removed] for file in self.sheet.files}
@@ -111,9 +112,8 @@ class Files:
 
     def _row(self, id: str, path: str) -> Row:
         sheet = self.sheet
-        version = fingerprint([self._reviewer, sheet.base[path], sheet.after[path], *sheet.between(path)])[
-            :16
-        ]
+        blobs = [sheet.base[path], sheet.after[path], *sheet.between(path)]
+        version = fingerprint([self._reviewer, *blobs])[:16]
         return Row(
             id=id,
             path=path,
@@ -125,7 +125,7 @@ class Files:
             renamed_from=sheet.renames.get(path),
             mode=sheet.mode(path),
             folded_as=sheet.folded.get(path),
-            is_outside=any(each in sheet.state["outside"] for each in sheet.halves(path)),
+            is_outside=sheet.is_outside(path),
             is_viewed=self.drafts.get(f"viewed:{id}", {}).get("value") == version,
             has_forms=is_document(path) and bool(sheet.after[path]),
             can_leave_out=sheet.can_leave_out and path in sheet.manifest,
@@ -133,20 +133,18 @@ class Files:
 
     def _path(self, id: str) -> str:
         if id not in self.paths:
-            raise Error(GONE)
+            raise Error("This file is not, or no longer, part of what you are reviewing.")
         return self.paths[id]
 
-    def _body(self, file: FileDiff, wish: Wish) -> Markup:
+    def _body(self, file: FileDiff, display: Display) -> Markup:
         sheet, path = self.sheet, file.path
         usual = "rendered" if self._is_all_documents or file.kind == "added" else "source"
-        sides = (("Before", "old"), ("After", "new")) if pictures.is_picture(path) else ()
+        sides = (("Before", "old"), ("After", "new")) if is_picture(path) else ()
         images = {
-            name: pictures.address(path, content)
-            for name, side in sides
-            if (content := sheet.content(path, side))
+            name: data_url(path, content) for name, side in sides if (content := sheet.content(path, side))
         }
-        opened = [*wish.opened, *self._commented.get(path, ())]
-        return file_html(file, (wish.form or usual) == "rendered", sheet.receipt(path), opened, images)
+        opened = [*display.opened, *self._commented.get(path, ())]
+        return file_html(file, (display.form or usual) == "rendered", sheet.receipt(path), opened, images)
 
     @cached_property
     def _is_all_documents(self) -> bool:
@@ -160,14 +158,15 @@ class Files:
         spans += [(each["path"], each["line"], each["end_line"]) for each in placed]
         found: dict[str, list[Span]] = {}
         for path, first, last in spans:
-            found.setdefault(path, []).extend([(first - 2, last + 2)] * bool(first))
+            if first:
+                found.setdefault(path, []).append((first - 2, last + 2))
         return found
 
 
-def wishes(given: Any) -> dict[str, Wish]:
+def parse_displays(given: Any) -> dict[str, Display]:
     try:
         return {
-            str(each["id"]): Wish(
+            str(each["id"]): Display(
                 str(each["form"]), [(int(first), int(last)) for first, last in each["opened"]]
             )
             for each in given

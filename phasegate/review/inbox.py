@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping
 from functools import cached_property
 
-from phasegate.views import searching
-from phasegate.views.describing import age
-from phasegate.views.queue import Memo, queue
-from statemachine.actions.every_log import Logs, OnServer
-from statemachine.model.shapes import Json
+from phasegate.review.queue import Memo, gather_queue, has_endorsed, search, turn_of
+from phasegate.statemachine.shapes import Json
+from phasegate.statemachine.teams.logs import Logs, OnServer
+from phasegate.views.phrases import age
+
+_FILTERS = {"repository": "repository", "stage": "checkpoint", "login": "login", "host": "host"}
+"""By its name in the page's address, the key of a row that each filter is of."""
 
 
 class Inbox:
@@ -18,11 +21,11 @@ class Inbox:
     def __init__(self, logs: Logs, memo: Memo, asked: Mapping[str, str]) -> None:
         self._logs, self._memo = logs, memo
         self.server = logs.server if isinstance(logs, OnServer) else None
-        self.wanted = searching.wanted_in(asked)
+        self.wanted = {name: asked[name] for name in ("search", *_FILTERS) if asked.get(name)}
 
     @cached_property
     def _found(self) -> Json:
-        return queue(self._logs, self._memo)
+        return gather_queue(self._logs, self._memo)
 
     @property
     def waiting(self) -> list[Json]:
@@ -43,11 +46,23 @@ class Inbox:
 
     @cached_property
     def rows(self) -> list[Json]:
-        return searching.matching(self.waiting, self.wanted)
+        return self._matching(self.wanted)
 
     @property
     def choices(self) -> dict[str, dict[str, int]]:
-        return searching.choices(self.waiting, self.wanted)
+        """For each filter, its values, and how many rows each would leave. One that is chosen stays, even with none."""
+        found = {}
+        for name, key in _FILTERS.items():
+            others = {each: value for each, value in self.wanted.items() if each != name}
+            counts = Counter(row[key] for row in self._matching(others) if row.get(key))
+            values = {*counts, self.wanted[name]} if name in self.wanted else set(counts)
+            found[name] = {value: counts[value] for value in sorted(values)}
+        return found
+
+    def row_after(self, turn: tuple[str, str, str], login: str | None) -> Json | None:
+        """The row after this place, or else the oldest. One that this login has endorsed is passed over."""
+        others = [row for row in self.rows if turn_of(row)[1:] != turn[1:] and not has_endorsed(row, login)]
+        return next((row for row in others if turn_of(row) > turn), next(iter(others), None))
 
     def the_only_log(self) -> str | None:
         """With one submission, there is nothing to choose."""
@@ -68,3 +83,8 @@ class Inbox:
             return counts
         rows = [{**row, "head": None, "manifest": None, "age": age(row["since"])} for row in self.rows]
         return [counts, rows, self.wanted, self.choices, self.broken, self.breached]
+
+    def _matching(self, wanted: Mapping[str, str]) -> list[Json]:
+        values = {key: wanted[name] for name, key in _FILTERS.items() if name in wanted}
+        rows = [row for row in self.waiting if all(row.get(key) == values[key] for key in values)]
+        return search(rows, wanted.get("search", ""))

@@ -7,32 +7,34 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from events.errors import Error
-from events.event import fingerprint, parse
-from hooks.opening import open_project
-from phasegate import _asking
-from phasegate.review import breaches, broken, drafts
-from phasegate.review.drawing import prose
+from phasegate import requester
+from phasegate.events.errors import Error, UnreachableError
+from phasegate.events.event import fingerprint, parse
+from phasegate.hooks.projects import open_project
+from phasegate.review import drafts, prose, seen
 from phasegate.review.files import Files
 from phasegate.review.inbox import Inbox
-from phasegate.review.markup import linked
+from phasegate.review.markup import file_html, linked
+from phasegate.review.progress import OpenBreach, progress_of
+from phasegate.review.queue import Memo, observed, rows_of, whose
+from phasegate.review.sheet import ReviewSheet, prepare_sheet
 from phasegate.review.templating import TEMPLATES
-from phasegate.views import answered, history, looks, rights, searching
-from phasegate.views.preparing import prepare
-from phasegate.views.queue import Memo, rows_of
-from phasegate.views.review_sheet import ReviewSheet
-from phasegate.views.standing import standing
-from phasegate.views.status import observed, view
-from statemachine.actions.distant import Log
-from statemachine.actions.every_log import Logs, the_log
-from statemachine.journal.server import BrokenLogError
-from statemachine.journal.standing import read
-from statemachine.model.shapes import Json, State
-from statemachine.model.state import waiting
+from phasegate.statemachine.project import Log
+from phasegate.statemachine.shapes import Json, State
+from phasegate.statemachine.state import waiting
+from phasegate.statemachine.store.journal import read
+from phasegate.statemachine.store.server_log import BrokenLogError
+from phasegate.statemachine.teams import setting_aside
+from phasegate.statemachine.teams.logs import Logs, log_by_prefix
+from phasegate.views.history import roles_by_seq
+from phasegate.views.outcome import already_answered
+from phasegate.views.status import status_of
 
 if TYPE_CHECKING:
-    from events.postgres.overview import Role
+    from phasegate.events.postgres.server import Role
 
+MOST_SHOWN = 20
+"""Of breaches, and of the events that break a log's rules."""
 TIMELINE = 25
 _ROUND = 12  # so much of a submission's hash names it in an address
 
@@ -49,7 +51,7 @@ class ReviewPage:
         self.log: Log | None = open_project(root) if root else None
         chosen = self.inbox and (asked.get("log") or (self.view != "queue" and self.inbox.the_only_log()))
         if logs and chosen:
-            self.log = the_log(logs, chosen)
+            self.log = log_by_prefix(logs, chosen)
         self.state: State | None = None
         self.breakage: BrokenLogError | None = None
         try:
@@ -64,7 +66,7 @@ class ReviewPage:
     def role(self) -> Role | None:
         remote = self.log and self.log.journal.remote
         server = remote.server if remote else self.inbox and self.inbox.server
-        return rights.role_at(server) if server else None
+        return server.role() if server else None
 
     @cached_property
     def row(self) -> Json | None:
@@ -93,7 +95,7 @@ class ReviewPage:
             return None
         since = self.row["since"] if self.row else self.asked.get("since", "")
         turn = since, self.id, self.name or self.asked.get("checkpoint", "")
-        return searching.following(self.inbox.rows, turn, self.role.login if self.role else None)
+        return self.inbox.row_after(turn, self.role.login if self.role else None)
 
     def observe(self) -> None:
         """Look at the files. A sheet, and the page, do that by themselves."""
@@ -101,17 +103,14 @@ class ReviewPage:
             self.state = self.log.transact(observed)
 
     def note_look(self) -> None:
-        if self.log and self.state:
-            rows = (row for row in rows_of(self.state) if row["checkpoint"] == self.name)
-            looks.note(looks.login_at(self.log), rows)
+        if self.log and self.state and self.name:
+            seen.note_submission(self.log, self.state, self.name)
 
     def pulse(self) -> str:
         """Changes whenever the page would."""
-        head = (
-            self.log.journal.store.load()[0]
-            if self.log and self.breakage
-            else self.state and self.state["head"]
-        )
+        head = self.state["head"] if self.state else None
+        if self.log and self.breakage:
+            head = self.log.journal.store.load()[0]
         rows = [{**row, "head": None, "manifest": None} for row in (self.row, self.next) if row]
         return fingerprint([head, rows, self.inbox and self.inbox.pulse(is_listed=not self.name)])
 
@@ -123,13 +122,15 @@ class ReviewPage:
             return "Its log now holds an event that breaks the rules."
         if not (self.log and self.state) or self.place.get("round") == was:
             return None
-        return answered.already(self.log, self.state, name, was)
+        return already_answered(self.log, self.state, name, was)
 
     def sheet(self, is_full: bool = False) -> ReviewSheet | None:
         if not (self.log and self.state and self.name):
             return None
-        self.reviewer = _asking.actor_for(self.log, self.state["workflow"], "approve", self.key)["name"]
-        sheet = prepare(self.log, self.name, self.reviewer, full=is_full or self.view in ("full", "whole"))
+        self.reviewer = requester.actor_for(self.log, self.state["workflow"], "approve", self.key)["name"]
+        sheet = prepare_sheet(
+            self.log, self.name, self.reviewer, full=is_full or self.view in ("full", "whole")
+        )
         if self.view == "whole":
             sheet.base = sheet.before = {
                 path: blob if sheet.is_earlier(path) else None for path, blob in sheet.base.items()
@@ -150,35 +151,32 @@ class ReviewPage:
         sheet = self.sheet()
         if sheet and sent is not None and sent.get("mark") != sheet.mark:
             sheet = None
-        now = (
-            standing(self.log) if self.log and self.state and (not sheet or sheet.state["breaches"]) else None
-        )
-        self.state = state = sheet.state if sheet else now.state if now else None
-        login, read_only = self.role.login if self.role else None, rights.read_only(self.role)
-        asks = state and (sheet or state["breaches"]) and not read_only
+        progress = None
+        if self.log and self.state and (not sheet or sheet.state["breaches"]):
+            progress = progress_of(self.log)
+        self.state = state = sheet.state if sheet else progress.state if progress else None
+        login, read_only = self.role.login if self.role else None, requester.why_read_only(self.role)
+        outlook = None
+        if self.log and state and (sheet or state["breaches"]) and not read_only:
+            outlook = requester.signing_outlook(self.log, state["workflow"], self.key)
+        is_by_key = state and (self.key or "terminal" not in state["workflow"]["approvals"])
         definitions = state["workflow"]["checkpoints"] if state else {}
         files = Files(sheet, self.reviewer) if sheet and self.view != "facts" else None
         log = self.id or (outage and self.asked.get("log"))
         return TEMPLATES.get_template("review.html").render(
-            status=view(state) if state else None,
+            status=status_of(state) if state else None,
             stages=_stages(state) if state else [],
             after={name: each["after"] for name, each in definitions.items()},
             sheet=sheet,
-            standing=now,
-            breaches=breaches.shown(now.breaches if now else []),
-            broken=broken.shown(self.log, self.id) if self.log and self.breakage else None,
-            outlook=_asking.signing_outlook(self.log, state["workflow"], self.key)
-            if self.log and state and asks
-            else None,
+            progress=progress,
+            breaches=_breaches(progress.breaches if progress else []),
+            broken=_broken(self.log, self.id) if self.log and self.breakage else None,
+            outlook=outlook,
             files=files,
             bodies=files.first(self.is_unabridged) if files else {},
             unsent=drafts.unsent(log, login) if log and not (sheet or self.breakage) else {},
             layout=drafts.peek("preferences").get("layout", {}).get("value"),
-            signs=bool(
-                state
-                and not _asking.vouched
-                and (self.key or "terminal" not in state["workflow"]["approvals"])
-            ),
+            signs=bool(is_by_key and not requester.vouched),
             events=_timeline(self.log, state) if self.log and state else [],
             queue=self.queue,
             inbox=self.inbox,
@@ -211,5 +209,29 @@ def _timeline(log: Log, state: State) -> list[Json]:
     after = max(session["seq"] - 1 if session else 0, state["head"]["seq"] - 5000)
     skip = ["gate.allowed", "tree.observed"]
     lines = deque(read(log.journal.store, state, after, state["head"]["seq"], skip), TIMELINE)
-    stamps = history.stamps(log.journal)
-    return [{**event, "role": stamps.get(event["seq"])} for event in map(parse, reversed(lines))]
+    roles = roles_by_seq(log.journal)
+    return [{**event, "role": roles.get(event["seq"])} for event in map(parse, reversed(lines))]
+
+
+def _breaches(breaches: list[OpenBreach]) -> Json:
+    first = breaches[:MOST_SHOWN]
+    return {
+        "each": [(breach, file_html(breach.diff, with_prose=False)) for breach in first],
+        "more": len(breaches) - len(first),
+        "mark": fingerprint([[breach.path, breach.after] for breach in first]) if first else "",
+    }
+
+
+def _broken(log: Log, id: str) -> Json:
+    """What is wrong with a log that breaks the rules. It has a `problem` where setting aside would not help."""
+    scope = drafts.scope_of_broken(id)
+    about = {"origin": whose(log), "log": id, "data": {"scope": scope, "drafts": drafts.peek(scope)}}
+    try:
+        found = setting_aside.offences(log)
+    except UnreachableError:
+        raise
+    except Error as error:
+        return {**about, "problem": str(error)}
+    events = found["events"]
+    more = {"events": events[:MOST_SHOWN], "more": len(events[MOST_SHOWN:]), "head": found["head"]["hash"]}
+    return {**about, **more, "problem": None}

@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+import base64
 import contextlib
+import functools
+import gzip
+import hashlib
 import logging
 import os
 import threading
@@ -11,23 +15,20 @@ import webbrowser
 from collections.abc import Callable, Iterator, Mapping
 
 from flask import Flask, Response, jsonify, request
-from werkzeug.serving import make_server
+from werkzeug.serving import BaseWSGIServer, make_server
 
-from events.errors import Error, UnreachableError
-from hooks.opening import open_project
-from phasegate import _asking
-from phasegate._finding import find_project, folder_of
-from phasegate._logs import find_every_log, has_own_address
-from phasegate.review import answering, breaches, broken, diagram_frame, drafts
-from phasegate.review.access import HEADERS, POLICY, AccessGuard
-from phasegate.review.files import Wish, wishes
+from phasegate import requester
+from phasegate.events.errors import Error, UnreachableError
+from phasegate.hooks.projects import open_project
+from phasegate.lookup import find_every_log, find_project, has_own_address, is_in_a_project
+from phasegate.review import answers, drafts
+from phasegate.review.access import AccessGuard
+from phasegate.review.files import Display, parse_displays
 from phasegate.review.page import ReviewPage
+from phasegate.review.queue import Memo
 from phasegate.review.templating import STATIC
-from phasegate.views import rights
-from phasegate.views.queue import Memo
-from statemachine.model.shapes import Json
-from statemachine.projects import roots_above
-from statemachine.wording.text import visible
+from phasegate.statemachine.shapes import Json
+from phasegate.statemachine.text import visible
 
 MOST_REQUEST = 4 * 2**20
 UNOPENED_SECONDS = 120
@@ -37,18 +38,15 @@ IDLE_SECONDS = 1800
 def serve(
     key: str | None, everything: bool, port: int, browse: bool, announce: Callable[[str], None]
 ) -> None:
-    is_team = everything or (has_own_address() and not roots_above(folder_of(None)))
+    is_team = everything or (has_own_address() and not is_in_a_project())
     root, guard = None if is_team else find_project().root, AccessGuard()
     memo: Memo = {}
     with _opened(root, key, {}, memo) as shown:
         shown.sheet()  # so that a bad key or store is reported here, not in the browser
-    logging.getLogger("werkzeug").disabled = True  # its log of requests would hold the secret
-    server = make_server("127.0.0.1", port, application(root, key, guard, memo), threaded=True)
-    guard.port = server.server_port
-    address = f"http://127.0.0.1:{guard.port}/?secret="
-    announce(address + guard.secret)
+    server = _listen(_application(root, key, guard, memo), guard, port)
+    announce(guard.address(guard.secret))
     if browse:
-        threading.Thread(target=webbrowser.open, args=[f"{address}{guard.once}"], daemon=True).start()
+        _open_browser(guard)
     server.serve_forever()
 
 
@@ -56,32 +54,32 @@ def serve_for_chat(ticket: Json) -> None:
     """Nobody can press Ctrl-C here, and the chat's transcript has the address: it works once, and not for long."""
     root, guard = find_project().root, AccessGuard()
     guard.once = ticket["secret"]
-    _asking.vouched.append(ticket["actor"])
-    logging.getLogger("werkzeug").disabled = True
-    server = make_server(
-        "127.0.0.1", 0, application(root, None, guard, {}), threaded=True, fd=ticket["socket"]
-    )
-    guard.port = server.socket.getsockname()[1]
+    requester.vouched.append(ticket["actor"])
+    server = _listen(_application(root, None, guard, {}), guard, socket=ticket["socket"])
     threading.Thread(target=server.serve_forever, daemon=True).start()
-    address = f"http://127.0.0.1:{guard.port}/?secret={guard.once}"
-    threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
-    while os.path.isdir(root) and time.monotonic() - guard.last_visit < (
-        UNOPENED_SECONDS if guard.once else IDLE_SECONDS
-    ):
+    _open_browser(guard)
+    while os.path.isdir(root):
+        if time.monotonic() - guard.last_visit >= (UNOPENED_SECONDS if guard.once else IDLE_SECONDS):
+            break
         time.sleep(1)
 
 
-def _hand_in(root: str | None, key: str | None) -> None:
-    if root:
-        project = open_project(root)
-        with contextlib.closing(project.journal.store):
-            _asking.hand_in(project, key)
+def _listen(app: Flask, guard: AccessGuard, port: int = 0, socket: int | None = None) -> BaseWSGIServer:
+    logging.getLogger("werkzeug").disabled = True  # its log of requests would hold the secret
+    server = make_server("127.0.0.1", port, app, threaded=True, fd=socket)
+    guard.port = server.socket.getsockname()[1]
+    return server
 
 
-def application(root: str | None, key: str | None, guard: AccessGuard, memo: Memo) -> Flask:
+def _open_browser(guard: AccessGuard) -> None:
+    threading.Thread(target=webbrowser.open, args=[guard.address(guard.once)], daemon=True).start()
+
+
+def _application(root: str | None, key: str | None, guard: AccessGuard, memo: Memo) -> Flask:
     app = Flask(__name__, static_folder=STATIC, static_url_path=f"{guard.prefix}static")
     app.config["MAX_CONTENT_LENGTH"] = app.config["MAX_FORM_MEMORY_SIZE"] = MOST_REQUEST
     app.before_request(guard.check)
+    app.after_request(guard.secure)
     one_at_a_time, answered = threading.Lock(), dict[str, str]()
 
     def opened() -> contextlib.AbstractContextManager[ReviewPage]:
@@ -90,31 +88,24 @@ def application(root: str | None, key: str | None, guard: AccessGuard, memo: Mem
     def without_a_log(error: UnreachableError, said: Json | None = None) -> str:
         return ReviewPage(None, None, key, request.args, memo).html(guard.csrf, said, outage=_outage(error))
 
-    @app.after_request
-    def secure(response: Response) -> Response:
-        response.headers.update(HEADERS)
-        # A refusal must not give the path away, and the frame for diagrams has a policy of its own.
-        response.headers.setdefault(
-            "Content-Security-Policy", POLICY if response.status_code == 403 else guard.policy()
-        )
-        return response
-
     @app.errorhandler(Error)
     def explain(error: Error) -> Response:
         return _text(str(error), 409)
 
     @app.errorhandler(UnreachableError)
     def wait_for_it(error: UnreachableError) -> Response:
-        return (
-            Response(without_a_log(error), 503) if request.endpoint == "page" else _text(_outage(error), 503)
-        )
+        if request.endpoint == "page":
+            return Response(without_a_log(error), 503)
+        return _text(_outage(error), 503)
 
     @app.get(guard.prefix)
     def page() -> str:
         # Otherwise the page is refreshing itself, perhaps with nobody in front of it.
         is_opened = request.headers.get("Sec-Fetch-Mode", "navigate") == "navigate"
-        if is_opened:
-            _hand_in(root, key)
+        if is_opened and root:
+            project = open_project(root)
+            with contextlib.closing(project.journal.store):
+                requester.submit_for_review(project, key)
         with opened() as shown:
             if is_opened:
                 shown.note_look()
@@ -131,7 +122,7 @@ def application(root: str | None, key: str | None, guard: AccessGuard, memo: Mem
         id = request.args.get("id", "")
         with opened() as shown:
             try:
-                return shown.files(request.args.get("mark")).bodies({id: Wish()})[id]
+                return shown.files(request.args.get("mark")).bodies({id: Display()})[id]
             except UnreachableError:
                 raise
             except Error as error:
@@ -143,7 +134,7 @@ def application(root: str | None, key: str | None, guard: AccessGuard, memo: Mem
         with opened() as shown:
             files = shown.files(asked.get("mark"))
             if part == "files":
-                return jsonify(files.bodies(wishes(answering.parsed(asked.get("wanted", "")))))
+                return jsonify(files.bodies(parse_displays(answers.parse_json(asked.get("wanted", "")))))
             if part == "source":
                 return jsonify(
                     files.source(asked.get("id", ""), asked.get("first", 1, int), asked.get("last", 0, int))
@@ -154,18 +145,21 @@ def application(root: str | None, key: str | None, guard: AccessGuard, memo: Mem
     def drafted() -> Response:
         """It opens no log, so it works while a store does not."""
         if request.method == "POST":
-            drafts.write(answering.parsed(request.form.get("edits", "")))
+            drafts.write(answers.parse_json(request.form.get("edits", "")))
         return jsonify(drafts.read(request.args.get("scope", "")))
 
     @app.get(f"{guard.prefix}signing")
     def signing() -> Response:
-        return _text(_asking.signing_waits_for() or "", 200)
+        return _text(requester.signing_waits_for() or "", 200)
 
-    app.add_url_rule(f"{guard.prefix}diagram", view_func=diagram_frame.response)
+    @app.get(f"{guard.prefix}diagram")
+    def diagram() -> Response:
+        frame, policy = _diagram_frame()
+        return Response(frame, headers={"Content-Security-Policy": policy}, mimetype="text/html")
 
     def reply(act: Callable[[ReviewPage], Json]) -> tuple[str, int]:
         with one_at_a_time, opened() as shown:
-            if why := rights.read_only(shown.role):
+            if why := requester.why_read_only(shown.role):
                 raise Error(why)
             said = act(shown)
         form, status = request.form, 200 if said["ok"] else 409
@@ -178,12 +172,11 @@ def application(root: str | None, key: str | None, guard: AccessGuard, memo: Mem
     @app.post(f"{guard.prefix}answer")
     def answer() -> tuple[str, int]:
         def act(shown: ReviewPage) -> Json:
-            if (
-                mark := request.form.get("mark", "")
-            ) in answered:  # of two clicks, a browser shows the second's reply
+            mark = request.form.get("mark", "")
+            if mark in answered:  # of two clicks, a browser shows the second's reply
                 return {"ok": False, "message": f"Already answered: {answered[mark]}", "is_repeat": True}
             sheet = shown.sheet(is_full="full" in request.form)  # whose lines the comments name
-            said = answering.answer(sheet, request.form, key, shown.row, shown.overtaken())
+            said = answers.to_submission(sheet, request.form, key, shown.row, shown.overtaken())
             if said["ok"]:
                 answered[mark] = said["message"]
             return said
@@ -192,11 +185,11 @@ def application(root: str | None, key: str | None, guard: AccessGuard, memo: Mem
 
     @app.post(f"{guard.prefix}breaches")
     def answer_breaches() -> tuple[str, int]:
-        return reply(lambda shown: breaches.answer(shown.log, request.form, key))
+        return reply(lambda shown: answers.to_breaches(shown.log, request.form, key))
 
     @app.post(f"{guard.prefix}set-aside")
     def set_aside() -> tuple[str, int]:
-        return reply(lambda shown: broken.answer(shown.log, request.form))
+        return reply(lambda shown: answers.to_broken_log(shown.log, request.form))
 
     return app
 
@@ -218,3 +211,25 @@ def _outage(error: UnreachableError) -> str:
 
 def _text(text: str, status: int) -> Response:
     return Response(visible(text), status, mimetype="text/plain")
+
+
+@functools.cache
+def _diagram_frame() -> tuple[bytes, str]:
+    """Where Mermaid runs, and its policy. It has no origin, so no cookie and no way into the review.
+
+    It can fetch nothing, so its scripts stand in it.
+    """
+    library = gzip.decompress((STATIC / "vendor" / "mermaid.js.gz").read_bytes())
+    scripts = [
+        library.replace(b"<!--", b"<\\x21--").replace(b"</script", b"<\\/script"),
+        (STATIC / "frame.js").read_bytes(),
+    ]
+    hashes = " ".join(
+        f"'sha256-{base64.b64encode(hashlib.sha256(each).digest()).decode()}'" for each in scripts
+    )
+    policy = (
+        f"sandbox allow-scripts; default-src 'none'; script-src {hashes}; style-src 'unsafe-inline';"
+        " form-action 'none'; base-uri 'none'; frame-ancestors 'self'"
+    )
+    head = b'<!doctype html><html lang="en"><meta charset="utf-8"><title>Diagrams</title><body>'
+    return head + b"".join(b"<script>%b</script>" % each for each in scripts), policy

@@ -7,9 +7,10 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from phasegate.views import describing, origins, searching
-from statemachine.wording.answers import OUTCOMES, place
-from statemachine.wording.text import counted, one_line, visible
+from phasegate.review.queue import has_endorsed
+from phasegate.statemachine.submissions.messages import OUTCOMES, place
+from phasegate.statemachine.text import counted, one_line, visible
+from phasegate.views import phrases
 
 STATIC = Path(__file__).parent / "static"
 
@@ -27,20 +28,20 @@ TEMPLATES = Environment(
     lstrip_blocks=True,
 )
 TEMPLATES.filters.update(
-    standing_of=describing.standing_of,
-    age=describing.age,
-    origin=origins.origin,
-    channel_of=describing.channel_of,
-    channel_word=describing.channel_word,
-    result=describing.result,
-    happening=describing.happening,
+    tone_of=phrases.tone_of,
+    age=phrases.age,
+    origin=phrases.origin,
+    channel_of=phrases.channel_of,
+    channel_word=phrases.channel_word,
+    result=phrases.result,
+    detail_of=phrases.detail_of,
     counted=counted,
     place=place,
     one_line=one_line,
 )
-TEMPLATES.tests.update(endorsed_by=searching.has_endorsed)
+TEMPLATES.tests.update(endorsed_by=has_endorsed)
 TEMPLATES.globals.update(
-    VOUCHED=origins.VOUCHED,
+    VOUCHED=phrases.VOUCHED,
     MODULES=sorted(path.name for path in (STATIC / "js").iterdir()),
     OUTCOMES=OUTCOMES,
 )

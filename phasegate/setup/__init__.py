@@ -1,1 +1,1 @@
-"""Putting phasegate in a project, checking it, and showing it off."""
+"""Putting phasegate in a project, checking it, upgrading it, and taking it out."""

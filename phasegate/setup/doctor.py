@@ -5,27 +5,21 @@ from __future__ import annotations
 import shutil
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING
 
-from events.errors import Error
-from events.sqlite import REPAIR
-from hooks import hosts
-from hooks.hosts import needs
+from phasegate.events.errors import Error
+from phasegate.events.sqlite import REPAIR
+from phasegate.hooks import hosts
+from phasegate.hooks.hosts.host import Finding, Host, Needs
 from phasegate.setup import in_git
-from statemachine.actions.project import Project
-from statemachine.actions.workflow_file import workflow_difference
-from statemachine.journal.verifying import verify_log
-from statemachine.model.naming import named_checkpoints
-from statemachine.model.patterns import WORKFLOW_FILE
-from statemachine.model.shapes import Json
-from statemachine.model.translate import translate
-from statemachine.wording.text import counted
-from statemachine.worktree import disk, roots
-from statemachine.worktree.home import PACKAGERS_RULE
-from statemachine.worktree.tree import Tree
-
-if TYPE_CHECKING:
-    from hooks.hosts.host import Finding, Host
+from phasegate.statemachine import disk
+from phasegate.statemachine.git.tree import Tree
+from phasegate.statemachine.home import DATABASE, PACKAGERS_RULE
+from phasegate.statemachine.patterns import WORKFLOW_FILE, named_checkpoints
+from phasegate.statemachine.project import Project, workflow_difference
+from phasegate.statemachine.shapes import Json
+from phasegate.statemachine.store.verify import verify_log
+from phasegate.statemachine.text import counted
+from phasegate.statemachine.workflow.rules import translate
 
 
 def examine(project: Project, folder: str) -> list[Json]:
@@ -35,9 +29,25 @@ def examine(project: Project, folder: str) -> list[Json]:
             findings += list(check(project))
         except (Error, OSError) as error:
             findings.append(("fault", str(error), None))
-    return list(
-        {said: {"level": level, "finding": said, "cure": cure} for level, said, cure in findings}.values()
-    )
+    return as_json(findings)
+
+
+def as_json(findings: list[Finding]) -> list[Json]:
+    """Each is said once."""
+    unique = {said: {"level": level, "finding": said, "cure": cure} for level, said, cure in findings}
+    return list(unique.values())
+
+
+def left_to_do(host: Host, root: str, source: Json) -> Iterator[Finding]:
+    """What `init` cannot do for the user."""
+    if not host.has_chat and not {"terminal", "signed"} & set(source["approvals"]):
+        said = f"The workflow takes answers only in a chat, and {host.title} has none for them."
+        yield "warning", said, f"Add `terminal` to `approvals` in {WORKFLOW_FILE}, and run `phasegate adopt`."
+    try:
+        yield from host.setup.left_to_do(root)
+    except (Error, OSError) as error:
+        said = f"It cannot be told whether {host.title} will run the hooks: {error}"
+        yield "warning", said, "Check that file."
 
 
 def _log(project: Project) -> Iterator[Finding]:
@@ -60,9 +70,8 @@ def _workflow(project: Project) -> Iterator[Finding]:
     source = workflow["source"]
     planned = [source.get("plan_mode"), *named_checkpoints(source)]  # their files are yet to be written
     lists += [each["covers"][0] for name, each in workflow["checkpoints"].items() if name not in planned]
-    for text, pattern in {
-        each["text"]: each for patterns in lists for each in patterns if each["include"]
-    }.items():
+    including = {each["text"]: each for patterns in lists for each in patterns if each["include"]}
+    for text, pattern in including.items():
         if not tree.changes(None, workflow, [[pattern]], thorough=False):
             cure = f"Fine if the work will create it. Otherwise correct {WORKFLOW_FILE} and run `phasegate adopt`."
             yield "warning", f"The pattern {text} matches nothing.", cure
@@ -75,10 +84,10 @@ def _hooks(folder: str, project: Project) -> Iterator[Finding]:
     root, source = project.root, project.known_workflow()["source"]
     for host in (gating := hosts.gating(root)):
         try:
-            for name in host.outdated_files(root):
+            for name in host.setup.outdated_files(root):
                 cure = "A human's `phasegate doctor` or `phasegate init` renews them."
                 yield "warning", f"The hooks in {name} are an earlier release's.", cure
-            yield from host.examine(root, folder, needs.of(source))
+            yield from host.setup.examine(root, folder, Needs(source))
         except Error as error:
             yield "fault", str(error), None
         yield from left_to_do(host, root, source)
@@ -90,29 +99,6 @@ def _hooks(folder: str, project: Project) -> Iterator[Finding]:
 
 def _packagers(project: Project) -> Iterator[Finding]:
     path, rule = project.home.packagers_file, PACKAGERS_RULE.decode()
-    if project.home.has(roots.DATABASE) and PACKAGERS_RULE not in (disk.read(path) or PACKAGERS_RULE):
-        cure = f"Add `{rule}` to it, under `syntax: glob`."
-        yield (
-            "warning",
-            f"{path} is not phasegate's, so hatchling would pack the private files in {rule}.",
-            cure,
-        )
-
-
-def left_to_do(host: Host, root: str, source: Json) -> Iterator[Finding]:
-    """What `init` cannot do for the user."""
-    if not host.has_chat and not {"terminal", "signed"} & set(source["approvals"]):
-        cure = f"Add `terminal` to `approvals` in {WORKFLOW_FILE}, and run `phasegate adopt`."
-        yield (
-            "warning",
-            f"The workflow takes answers only in a chat, and {host.title} has none for them.",
-            cure,
-        )
-    try:
-        yield from host.left_to_do(root)
-    except (Error, OSError) as error:
-        yield (
-            "warning",
-            f"It cannot be told whether {host.title} will run the hooks: {error}",
-            "Check that file.",
-        )
+    if project.home.has(DATABASE) and PACKAGERS_RULE not in (disk.read(path) or PACKAGERS_RULE):
+        said = f"{path} is not phasegate's, so hatchling would pack the private files in {rule}."
+        yield "warning", said, f"Add `{rule}` to it, under `syntax: glob`."

@@ -6,19 +6,19 @@ import codecs
 import contextlib
 from dataclasses import dataclass
 
-from events.errors import Error
-from hooks import hosts
-from hooks.hosts import needs
-from phasegate import _requesting
-from phasegate.setup import in_git, install, traces
-from statemachine.actions.project import Project
-from statemachine.actions.workflow_file import workflow_difference
-from statemachine.model.patterns import WORKFLOW_FILE
-from statemachine.model.shapes import Json
-from statemachine.wording.text import listed
-from statemachine.workflow import load
-from statemachine.workflow.nodes import Document
-from statemachine.worktree import disk
+from phasegate.events.errors import Error
+from phasegate.hooks import hosts
+from phasegate.hooks.hosts.host import Finding, Needs
+from phasegate.lookup import find_project
+from phasegate.requester import ask, new_request
+from phasegate.setup import doctor, in_git, install
+from phasegate.statemachine import disk
+from phasegate.statemachine.patterns import WORKFLOW_FILE
+from phasegate.statemachine.project import Project, workflow_difference
+from phasegate.statemachine.shapes import Json
+from phasegate.statemachine.text import listed
+from phasegate.statemachine.workflow import load
+from phasegate.statemachine.workflow.nodes import Document
 
 _MEANINGS = {
     "steps": "Writing a plan begins a session, and ending a turn submits what is ready. The agent asks for neither.",
@@ -58,9 +58,8 @@ def proposed(project: Project) -> Upgrade | None:
     changed = f"{text[:at]}2{text[at + 1 :]}" if at >= 0 else text
     new = load.parse(changed.encode(encoding))
     keys = [key for key in new if key != "version" and new[key] != old.get(key)]
-    if new["version"] != 2 or not set(keys) <= set(
-        load.VERSION_2
-    ):  # an alias of the version stands elsewhere
+    # An alias of the version may stand elsewhere.
+    if new["version"] != 2 or any(key not in load.VERSION_2 for key in keys):
         document.fail(
             node, "this version cannot be changed by itself. Write `version: 2`, and run `phasegate adopt`."
         )
@@ -82,16 +81,16 @@ def carry_out(project: Project, upgrade: Upgrade, key: str | None = None) -> Jso
     result: Json = {"ok": False}
     disk.write(path, upgrade.after, durable=True)
     try:
-        result = _requesting.request("adopt", key=key, root=project.root)
+        result = ask(find_project(project.root), new_request("adopt"), key)
     finally:
         if not result["ok"]:
             disk.write(path, upgrade.before, durable=True)
     if not result["ok"]:
         return result
-    note = project.home.local.get(traces.FILES_NOTE) or {}
+    note = project.home.local.get(install.FILES_NOTE) or {}
     if note.get(WORKFLOW_FILE) == [None, upgrade.before.hex()]:  # still ours, for `uninstall` to take out
-        project.home.local.put(traces.FILES_NOTE, {**note, WORKFLOW_FILE: [None, upgrade.after.hex()]})
-    files = {WORKFLOW_FILE: "updated", **install.carry_out(plan)}
+        project.home.local.put(install.FILES_NOTE, {**note, WORKFLOW_FILE: [None, upgrade.after.hex()]})
+    files = {WORKFLOW_FILE: "updated", **plan.carry_out()}
     notices = [*result["notices"], *plan.notices, "Commit the updated files too, unless git ignores them."]
     if "plan_mode" not in project.known_workflow()["source"]:
         notices.append(
@@ -103,23 +102,23 @@ def carry_out(project: Project, upgrade: Upgrade, key: str | None = None) -> Jso
 
 def renew(project: Project) -> list[Json]:
     """Rewrite an earlier release's hooks, and say so as `doctor` does. Its checks name whatever stood in the way."""
-    findings = []
+    findings: list[Finding] = []
     with contextlib.suppress(Error, OSError):
         for name in install.renew(project):
             said = f"The hooks in {name} were an earlier release's, and are renewed."
             findings.append(("warning", said, "Commit that file if git tracks it, and restart the client."))
     with contextlib.suppress(Error, OSError):
         for hook in in_git.renew(project):
-            findings.append(("ok", f"git's {hook} hook was an earlier release's, and is renewed.", ""))
-    return [{"level": level, "finding": said, "cure": cure or None} for level, said, cure in findings]
+            findings.append(("ok", f"git's {hook} hook was an earlier release's, and is renewed.", None))
+    return doctor.as_json(findings)
 
 
 def lacking(project: Project) -> list[str]:
     """A notice for each host that lacks hooks which only a newer workflow needs."""
-    needed, notices = needs.of(project.known_workflow()["source"]), []
+    needed, notices = Needs(project.known_workflow()["source"]), []
     for host in hosts.gating(project.root) if needed.turns else []:
         try:
-            if missing := host.missing_hooks(project.root, needed):
+            if missing := host.setup.missing_hooks(project.root, needed):
                 command = "phasegate init" + " --local" * install.is_local(host, project.root)
                 command += f" --host {host.name}" * (hosts.used_in(project.root) != [host])
                 notices.append(

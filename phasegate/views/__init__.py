@@ -1,1 +1,1 @@
-"""Status, history, the review sheet and the report, as plain data."""
+"""What several doors show alike: the status, the outcome of a request, and the history."""

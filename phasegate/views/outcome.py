@@ -1,124 +1,173 @@
-"""What a request or a wait came to, as `--json` shows it."""
+"""What a request came to, as `--json` shows it. An answer that comes too late is told who was first."""
 
 from __future__ import annotations
 
-from phasegate.views import quorum
-from phasegate.views.answered import already, unsent
-from phasegate.views.status import view
-from statemachine.actions import revoking
-from statemachine.actions.asking import Answered
-from statemachine.actions.commenting import with_quotes
-from statemachine.actions.distant import Log
-from statemachine.actions.notices import notice, sizes
-from statemachine.actions.project import Project
-from statemachine.facts.commit_contents import already_pushed
-from statemachine.model.comments import noted_approvals
-from statemachine.model.shapes import Json, State
-from statemachine.model.state import PENDING, awaited, holds, lineage, open_rejection, waiting
-from statemachine.wording import outcomes, outside, roles
-from statemachine.wording import quorum as words
-from statemachine.wording.answers import approval_text, rejection_text
-from statemachine.wording.steps import next_sentence, unmet
-from statemachine.wording.text import listed
-from statemachine.worktree.ignores import leaves_out_records
-from statemachine.worktree.tree import Tree
+from datetime import UTC, datetime
 
-_UNSEEN = ("change.approved", "checkpoint.overridden")
-_TOO_LATE = ("wrong_status", "no_session", "resubmitted")
+from phasegate.events.event import Event, digest, parse
+from phasegate.statemachine import notices, shelf
+from phasegate.statemachine.approvals import changes, revocations
+from phasegate.statemachine.asking import Answered
+from phasegate.statemachine.breaches.messages import after_approval
+from phasegate.statemachine.events import HUMAN, REQUESTS
+from phasegate.statemachine.git import ignores
+from phasegate.statemachine.git.tree import Tree
+from phasegate.statemachine.messages import abandoned, done, effect_on_later, refused, submitted
+from phasegate.statemachine.project import Log, Project
+from phasegate.statemachine.reviewers.messages import endorsed, held_up_by_breach, proposed
+from phasegate.statemachine.sessions.messages import branch_of
+from phasegate.statemachine.shapes import Json, State
+from phasegate.statemachine.state import STATELESS, awaited, waiting
+from phasegate.statemachine.store import journal
+from phasegate.statemachine.submissions import comments
+from phasegate.statemachine.text import listed, one_line
+from phasegate.views.phrases import age, channel_of
+from phasegate.views.status import status_of
+
+MOST_QUOTED = 300
+_WITHOUT_SUBMISSION = ("change.approved", "checkpoint.overridden")
+_NOT_WAITING = ("wrong_status", "no_session")
+_SUBMITTED, _NARROWED = REQUESTS["submit"].event, REQUESTS["narrow"].event
+_VERBS = {
+    REQUESTS["approve"].event: "approved",
+    REQUESTS["reject"].event: "rejected",
+    REQUESTS["override"].event: "overrode",
+    REQUESTS["skip"].event: "skipped",
+}
 
 
 def result(log: Log, answered: Answered) -> Json:
     refusal, events = answered.refusal, answered.events
-    unseen = [] if refusal else [sizes(log, event["data"]) for event in events if event["type"] in _UNSEEN]
+    files, offer = None, []
+    if refusal:
+        message = _refusal_message(log, answered, refusal)
+        if answered.request["action"] == "reject" and refusal["why"] in _NOT_WAITING:
+            offer = offer_to_revoke(log, answered.state)
+    else:
+        if granted := [event for event in events if event["type"] in _WITHOUT_SUBMISSION]:
+            files = notices.sizes(log, granted[0]["data"])
+        message = _message(log, answered, files or [])
     return {
         "ok": not refusal,
         "why": refusal and refusal["why"],
-        "message": _message(log, answered, unseen[0] if unseen else []),
-        **({"files": unseen[0]} if unseen else {}),
+        "message": message,
+        **({} if files is None else {"files": files}),
         "events": [{"seq": event["seq"], "type": event["type"]} for event in events],
-        "status": view(with_quotes(log, answered.state), log.root),
-        "notices": [*log.notices, *_offer(log, answered)],
+        "status": status_of(comments.with_quotes(log, answered.state), log.root),
+        "notices": [*log.notices, *offer],
     }
+
+
+def offer_to_revoke(log: Log, state: State) -> list[str]:
+    """A rejection that comes after the approval may mean to take that back."""
+    offer = revocations.offered(log.checkout(state), state) if isinstance(log, Project) else None
+    return [offer] if offer else []
+
+
+def already_answered(log: Log, state: State, name: str | None, submission: str | None = None) -> str | None:
+    """The answer to the submission whose hash starts so or, with none, to the last one while it still stands."""
+    if not (event := _find_answer(log, state, name, submission)):
+        return _parked(state, name, submission or "")
+    data, actor, remote = event["data"], event["actor"], log.journal.remote
+    login = f" (login {one_line(remote.writers([event['seq']])[event['seq']])})" if remote else ""
+    said = (
+        f"Already answered: {one_line(actor['name'])}{login} {_VERBS[event['type']]} {data['checkpoint']}"
+        f" {channel_of(actor)}, {age(event['time'])}{_clock(event['time'])}."
+    )
+    reason = one_line(str(data.get("reason") or ""))
+    if len(reason) > MOST_QUOTED:
+        reason = f"{reason[:MOST_QUOTED]}…"
+    return f"{said} They wrote: “{reason}”" if reason else said
+
+
+def unsent(reason: str | None) -> str:
+    return f"\nYour own words were not sent:\n{reason}" if reason else ""
+
+
+def _refusal_message(log: Log, answered: Answered, refusal: Json) -> str:
+    request, state = answered.request, answered.state
+    is_late = request["action"] in ("approve", "reject") and refusal["why"] in (*_NOT_WAITING, "resubmitted")
+    if is_late and (first := already_answered(log, state, request["checkpoint"], request.get("submission"))):
+        return f"{first}\n{refused(refusal, answered.events)}{unsent(request.get('reason'))}"
+    if refusal["why"] == "breach" and not isinstance(log, Project):
+        return f"Cannot {request['action']} with a breach open. {held_up_by_breach(list(state['breaches']))}"
+    return refused(refusal, answered.events)
 
 
 def _message(log: Log, answered: Answered, files: list[Json]) -> str:
     request, state, events = answered.request, answered.state, answered.events
-    if answered.refusal and (first := _who_was_first(log, answered)):
-        return f"{first}\n{outcomes.refused(answered.refusal, events)}{unsent(request.get('reason'))}"
-    if answered.refusal and answered.refusal["why"] == "breach" and not isinstance(log, Project):
-        return f"Cannot {request['action']} with a breach open. {roles.held_up(list(state['breaches']))}"
-    if answered.refusal:
-        return outcomes.refused(answered.refusal, events)
-    if any(event["type"] == "workflow.endorsed" for event in events):
-        return f"Endorsed the workflow. {words.proposed(state)}"
-    if any(event["type"] == "checkpoint.endorsed" for event in events):
-        return words.endorsed(state, request["checkpoint"]) + outside.after_approval(state, events)
-    if request["action"] == "submit":
-        name = request["checkpoint"]
-        if names := awaited(state, name):
-            return f"{name} is kept as it is, until the change to {listed(names)} is approved."
-        return (
-            outcomes.submitted(request, state, notice(log, state, name))
-            if name in waiting(state)
-            else (f"{name} is approved already.")
-        )
-    if request["action"] == "revoke" and isinstance(log, Project):
-        return revoking.outcome(log.checkout(state), state, events)
-    if request["action"] == "undo":
+    action, name = request["action"], request.get("checkpoint", "")
+    types = {event["type"] for event in events}
+    if "workflow.endorsed" in types:
+        return f"Endorsed the workflow. {proposed(state)}"
+    if "checkpoint.endorsed" in types:
+        return endorsed(state, name) + after_approval(state, events)
+    if action == "submit":
+        if amended := awaited(state, name):
+            return f"{name} is kept as it is, until the change to {listed(amended)} is approved."
+        if name not in waiting(state):
+            return f"{name} is approved already."
+        return submitted(request, state, notices.notice(log, state, name))
+    if action == "revoke" and isinstance(log, Project):
+        return revocations.outcome(log.checkout(state), state, events)
+    if action == "undo":
         return answered.said
-    if request["action"] == "abandon":
+    if action == "abandon":
         tree = Tree(log.root, answered.earlier["file_modes"])
-        return outcomes.abandoned(answered.earlier, state, already_pushed(tree, answered.earlier))
-    is_approval = request["action"] in ("approve", "override", "quick")
-    later = outcomes.later_ones(answered.earlier, state, request.get("checkpoint", ""), events)
-    later += outside.after_approval(state, events) * (request["action"] == "approve")
-    return outcomes.done(request, state, events, files, is_approval and _commits_records(log), later)
-
-
-def _offer(log: Log, answered: Answered) -> list[str]:
-    """A rejection that comes after the approval may mean to take that back."""
-    why = answered.refusal and answered.request["action"] == "reject" and answered.refusal["why"]
-    if not (why in ("wrong_status", "no_session") and isinstance(log, Project)):
-        return []
-    return list(filter(None, [revoking.offered(log.checkout(answered.state), answered.state)]))
-
-
-def _who_was_first(log: Log, answered: Answered) -> str | None:
-    request, refusal = answered.request, answered.refusal
-    if request["action"] in ("approve", "reject") and refusal and refusal["why"] in _TOO_LATE:
-        return already(log, answered.state, request["checkpoint"], request.get("submission"))
-    return None
+        return abandoned(answered.earlier, state, changes.already_pushed(tree, answered.earlier))
+    later = effect_on_later(answered.earlier, state, name, events)
+    if action == "approve":
+        later += after_approval(state, events)
+    has_record_to_commit = action in ("approve", "override", "quick") and _commits_records(log)
+    return done(request, state, events, files, has_record_to_commit, later)
 
 
 def _commits_records(log: Log) -> bool:
-    return not (isinstance(log, Project) and (tree := Tree(log.root)).top and leaves_out_records(tree))
+    return not (
+        isinstance(log, Project) and (tree := Tree(log.root)).top and ignores.leaves_out_records(tree)
+    )
 
 
-def waited(state: State, name: str, session: str | None) -> Json:
-    """`session` is the one that was open as the wait began."""
-    previous = state["previous"]
-    finished = not state["session"] and previous and previous["outcome"] == "finished"
-    said: Json = {}
-    if rejected := open_rejection(state, name):
-        answer, message = "rejected", rejection_text(name, rejected)
-        said = {"reason": rejected["reason"], "comments": rejected["comments"]}
-    elif state["checkpoints"][name]["status"] == PENDING:
-        answer = "timeout"
-        standing = "".join(f" {each}" for each in words.of_waiting(state, name))
-        message = (
-            f"Timed out: {name} is still waiting for review.{standing}"
-            " End your turn, so that the human can answer."
-        )
-    elif holds(state, name) or (finished and previous and session in (None, previous["id"])):
-        passed = "skipped" if state["checkpoints"][name]["skipped"] else "approved"
-        answer, message = "approved", f"{name} is {passed}. {next_sentence(state)}"
-        if noted := noted_approvals(state).get(name):
-            message = f"{approval_text(name, noted)}\n{next_sentence(state)}"
-            said = {"reason": noted["reason"], "comments": noted["comments"]}
-    else:
-        answer = "not_waiting"
-        message = (
-            f"{name} is not waiting for review: {unmet(state, lineage(state, name))} {next_sentence(state)}"
-        )
-    said |= {"quorum": joint} if (joint := quorum.of_checkpoint(state, name)) else {}
-    return {"checkpoint": name, "answer": answer, "reason": None, "comments": [], **said, "message": message}
+def _find_answer(log: Log, state: State, name: str | None, submission: str | None) -> Event | None:
+    sessions = [each for each in (state["session"], state["previous"]) if each]
+    if not sessions:
+        return None
+    after = min(each["seq"] for each in sessions) if submission else sessions[0]["seq"]
+    found, is_open = None, False
+    for line in journal.read(log.journal.store, state, after, state["head"]["seq"], STATELESS):
+        event = parse(line)
+        kind, about = event["type"], event["data"].get("checkpoint")
+        if not kind.startswith("checkpoint.") or name not in (None, about):
+            continue
+        is_answer = kind in _VERBS and event["actor"]["kind"] == HUMAN
+        if not submission:
+            if is_answer:
+                found = event
+            elif found and found["data"]["checkpoint"] == about:  # the checkpoint has moved on
+                found = None
+        elif is_answer and is_open:
+            return event
+        elif kind in (_SUBMITTED, _NARROWED):
+            is_open = digest(line).startswith(submission) or (is_open and kind == _NARROWED)
+    return found
+
+
+def _parked(state: State, name: str | None, submission: str) -> str | None:
+    """Of the submissions that waited until their tree went to another branch."""
+    said = [
+        f"Parked: {checkpoint} of {one_line(each['session']['target'])} waits again once"
+        f" {branch_of(each['session'])} is checked out in its working tree."
+        for id, each in shelf.parked(state).items()
+        for checkpoint in waiting(shelf.as_if_open(state, id))
+        if name in (None, checkpoint)
+        and (fixed := each["checkpoints"][checkpoint]["submission"])
+        and fixed["hash"].startswith(submission)
+    ]
+    return " ".join(said) or None
+
+
+def _clock(time: str) -> str:
+    try:
+        return f" ({datetime.fromisoformat(time).astimezone(UTC):%Y-%m-%d %H:%M} UTC)"
+    except (ValueError, OverflowError):
+        return ""

@@ -4,43 +4,40 @@ from __future__ import annotations
 
 import os
 
-from phasegate.views import quorum
-from statemachine.actions.commenting import with_quotes
-from statemachine.actions.observing import observe
-from statemachine.actions.refreshing import refresh
-from statemachine.actions.workflow_file import workflow_difference
-from statemachine.facts import new_work
-from statemachine.model import shelf
-from statemachine.model.comments import noted_approvals
-from statemachine.model.loans import LAPSES, lapse_in
-from statemachine.model.state import (
+from phasegate.statemachine import disk, next_step, refresh, shelf
+from phasegate.statemachine.checkout import Checkout
+from phasegate.statemachine.evidence.rules import summaries
+from phasegate.statemachine.git import head
+from phasegate.statemachine.home import is_initialised
+from phasegate.statemachine.project import Project, workflow_difference
+from phasegate.statemachine.projects import roots_above
+from phasegate.statemachine.reviewers.messages import proposed, who_is_awaited
+from phasegate.statemachine.reviewers.rules import endorsements, panel_of, panels
+from phasegate.statemachine.sessions import auto, beginning
+from phasegate.statemachine.sessions.messages import why_lapsed
+from phasegate.statemachine.shapes import Answer, Endorsement, Json, Loan, Review, State
+from phasegate.statemachine.state import (
+    APPROVED,
+    LAPSES,
     awaited,
-    holds,
     is_auto,
+    is_open,
+    is_per_branch,
     is_returnable,
     is_stale,
     is_watching,
     keeps_later,
+    lapse_in,
     marked,
+    noted_approvals,
     open_rejection,
-    opens,
     reviews_outside,
 )
-from statemachine.projects import roots_above
-from statemachine.rules import evidence
-from statemachine.wording.loans import why_lapsed
-from statemachine.wording.steps import next_step
-from statemachine.worktree import head, roots, trees
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from statemachine.actions.project import Project
-    from statemachine.journal.transaction import Transaction
-    from statemachine.model.shapes import Json, Loan, Review, State
-    from statemachine.worktree.checkout import Checkout
+from phasegate.statemachine.store.journal import Transaction
+from phasegate.statemachine.submissions import comments
 
 
-def current(project: Project) -> Json:
+def current_status(project: Project) -> Json:
     """Where the work stands, with staleness, freshness and breaches checked against the files."""
     state = project.transact(_refreshed)
     if project.root not in roots_above(project.root):
@@ -49,67 +46,22 @@ def current(project: Project) -> Json:
         )
     difference = workflow_difference(project, state)
     notices = [*project.notices, *filter(None, [difference])]
-    found = {
-        **view(with_quotes(project, state), project.root),
-        "workflow_differs": bool(difference),
-        "notices": notices,
-    }
-    twins = trees.twins(project.root).values() if shelf.is_per_branch(state["workflow"]) else ()
-    others = [_place(root) for root in twins if root != project.root and roots.is_initialised(root)]
-    return found | ({"trees": others} if others else {})
+    found = status_of(comments.with_quotes(project, state), project.root)
+    found |= {"workflow_differs": bool(difference), "notices": notices}
+    twins = head.in_every_tree(project.root).values() if is_per_branch(state["workflow"]) else ()
+    if others := [tree_at(root) for root in twins if root != project.root and is_initialised(root)]:
+        found["trees"] = others
+    return found
 
 
-def in_brief(root: str, state: State | None) -> Json:
-    """A working tree in a list of them. It has no `state` if its log is yet to begin, or is damaged."""
-    session = state["session"] if state else None
-    checkpoints = {name: word_for(state, name) for name in state["checkpoints"]} if state and session else {}
-    work = {
-        "log": state and state["log"],
-        "target": session and session["target"],
-        "checkpoints": checkpoints,
-    }
-    return _place(root) | work
-
-
-def observed(tx: Transaction, checkout: Checkout | None) -> State:
-    observe(tx, checkout)
-    return tx.state
-
-
-def _place(root: str) -> Json:
-    branch = head.branch(root)
-    return {"path": root, "branch": branch and branch.name}
-
-
-def word_for(state: State, name: str) -> str:
-    checkpoint = state["checkpoints"][name]
-    if is_stale(state, name):
-        return "stale"
-    return (
-        "borrowed"
-        if checkpoint.get("borrowed")
-        else "skipped"
-        if checkpoint["skipped"]
-        else checkpoint["status"]
-    )
-
-
-def _refreshed(tx: Transaction, checkout: Checkout) -> State:
-    if tx.state["shelf"] or (is_auto(tx.state) and new_work.may_start(checkout.tree, tx.state)):
-        from statemachine.actions.implying import caught_up  # noqa: PLC0415 - loads `transitions`
-
-        return caught_up(tx, checkout)
-    return refresh(tx, checkout)
-
-
-def view(state: State, root: str | None = None) -> Json:
+def status_of(state: State, root: str | None = None) -> Json:
     """With the project's `root`, the next command also works from the folder that we are in."""
     gates = [
         {
             "action": gate["action"],
             "patterns": [pattern["text"] for pattern in gate["patterns"]],
             "needs": gate["needs"],
-            "open": (opens if gate["action"] == "write" else holds)(state, gate["needs"]),
+            "open": is_open(state, gate),
         }
         for gate in state["workflow"]["gates"]
     ]
@@ -119,7 +71,7 @@ def view(state: State, root: str | None = None) -> Json:
         "log": state["log"],
         "session": state["session"],
         "previous": state["previous"],
-        **({"parked": _parked(state)} if shelf.is_per_branch(state["workflow"]) or state["shelf"] else {}),
+        **({"parked": _parked(state)} if is_per_branch(state["workflow"]) or state["shelf"] else {}),
         **({"resumable": state["resumable"]} if "resumable" in state else {}),
         "checkpoints": {name: _checkpoint(state, name) for name in state["checkpoints"]},
         **({"approval_notes": noted} if noted else {}),
@@ -130,10 +82,63 @@ def view(state: State, root: str | None = None) -> Json:
             for path, each in state["breaches"].items()
         ],
         **_outside(state),
-        **({"proposal": proposal} if (proposal := quorum.of_proposal(state)) else {}),
-        "next": _from_here(next_step(state), root),
+        **({"proposal": proposal} if (proposal := _proposal(state)) else {}),
+        "next": _from_here(next_step.next_step(state), root),
         "head": state["head"],
     }
+
+
+def word_for(state: State, name: str) -> str:
+    """A checkpoint's status, or stale, borrowed or skipped."""
+    checkpoint = state["checkpoints"][name]
+    if is_stale(state, name):
+        return "stale"
+    if checkpoint.get("borrowed"):
+        return "borrowed"
+    return "skipped" if checkpoint["skipped"] else checkpoint["status"]
+
+
+def quorum_of(state: State, name: str) -> Json | None:
+    """Who has endorsed, and who is awaited. None where any one human may approve.
+
+    Once it is approved, `endorsed` has the last answer too.
+    """
+    if not (panel := panel_of(state["workflow"], name)):
+        return None
+    checkpoint = state["checkpoints"][name]
+    given: list[Endorsement | Review] = [*endorsements(state, name)]
+    if approval := checkpoint["approval"]:
+        given = [*approval.get("endorsements", []), approval]
+    answers: list[Answer] = [{"by": each["by"], "login": each.get("login")} for each in given]
+    is_open = checkpoint["status"] != APPROVED
+    return {
+        "needed": panel.needed,
+        "approvers": list(panel.people),
+        "endorsed": [
+            {
+                "by": panel.who(answer) or answer["by"]["name"],
+                "channel": answer["by"]["channel"],
+                "login": answer["login"],
+                "time": each["time"],
+                "reason": each["reason"],
+            }
+            for answer, each in zip(answers, given, strict=True)
+        ],
+        "missing": panel.missing(answers) if is_open else 0,
+        "awaited": panel.awaited(answers) if is_open else [],
+        "summary": who_is_awaited(panel, answers) if is_open else None,
+    }
+
+
+def tree_at(root: str) -> Json:
+    branch = head.branch(root)
+    return {"path": root, "branch": branch and branch.name}
+
+
+def _refreshed(tx: Transaction, checkout: Checkout) -> State:
+    if tx.state["shelf"] or (is_auto(tx.state) and beginning.may_start(checkout.tree, tx.state)):
+        return auto.catch_up(tx, checkout)
+    return refresh.refresh(tx, checkout)
 
 
 def _checkpoint(state: State, name: str) -> Json:
@@ -144,7 +149,7 @@ def _checkpoint(state: State, name: str) -> Json:
         "status": checkpoint["status"],
         "stale": is_stale(state, name),
         "changed": [path for path in checkpoint["drift"] if path not in LAPSES],
-        "evidence": evidence.summaries(state, name),
+        "evidence": summaries(state, name),
         "submission": submission and submission["hash"],
         "manifest": submission and submission["manifest"],
         "approval": _review(checkpoint["approval"]),
@@ -152,7 +157,7 @@ def _checkpoint(state: State, name: str) -> Json:
         "overridden": bool(checkpoint["overrides"]),
         **({"skipped": checkpoint["skipped"]} if may_be_skipped else {}),
         **({"awaits": awaits} if awaits or keeps_later(state["workflow"]) else {}),
-        **({"quorum": joint} if (joint := quorum.of_checkpoint(state, name)) else {}),
+        **({"quorum": quorum} if (quorum := quorum_of(state, name)) else {}),
         **({"borrowed": _loan(loan, checkpoint["drift"])} if (loan := checkpoint.get("borrowed")) else {}),
     }
 
@@ -189,7 +194,19 @@ def _review(review: Review | None) -> Json | None:
 
 
 def _from_here(step: Json, root: str | None) -> Json:
-    below = root and roots.relative(os.path.realpath(os.getcwd()), root)
+    below = root and disk.relative(os.path.realpath(os.getcwd()), root)
     if not below or not step["command"].startswith(("git ", "phasegate run ")):
         return step
     return {**step, "command": f"cd {'/'.join('..' for _ in below.split('/'))} && {step['command']}"}
+
+
+def _proposal(state: State) -> Json | None:
+    """The changed workflow that some of the approvers have adopted, if there is one."""
+    if not (proposal := state.get("proposal")):
+        return None
+    given, asked = proposal["answers"], panels(state["workflow"])
+    return {
+        "endorsed": list(dict.fromkeys(name for each in asked for name in each.counted(given))),
+        "awaited": list(dict.fromkeys(name for each in asked for name in each.awaited(given))),
+        "summary": f"A changed workflow is endorsed. {proposed(state)}",
+    }

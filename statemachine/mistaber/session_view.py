@@ -7,16 +7,17 @@ shown. Being inside the file, it is replaced with it, so a rendering is never ta
 from __future__ import annotations
 
 import json
+from typing import TYPE_CHECKING
 
-from events.event import digest, encode
-from statemachine.model.state import is_stale
-from statemachine.rules import evidence
-from statemachine.worktree import disk
+from phasegate.events.event import digest, encode
+from phasegate.statemachine import disk
+from phasegate.statemachine.evidence.rules import standing
+from phasegate.statemachine.home import Home
+from phasegate.statemachine.patterns import WORKFLOW_FILE
+from phasegate.statemachine.state import APPROVED, IN_PROGRESS, NOT_STARTED, is_stale
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from statemachine.model.shapes import Json, Run, State
-    from statemachine.worktree.home import Home
+    from phasegate.statemachine.shapes import Json, Run, State
 
 STAMP = "# phasegate: "
 RESULT_STATUSES = ("tests_passed", "tests_failed", "compile_failed")
@@ -63,6 +64,12 @@ def read(home: Home, state: State) -> bytes | None:
     return disk.read(home.path(name), MOST_BYTES) if name else None
 
 
+def has_input(home: Home, state: State) -> bool:
+    """Whether drop-in mode is to begin or end, or the file is to be read."""
+    is_leaving = state["drop_in"] and home.has(WORKFLOW_FILE)
+    return state["log"] is None or is_leaving or was_touched(home, state)
+
+
 def was_touched(home: Home, state: State) -> bool:
     """Whether the file may hold input: it was edited or removed, or is none of this log's renderings."""
     if "session_file" not in state["workflow"]["source"]:
@@ -84,45 +91,46 @@ def is_current(home: Home, state: State) -> bool:
 
 def _checkpoint(state: State, name: str) -> Json:
     checkpoint = state["checkpoints"][name]
-    status, approval = (
-        "in_progress" if is_stale(state, name) else checkpoint["status"],
-        checkpoint["approval"],
-    )
+    status = IN_PROGRESS if is_stale(state, name) else checkpoint["status"]
+    approval = checkpoint["approval"]
     shown: Json = {"status": status}
-    if status != "approved":
+    if status != APPROVED:
         shown["approved_by"] = None
     elif approval and approval["by"]["channel"] != "file":
         shown |= {"approved_by": approval["by"]["name"], "timestamp": approval["time"]}
     shown["overridden"] = bool(checkpoint["overrides"]) or None
     shown["skipped"] = checkpoint["skipped"] or None
-    results: list[tuple[Run, str]] = []
+    results: list[tuple[Run, str]] = []  # each with the status to show if it failed
     for key, spec in state["workflow"]["checkpoints"][name]["evidence"].items():
-        run = _latest(checkpoint["runs"].get(key, []))
-        found: Json
-        passed = run is not None and run["verdict"] == "pass"
-        if spec.get("reader") == "clingo":
-            detail = {"status": "sat"} if passed else {"error_type": run and run["error_type"]}
-            found = {
-                "last_compile": run and run["time"],
-                "compile_results": run and {"success": passed, **detail},
-            }
-            results += [(run, "compile_failed")] if run and not passed else []
-        else:
-            found = {"last_test_run": run and run["time"], "test_results": run and run["counts"]}
-            results += [(run, "tests_passed" if passed else "tests_failed")] if run else []
+        run, compiles = _latest(checkpoint["runs"].get(key, [])), spec.get("reader") == "clingo"
+        found = _of_compiling(run) if compiles else _of_testing(run)
         shown |= {key: value for key, value in found.items() if value or key not in shown}
+        if run and not (compiles and run["verdict"] == "pass"):
+            results.append((run, "compile_failed" if compiles else "tests_failed"))
     if failed := [(run["seq"], word) for run, word in results if run["verdict"] == "fail"]:
         shown["status"] = max(failed)[1]
-    elif results and checkpoint["status"] in ("not_started", "in_progress"):
+    elif results and checkpoint["status"] in (NOT_STARTED, IN_PROGRESS):
         shown["status"] = "tests_passed"
     return shown
+
+
+def _of_compiling(run: Run | None) -> Json:
+    if not run:
+        return {"last_compile": None, "compile_results": None}
+    passed = run["verdict"] == "pass"
+    detail = {"status": "sat"} if passed else {"error_type": run["error_type"]}
+    return {"last_compile": run["time"], "compile_results": {"success": passed, **detail}}
+
+
+def _of_testing(run: Run | None) -> Json:
+    return {"last_test_run": run and run["time"], "test_results": run and run["counts"]}
 
 
 def _latest(runs: list[Run]) -> Run | None:
     conclusive = [run for run in runs if run["verdict"] != "inconclusive"]
     if not conclusive or conclusive[-1]["command"] is None:
         return conclusive[-1] if conclusive else None
-    return evidence.standing(runs, conclusive[-1]["content"])
+    return standing(runs, conclusive[-1]["content"])
 
 
 def _view_sum(state: State) -> str:

@@ -1,48 +1,49 @@
-"""Reading `phasegate.yaml` into its normal form: every default filled in, every list a list."""
+"""Reading `phasegate.yaml` into its normal form: every default filled in, every list a list.
+
+`keys.py` says what each key takes. Here are the checks that take several keys. The keys that are named in a `read`
+are named for their order, which is that of the stored form and decides which of two mistakes is told.
+"""
 
 from __future__ import annotations
 
 import os
 import posixpath
 import re
-from collections.abc import Callable
-from functools import partial
 
-from yaml import MappingNode, Node
+from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
-from statemachine.model.frozen import pattern
-from statemachine.model.naming import filled
-from statemachine.model.patterns import WORKFLOW_FILE, gated, matcher, plan_path, rule
-from statemachine.model.shapes import Json
-from statemachine.model.translate import ACTIONS, CycleError, translate
-from statemachine.workflow import approvers, checks, places
-from statemachine.workflow.evidence import evidence
-from statemachine.workflow.nodes import MAX_BYTES, Document, FileError
+from phasegate.statemachine.patterns import (
+    ACTIONS,
+    WORKFLOW_FILE,
+    filled,
+    gated,
+    is_glob,
+    matcher,
+    named_checkpoints,
+    pattern,
+    plan_path,
+    rule,
+)
+from phasegate.statemachine.reviewers.rules import Panel, panel_of
+from phasegate.statemachine.shapes import Json, Workflow
+from phasegate.statemachine.text import counted, listed
+from phasegate.statemachine.workflow.keys import (
+    APPROVER,
+    CHECK,
+    CHECKPOINT,
+    EVIDENCE,
+    GATE,
+    MOST_CHECKPOINTS,
+    WORKFLOW,
+)
+from phasegate.statemachine.workflow.nodes import MAX_BYTES, FileError
+from phasegate.statemachine.workflow.rules import CycleError, translate
+from phasegate.statemachine.workflow.values import ONLY_IN_COVERS, STRAY, Fields, WorkflowFile, is_outside
 
 PRESETS = os.path.join(os.path.dirname(__file__), "presets")
-MOST_CHECKPOINTS = 200
-NAME = r"\w[\w.-]*"
-
-KEYS = (
-    *("version", "checkpoints", "gates", "approvals", "approvers"),
-    *("session_file", "messages", "tools", "notify", "store"),
-    *("steps", "mode", "file_modes", "plan_mode", "remote_tools"),
-    *("checks", "trunks"),
-    *("sessions", "clean_merges", "amendments", "outside_changes"),
-)
-DEFAULT_APPROVALS = ["terminal", "chat"]
-CHANNELS = ("terminal", "chat", "signed", "dialog")
-VERSION_2: Json = {
-    "approvals": [*DEFAULT_APPROVALS, "dialog"],
-    "steps": "auto",
-    "mode": "enforce",
-    "file_modes": True,
-    "sessions": "per-branch",
-    "clean_merges": "carry",
-    "amendments": "keep-later",
-    "outside_changes": "review",
-}
-"""Its defaults, which are stored. In version 1 an absent key stays absent, as in the logs of the first release."""
+KEYS = tuple(WORKFLOW.keys)
+VERSION_2 = [name for name, key in WORKFLOW.keys.items() if key.default_2 is not None]
+"""The keys to which version 2 gives another default."""
 
 
 def presets() -> list[str]:
@@ -58,220 +59,296 @@ def load(path: str) -> Json:
 
 
 def parse(content: bytes, name: str = WORKFLOW_FILE) -> Json:
-    doc = Document(name, content)
+    doc = WorkflowFile(name, content)
     if misplaced := doc.pairs(doc.root, "the workflow").get("quorum"):
         doc.fail(misplaced[0], "`quorum` belongs under a checkpoint. Move it to each one that needs it.")
-    top = doc.fields(doc.root, "the workflow", KEYS)
-    if not doc.root or not top:
+    top = Fields(WORKFLOW, doc, doc.root, "the workflow")
+    if not doc.root or not top.nodes:
         raise FileError(f"{name}:1: the file is empty. Delete it and run `phasegate init`.")
     if "version" not in top:
         doc.fail(doc.root, "`version: 1` is missing, or `version: 2`.")
-    if (version := doc.text(top["version"], "version")) not in ("1", "2"):
-        doc.fail(
-            top["version"],
-            "this phasegate reads `version: 1` and `version: 2`. Correct it, or upgrade phasegate.",
-        )
-    checkpoints = _checkpoints(doc, top.get("checkpoints"), doc.root)
-    channels = [doc.choice(node, "channel", CHANNELS) for node in doc.items(top.get("approvals"))]
-    if "approvals" in top and not channels:
-        doc.fail(top["approvals"], f"`approvals` needs at least one of: {', '.join(CHANNELS)}.")
-    source: Json = {
-        "version": int(version),
-        "checkpoints": checkpoints,
-        "gates": [_gate(doc, node, list(checkpoints)) for node in doc.items(top.get("gates"))],
-        "approvals": DEFAULT_APPROVALS,
-        **(VERSION_2 if version == "2" else {}),
-    }
-    source["approvals"] = channels or source["approvals"]
-    if set(source["approvals"]) == {"dialog"}:
-        doc.fail(top["approvals"], "`dialog` approves only the plan. Add `terminal`, `chat` or `signed`.")
-    source |= {key: read(doc, top[key]) for key, read in _OPTIONAL.items() if key in top}
-    if "signed" in channels and not any("key" in each for each in source.get("approvers", [])):
-        doc.fail(top["approvals"], "signed approvals need `approvers`, each with a name and a key.")
-    nodes = {name: node for name, (_, node) in doc.pairs(top["checkpoints"], "checkpoints").items()}
-    for each, node in nodes.items():
-        checkpoints[each] |= approvers.of_checkpoint(doc, node, source)
-    places.check_elsewhere(doc, source)
+    source = doc.source
+    source |= top.read("version")
+    checkpoints = _read_checkpoints(doc, top.take("checkpoints"), doc.root)
+    _read_settings(doc, top)
+    for each, fields in checkpoints.items():
+        # Left empty, neither may pass for absent: anyone could then approve.
+        source["checkpoints"][each] |= fields.read("approvers", "quorum", even_if_empty=True)
+    # A file of version 1 that makes no use of `{name}` may hold the same letters as text.
+    if source["version"] > 1 or named_checkpoints(source):
+        _refuse_stray_names(doc, doc.root, ())
     try:
         workflow = translate(source)
     except CycleError as error:
         circle = error.args[0]
-        key, _ = doc.pairs(top["checkpoints"], "checkpoints")[circle[0]]
+        key, _ = doc.checkpoints[circle[0]]
         doc.fail(key, f"the checkpoints form a cycle: {' is after '.join(circle)}. Change an `after`.")
-    for each, node in nodes.items():
-        approvers.check(doc, node, workflow, each)
-    _check_untouched(doc, top["checkpoints"], source)
+    for each, fields in checkpoints.items():
+        _check_approvable(doc, fields, workflow, each)
+    for each, fields in checkpoints.items():
+        _check_untouched(doc, fields, each)
     if "plan_mode" in top:
-        source["plan_mode"] = _plan_mode(doc, top["plan_mode"], source)
+        source |= top.read("plan_mode")
+        _check_plan_mode(doc, top.nodes["plan_mode"], workflow, source["plan_mode"])
     return source
 
 
-def _check_untouched(doc: Document, node: Node, source: Json) -> None:
-    for name, (_, value) in doc.pairs(node, "checkpoints").items():
-        if source["checkpoints"][name].get("skip") != "untouched":
-            continue
-        skip = doc.pairs(value, name)["skip"][1]
-        gates = [gate for gate in source["gates"] if gate["needs"] == name]
-        if any("write" in gate for gate in gates):
-            doc.fail(
-                skip,
-                f"a write gate needs {name}, and `skip: untouched` would open it with no human. Use `skip: human`,"
-                " or have that gate need an earlier checkpoint, such as a plan.",
-            )
-        if not (gates or source["checkpoints"][name]["covers"]):
-            doc.fail(
-                skip,
-                f"{name} covers no file, so it would always be skipped. Give it `covers`, or a `push` gate.",
-            )
-
-
-def _plan_mode(doc: Document, node: Node, source: Json) -> str:
-    name, workflow = doc.choice(node, "checkpoint", source["checkpoints"]), translate(source)
-    covers = workflow["checkpoints"][name]["covers"][0]
-    path = plan_path(source["checkpoints"][name]["covers"][0], "a-plan") if covers else None
-    if not path or not matcher(workflow, [covers])(path):
+def _read_settings(doc: WorkflowFile, top: Fields) -> None:
+    source = doc.source
+    source |= top.defaults() | top.read("approvals")
+    source["gates"] = [_gate(doc, node) for node in doc.items(top.take("gates"))]
+    if set(source["approvals"]) == {"dialog"}:
         doc.fail(
-            node,
-            f"the plan is saved under the first pattern in {name}'s `covers`. Make that one like /docs/plans/*.md.",
+            top.nodes["approvals"], "`dialog` approves only the plan. Add `terminal`, `chat` or `signed`."
         )
-    opening = [
-        each for each in workflow["checkpoints"] if each not in workflow["checkpoints"][name]["before"]
-    ]
-    if matcher(workflow, [each for needs in opening for each in gated(workflow, "write", needs)])(path):
-        wide = filled(source["checkpoints"][name]["covers"][0], "*")
-        doc.fail(node, f'the plan would be saved behind a write gate. Add "!{wide}" to that gate.')
-    return name
+    if node := top.take("approvers"):
+        source["approvers"] = [_approver(doc, each) for each in doc.items(node)]
+    if node := top.take("checks"):
+        source["checks"] = _checks(doc, node)
+    source |= top.read("session_file", "messages", "tools", "remote_tools", "trunks", "notify", "store")
+    source |= top.read("steps", "mode", "sessions", "outside_changes", "clean_merges", "amendments")
+    source |= top.read_rest(but=["plan_mode"])
+    if "signed" in source["approvals"] and not any("key" in each for each in source.get("approvers", [])):
+        doc.fail(top.nodes["approvals"], "signed approvals need `approvers`, each with a name and a key.")
 
 
-def _checkpoints(doc: Document, node: Node | None, parent: Node) -> Json:
-    pairs = doc.pairs(node, "checkpoints")
-    if not 0 < len(pairs) <= MOST_CHECKPOINTS:
+def _read_checkpoints(doc: WorkflowFile, node: Node | None, parent: Node) -> dict[str, Fields]:
+    """But for who may approve each, which refers to the top-level `approvers`."""
+    doc.checkpoints = doc.pairs(node, "checkpoints")
+    if not 0 < len(doc.checkpoints) <= MOST_CHECKPOINTS:
         doc.fail(node or parent, f"`checkpoints` must name between 1 and {MOST_CHECKPOINTS} checkpoints.")
-    checkpoints: Json = {}
-    for name, (key, value) in pairs.items():
+    found: dict[str, Fields] = {}
+    doc.source["checkpoints"] = {}
+    for name, (key, value) in doc.checkpoints.items():
         _check_name(doc, key)
-        fields = doc.fields(
-            value,
-            f"checkpoint {name}",
-            ("after", "covers", "evidence", "ignore_ticks", "skip", "archive", *approvers.KEYS),
-        )
-        after = [doc.choice(each, "checkpoint", pairs) for each in doc.items(fields.get("after"))]
-        asked = doc.pairs(fields.get("evidence"), "evidence")
-        checkpoints[name] = {
-            "after": after if "after" in fields else list(checkpoints)[-1:],
-            "covers": _patterns(doc, fields.get("covers"), may_have_a_name=True),
-            "ignore_ticks": doc.flag(fields.get("ignore_ticks"), "ignore_ticks", False),
-            "evidence": {label: _evidence(doc, *pair) for label, pair in asked.items()},
-        }
-        if "skip" in fields:
-            checkpoints[name]["skip"] = doc.choice(fields["skip"], "value of `skip`", ["human", "untouched"])
-        if "archive" in fields:
-            checkpoints[name]["archive"] = _archive(doc, fields["archive"], checkpoints[name]["covers"])
-    return checkpoints
+        fields = Fields(CHECKPOINT, doc, value, f"checkpoint {name}")
+        doc.source["checkpoints"][name] = _checkpoint(doc, fields, above=list(found)[-1:])
+        found[name] = fields
+    return found
 
 
-def _archive(doc: Document, node: Node, covers: list[str]) -> str:
-    doc.text(node, "archive")
-    (text,) = _patterns(doc, node)
+def _checkpoint(doc: WorkflowFile, fields: Fields, above: list[str]) -> Json:
+    checkpoint: Json = {"after": above} | fields.defaults() | fields.read("after")
+    asked = doc.pairs(fields.take("evidence"), "evidence")
+    checkpoint |= fields.read("covers", "ignore_ticks")
+    checkpoint["evidence"] = {name: _evidence(doc, *pair) for name, pair in asked.items()}
+    checkpoint |= fields.read("skip") | fields.read_rest(but=["approvers", "quorum"])
+    if "archive" in fields:
+        _check_archive(doc, fields.nodes["archive"], checkpoint["archive"], checkpoint["covers"])
+    return checkpoint
+
+
+def _check_archive(doc: WorkflowFile, node: Node, archive: str, covers: list[str]) -> None:
     if not covers:
         doc.fail(
             node, "`archive` is where the files under `covers` may be moved to. Give the checkpoint `covers`."
         )
     own = [pattern(filled(each, "?*")) for each in covers]
-    if any(each["include"] and rule([pattern(text)], f"{each['prefix']}/?") for each in own):
+    if any(each["include"] and rule([pattern(archive)], f"{each['prefix']}/?") for each in own):
         doc.fail(node, "this archive would take in what the checkpoint covers. Name a folder of its own.")
-    return text
 
 
-def _evidence(doc: Document, key: Node, node: Node) -> Json:
-    _check_name(doc, key)
-    return evidence(doc, key, node)
+def _check_name(doc: WorkflowFile, key: Node) -> None:
+    if not re.fullmatch(r"\w[\w.-]*", key.value):
+        doc.fail(key, f"the name {key.value!r} may hold only letters, digits, and after the first . _ and -.")
 
 
-def _checks(doc: Document, node: Node) -> Json:
-    pairs = doc.pairs(node, "checks")
-    for key, _ in pairs.values():
-        if key.value in checks.KEYS and not isinstance(pairs[key.value][1], MappingNode):
-            doc.fail(
-                key, f"each check needs a name, with `{key.value}` and its other keys indented below that."
-            )
-        _check_name(doc, key)
-    return {name: checks.check(doc, *pair, partial(_patterns, doc)) for name, pair in pairs.items()}
-
-
-def _gate(doc: Document, node: Node, names: list[str]) -> Json:
-    fields = doc.fields(node, "a gate", (*ACTIONS, "needs"))
-    gate: Json = {action: _patterns(doc, fields[action]) for action in ACTIONS if action in fields}
+def _gate(doc: WorkflowFile, node: Node) -> Json:
+    fields = Fields(GATE, doc, node, "a gate")
+    gate = fields.read(*ACTIONS)
     if not gate or not all(gate.values()) or "needs" not in fields:
         doc.fail(
             node, "a gate takes patterns under `write`, `commit` or `push`, and a checkpoint under `needs`."
         )
-    return {**gate, "needs": doc.choice(fields["needs"], "checkpoint", names)}
+    return gate | fields.read_whole()
 
 
-def _patterns(doc: Document, node: Node | None, may_have_a_name: bool = False) -> list[str]:
-    texts = []
-    for each in doc.items(node):
-        texts.append(doc.text(each, "a pattern"))
-        try:
-            pattern(places.checkable(doc, each, texts[-1], may_have_a_name))
-        except ValueError as error:
-            doc.fail(each, f"bad pattern {texts[-1]!r}: {error}.")
-    if node and texts and all(text.startswith("!") for text in texts):
-        doc.fail(node, 'these patterns are all exceptions, so they take in nothing. Put "**" first.')
-    return texts
-
-
-def _messages(doc: Document, node: Node) -> Json:
-    fields = doc.fields(node, "messages", ("allowed", "no_session", "not_approved"))
-    return {key: doc.text(value, key) for key, value in fields.items()}
-
-
-def _tools(doc: Document, node: Node) -> Json:
-    pairs = doc.pairs(node, "tools").items()
-    return {
-        tool: [doc.text(each, "a path field") for each in doc.items(fields)] for tool, (_, fields) in pairs
-    }
-
-
-def _store(doc: Document, node: Node) -> str:
-    address = doc.text(node, "store")
-    if address != "sqlite" and not re.match(r"postgres(ql)?://", address):
-        doc.fail(node, "`store` must be sqlite, or an address that starts with postgresql://.")
-    if re.search(r"://[^/@]*:.*@|[?&][^=&]*(password|%)[^=&]*=", address, re.I):
+def _approver(doc: WorkflowFile, node: Node) -> Json:
+    if isinstance(node, ScalarNode):
         doc.fail(
-            node, "`store` may hold no password, as this file is committed. Use ~/.pgpass or PGPASSWORD."
+            node, "an approver must be a mapping. Write {name: NAME, key: KEY}, or {name: NAME, login: ROLE}."
         )
-    return address
+    fields = Fields(APPROVER, doc, node, "an approver")
+    if "name" not in fields or not ("key" in fields or "login" in fields):
+        doc.fail(node, "an approver needs a `name` and a `key`, or a `name` and a database `login`.")
+    return fields.read("name", "key") | fields.read_whole()
 
 
-def _inside(doc: Document, node: Node) -> str:
-    path = posixpath.normpath(doc.text(node, "a path"))
-    if path.startswith(("/", "../")) or path in (".", "..") or re.search(r"[\\:*\0]", path):
-        doc.fail(node, "this must be the path of one file inside the project, from its root, written with /.")
-    return path
+def _checks(doc: WorkflowFile, node: Node) -> Json:
+    pairs = doc.pairs(node, "checks")
+    for name, (key, value) in pairs.items():
+        if name in CHECK.keys and not isinstance(value, MappingNode):
+            doc.fail(key, f"each check needs a name, with `{name}` and its other keys indented below that.")
+        _check_name(doc, key)
+    return {name: _one_check(doc, *pair) for name, pair in pairs.items()}
 
 
-def _check_name(doc: Document, key: Node) -> None:
-    if not re.fullmatch(NAME, key.value):
-        doc.fail(key, f"the name {key.value!r} may hold only letters, digits, and after the first . _ and -.")
+def _one_check(doc: WorkflowFile, key: Node, node: Node) -> Json:
+    what = f"check {key.value}"
+    fields = Fields(CHECK, doc, node, what)
+    if "command" in fields and "forbid" in fields:
+        doc.fail(fields.nodes["forbid"], f"{what} has both `command` and `forbid`. Make two checks of it.")
+    if "command" not in fields and "forbid" not in fields:
+        doc.fail(key, f'{what} needs a `command`, such as "ruff check {{file}}", or a pattern to `forbid`.')
+    spec = fields.read("files")
+    if not spec.get("files"):
+        doc.fail(key, f'{what} needs `files`, such as ["*.py"], or ["**"] for all.')
+    spec |= fields.defaults() | fields.read("when", "required", "timeout", "forbid", "command")
+    if "command" in spec and "{file}" not in spec["command"] and spec["when"] == "before":
+        doc.fail(
+            fields.nodes["command"],
+            "`command` needs {file}, which stands for the new content. Add it, or say `when: after`.",
+        )
+    return spec | fields.read_rest()
 
 
-_OPTIONAL: dict[str, Callable[[Document, Node], object]] = {
-    "approvers": approvers.everyone,
-    "checks": _checks,
-    "session_file": _inside,
-    "messages": _messages,
-    "tools": _tools,
-    "remote_tools": lambda doc, node: [doc.text(each, "a tool's name") for each in doc.items(node)],
-    "trunks": lambda doc, node: [doc.text(each, "a branch's name") for each in doc.items(node)],
-    "notify": lambda doc, node: doc.text(node, "notify"),
-    "store": _store,
-    "steps": lambda doc, node: doc.choice(node, "value of `steps`", ["manual", "auto"]),
-    "mode": lambda doc, node: doc.choice(node, "mode", ["enforce", "watch"]),
-    "sessions": lambda doc, node: doc.choice(node, "value of `sessions`", ["per-tree", "per-branch"]),
-    "outside_changes": lambda doc, node: doc.choice(node, "value of `outside_changes`", ["breach", "review"]),
-    "clean_merges": lambda doc, node: doc.choice(node, "value of `clean_merges`", ["review", "carry"]),
-    "amendments": lambda doc, node: doc.choice(node, "value of `amendments`", ["reset-later", "keep-later"]),
-    "file_modes": lambda doc, node: doc.flag(node, "file_modes", False),
-}
+_OTHER_WORDS_FOR_DIR = r"cwd|cd|in|root|folder|(?:work(?:ing)?[-_]?)?directory|work(?:ing)?[-_]?dir"
+_COUNTING = ("pytest", "junit")
+"""The readers that tell a test which failed from one which never ran."""
+_INVERTS = r"(?m)(?:^|[;&|({])\s*!\s|\$\{?(?:\?|PIPESTATUS)"
+
+# fmt: off
+_GLOB_FAULTS = (
+    (r"[?[{]",                     "only * and **/ are wildcards here. Write one like reports/TEST-*.xml"),
+    (r"[^/]\*\*|\*\*[^/]|\*\*$",   "** stands for whole folders. Write one like reports/**/*.xml"),
+    (r"(?i)(?<!\.xml)$",           "it must end in .xml, as no file that it matches is ever reviewed"),
+    (r"(?i)^[*/.]+\.xml$",         "it would keep any XML file, such as pom.xml, out of every review."
+                                   " Name the reports' folder, as in **/target/surefire-reports/*.xml"),
+    (r"(?:\*+[^*]+){7}",           "it has more than six wildcards. Name more of its folders"),
+)
+# fmt: on
+
+
+def _evidence(doc: WorkflowFile, key: Node, node: Node) -> Json:
+    _check_name(doc, key)
+    what = f"evidence {key.value}"
+    for name, (each, _) in doc.pairs(node, what).items():
+        if re.fullmatch(_OTHER_WORDS_FOR_DIR, name):
+            doc.fail(each, f"unknown key {name!r} in {what}. Did you mean 'dir'?")
+    fields = Fields(EVIDENCE, doc, node, what)
+    spec = fields.defaults() | fields.read("required", "reader", "command", "dir", "path")
+    if spec.get("dir") == ".":
+        del spec["dir"]
+    if "path" in spec:
+        _check_report(doc, fields.nodes["path"], spec["path"], spec.get("dir", ""))
+    if "reader" not in spec and "command" not in spec:
+        doc.fail(key, f"{what} needs a `reader` or a `command`.")
+    if ("path" in spec) != (spec.get("reader") == "junit"):
+        doc.fail(key, "`reader: junit` and `path` go together: the path is where the report is written.")
+    spec |= fields.read_rest()
+    if spec.get("expect") == "fail":
+        _check_can_tell_a_failure(doc, fields, spec)
+    else:
+        spec.pop("expect", None)
+    return spec
+
+
+def _check_report(doc: WorkflowFile, node: Node, path: str, folder: str) -> None:
+    whole = posixpath.normpath(posixpath.join(folder, path))
+    if is_outside(whole) or whole in (".", folder):
+        start = "`dir`" if folder else "its root"
+        doc.fail(node, f"this must be the path of one file inside the project, from {start}, written with /.")
+    if folder and path.startswith(f"{folder}/"):
+        doc.fail(node, f"`path` starts at `dir`. Write `path: {path.removeprefix(f'{folder}/')}`.")
+    if (folder or is_glob(path)) and re.search(STRAY, path):
+        doc.fail(
+            node, "`path` holds a typographic quote, a stray space or an invisible character. Take it out."
+        )
+    for fault, cause in _GLOB_FAULTS:
+        if is_glob(path) and re.search(fault, path):
+            doc.fail(node, f"bad report path {path!r}: {cause}.")
+
+
+def _check_can_tell_a_failure(doc: WorkflowFile, fields: Fields, spec: Json) -> None:
+    if spec.get("reader") not in _COUNTING:
+        doc.fail(
+            fields.nodes["expect"],
+            "`expect: fail` must tell a test that failed from one that never ran, which"
+            f" {spec.get('reader', 'an exit code')} cannot. Give it `reader: pytest`, or `reader: junit` and a `path`.",
+        )
+    if re.search(_INVERTS, spec.get("command", "")):
+        doc.fail(
+            fields.nodes["command"],
+            "`expect: fail` asks for the failure already. Give the plain test command, with no `!` or `$?`.",
+        )
+
+
+def _refuse_stray_names(doc: WorkflowFile, node: Node, keys: tuple[str, ...]) -> None:
+    """`keys` lead from the top to this node."""
+    if isinstance(node, MappingNode):
+        for name, (key, value) in doc.pairs(node, "this").items():
+            _refuse_stray_names(doc, key, keys)
+            if not (name == "covers" and len(keys) == 2 and keys[0] == "checkpoints"):
+                _refuse_stray_names(doc, value, (*keys, name))
+    elif isinstance(node, SequenceNode):
+        for each in node.value:
+            _refuse_stray_names(doc, each, keys)
+    elif re.search(r"(?<![\\$])\{name\}", node.value):
+        doc.fail(
+            node,
+            f"{ONLY_IN_COVERS}, so nothing would fill it in under `{keys[-1]}`. Write what suits any session.",
+        )
+
+
+_PROOF = "a `key`, with `signed` in `approvals`, or a `login`, with a PostgreSQL `store` and `terminal` in `approvals`"
+
+
+def _check_approvable(doc: WorkflowFile, fields: Fields, workflow: Workflow, name: str) -> None:
+    if not (panel := panel_of(workflow, name)):
+        return
+    source, own = doc.source, doc.source["checkpoints"][name]
+    key, _ = fields.pairs.get("quorum") or fields.pairs["approvers"]
+    has_logins = source.get("store", "sqlite") != "sqlite" and "terminal" in source["approvals"]
+    for each in doc.items(fields.nodes.get("approvers")):
+        alone = Panel({**source, "checkpoints": {name: {"approvers": [each.value]}}}, name)
+        if not (alone.takes("key") or (alone.takes("login") and has_logins)):
+            doc.fail(each, f"nothing can prove that an answer is {each.value!r}'s. That takes {_PROOF}.")
+    able = [who for who, of in panel.people.items() if has_logins or any("key" in entry for entry in of)]
+    if not (able or (panel.takes_any_login and has_logins)):
+        doc.fail(key, f"a quorum counts keys or database logins. Give each top-level approver {_PROOF}.")
+    if able and panel.needed > len(able):
+        named = own.get("approvers") or source["approvers"]
+        why = " Names that share a key or a login count once, and one with neither in use does not count."
+        doc.fail(
+            key,
+            f"`quorum: {panel.needed}` can never be met: {name} has {counted(len(able), 'approver')}, {listed(able)}."
+            f"{why if len(named) > len(able) else ''} Lower it to {len(able)}, or add approvers.",
+        )
+    if panel.needed > 1 and own.get("skip") == "human":
+        doc.fail(
+            fields.pairs["skip"][0],
+            f"`skip: human` would let one person pass over {name}'s quorum. Take one of them out.",
+        )
+
+
+def _check_untouched(doc: WorkflowFile, fields: Fields, name: str) -> None:
+    own = doc.source["checkpoints"][name]
+    if own.get("skip") != "untouched":
+        return
+    gates = [gate for gate in doc.source["gates"] if gate["needs"] == name]
+    if any("write" in gate for gate in gates):
+        doc.fail(
+            fields.nodes["skip"],
+            f"a write gate needs {name}, and `skip: untouched` would open it with no human. Use `skip: human`,"
+            " or have that gate need an earlier checkpoint, such as a plan.",
+        )
+    if not (gates or own["covers"]):
+        doc.fail(
+            fields.nodes["skip"],
+            f"{name} covers no file, so it would always be skipped. Give it `covers`, or a `push` gate.",
+        )
+
+
+def _check_plan_mode(doc: WorkflowFile, node: Node, workflow: Workflow, name: str) -> None:
+    definition, covers = workflow["checkpoints"][name], doc.source["checkpoints"][name]["covers"]
+    path = plan_path(covers[0], "a-plan") if covers else None
+    if not path or not matcher(workflow, definition["covers"][:1])(path):
+        doc.fail(
+            node,
+            f"the plan is saved under the first pattern in {name}'s `covers`. Make that one like /docs/plans/*.md.",
+        )
+    unapproved = [each for each in workflow["checkpoints"] if each not in definition["before"]]
+    shut = [patterns for needs in unapproved for patterns in gated(workflow, "write", needs)]
+    if matcher(workflow, shut)(path):
+        wide = filled(covers[0], "*")
+        doc.fail(node, f'the plan would be saved behind a write gate. Add "!{wide}" to that gate.')

@@ -8,20 +8,13 @@ from typing import NoReturn
 import yaml
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
-from events.errors import Error
-from statemachine.wording.text import did_you_mean
+from phasegate.events.errors import Error
+from phasegate.statemachine.text import did_you_mean
 
 MAX_BYTES = 256 * 1024
 MAX_NODES = 20_000
 """After aliases are expanded."""
 MAX_DEPTH = 32
-
-
-_SLIPS = {
-    b"\t": "Indent with spaces, not tabs.",
-    "\xa0".encode(): "It holds a no-break space: write a plain one.",
-    b"```": "Take out the Markdown fence.",
-}
 
 
 class FileError(Error):
@@ -41,13 +34,8 @@ class Document:
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             cause = ", ".join(filter(None, [error.context, error.problem]))
-            hint = " Put a pattern that starts with * in quotes." if "alias" in cause else ""
-            if any(b"{name}" in text for text in content.splitlines()[line - 1 : line]):
-                hint += " Put a pattern that holds {name} in quotes."
-            hint += " Put text that holds a backslash in single quotes." * ("escape" in cause)
-            hint += " Put a command that holds {file} in quotes." * (b"{file}" in content and "'{'" in cause)
-            hint += "".join(f" {words}" for mark, words in _SLIPS.items() if mark in content)
-            raise FileError(f"{name}:{line}: not valid YAML: {cause}.{hint}") from None
+            said = " ".join([f"{cause}.", *_hints(cause, content, line)])
+            raise FileError(f"{name}:{line}: not valid YAML: {said}") from None
         except yaml.reader.ReaderError as error:
             raise FileError(f"{name}: it is not UTF-8 text ({error.reason}). Save it as UTF-8.") from None
         self._check_size()
@@ -100,13 +88,6 @@ class Document:
             self.fail(node, f"unknown {what} {word!r}. {did_you_mean(word, known)}")
         return word
 
-    def flag(self, node: Node | None, what: str, default: bool) -> bool:
-        if node is None:
-            return default
-        if not node.tag.endswith(":bool"):
-            self.fail(node, f"{what} must be true or false, without quotes.")
-        return node.value.lower() in ("true", "yes", "on")
-
     def _check_depth(self, content: bytes) -> None:
         depth = 0
         for event in yaml.parse(content, yaml.SafeLoader):
@@ -131,3 +112,18 @@ class Document:
 
 def is_null(node: Node) -> bool:
     return node.tag.endswith(":null")
+
+
+def _hints(cause: str, content: bytes, line: int) -> list[str]:
+    """What to do about the usual slips."""
+    at_fault = b"".join(content.splitlines()[line - 1 : line])
+    hints = {
+        "Put a pattern that starts with * in quotes.": "alias" in cause,
+        "Put a pattern that holds {name} in quotes.": b"{name}" in at_fault,
+        "Put text that holds a backslash in single quotes.": "escape" in cause,
+        "Put a command that holds {file} in quotes.": b"{file}" in content and "'{'" in cause,
+        "Indent with spaces, not tabs.": b"\t" in content,
+        "It holds a no-break space: write a plain one.": "\xa0".encode() in content,
+        "Take out the Markdown fence.": b"```" in content,
+    }
+    return [hint for hint, applies in hints.items() if applies]

@@ -6,9 +6,11 @@ import re
 import pytest
 from markdown_it import MarkdownIt
 
-from phasegate.views.branch_summary import MOST_BYTES, markdown
+from phasegate.cli.branch import MOST_BYTES, markdown
 from tests.support import Repo, terminal
 from tests.version_2 import SIGNED, VERSION_1, WORKFLOW, project
+
+pytestmark = pytest.mark.long
 
 AWKWARD = [
     *("src/a b.py", "src/it's $(touch ran).py", "src/`x``.py", "src/*.py", "src/<img src=x>|[a](b) @rita.py"),

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from hooks import hosts
+from phasegate.hooks import hosts
 from tests.dialects import Hosted, patch
 from tests.flow import PLAN, SAVED
 from tests.support import BIN, SOURCE
@@ -133,7 +133,7 @@ def test_no_patch_gets_past_the_gate(real, name):
 def test_codex_runs_the_hooks_once_doctor_finds_them_trusted(real, tmp_path):
     agent, home = real("codex"), {"HOME": str(tmp_path / "home")}
     assert "trust its hooks" in agent.cli("doctor", env=home).text
-    hook_file = hosts.named("codex").hook_file()
+    hook_file = hosts.named("codex").setup
     places = hook_file._our_places(json.loads(agent.read(".codex/hooks.json")))
     states = {f"{agent.path}/.codex/hooks.json:{place}": mark for place, mark in places.items()}
     trust = "{" + ", ".join(f'"{key}" = {{trusted_hash = "{mark}"}}' for key, mark in states.items()) + "}"

@@ -5,11 +5,10 @@ import time
 
 import pytest
 
-from events.errors import ConflictError, DuplicateError
-from events.event import START, digest, encode, new_id, now
-from events.postgres.server import Server
-from events.postgres.store import PostgresStore
-from events.sqlite import SqliteStore
+from phasegate.events.errors import ConflictError, DuplicateError
+from phasegate.events.event import START, digest, encode, new_id, now
+from phasegate.events.postgres.server import Server
+from phasegate.events.sqlite import SqliteStore
 
 LOG = None
 
@@ -22,9 +21,7 @@ def connect(request, tmp_path, monkeypatch):
     monkeypatch.setitem(globals(), "LOG", new_id())
 
     def open_store():
-        opened.append(
-            PostgresStore(Server(address), LOG) if address else SqliteStore(str(tmp_path / "events.db"))
-        )
+        opened.append(Server(address).store(LOG) if address else SqliteStore(str(tmp_path / "events.db")))
         return opened[-1]
 
     yield open_store

@@ -1,7 +1,7 @@
 import pytest
 
 from phasegate.setup import install
-from statemachine.workflow.load import parse
+from phasegate.statemachine.workflow.load import parse
 from tests.recipes import Cook
 from tests.support import Repo
 

@@ -18,12 +18,12 @@ import tempfile
 from pathlib import Path
 from types import SimpleNamespace
 
-from phasegate.review.desk import Desk, file_id
 from statemachine.edge import requests
-from statemachine.evolve import STATELESS
 
 import phasegate
+from phasegate.review.desk import Desk, file_id
 from statemachine import decide, lifecycle
+from statemachine.evolve import STATELESS
 from tests import corpus
 from tests.support import BIN, SEIF, SESSION_FILE, SOURCE, Repo, terminal
 

@@ -21,8 +21,9 @@ from pathlib import Path
 
 sys.path.append(str(Path(__file__).parents[3]))  # last, so that only `tests` comes from here
 
-import phasegate
 from statemachine.model.catalogue import STATELESS
+
+import phasegate
 from tests import corpus, released
 from tests.corpus import RULES_2 as OUT
 from tests.corpus import STATE_2, VERIFIED_2

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from hooks import hosts
+from phasegate.hooks import hosts
 from tests.dialects import DIALECTS, Hosted, patch
 from tests.flow import PLAN, SAVED
 

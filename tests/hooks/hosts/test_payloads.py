@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from hooks import hosts
-from hooks.call import AFTER, BEFORE, START
-from hooks.hosts.host import PayloadError
+from phasegate.hooks import hosts
+from phasegate.hooks.call import AFTER, BEFORE, START
+from phasegate.hooks.hosts.host import PayloadError
 from tests.dialects import DIALECTS, Hosted, patch
 from tests.support import DATA, Repo, cases
 

@@ -198,3 +198,9 @@ def test_what_was_shown_against_another_base_is_shown_again(repo):
     theirs.sh("git commit -qam guard; git push -q")
     repo.do("reject build").sh("git checkout -q src/app.py; git pull -q; echo 'x = 2' > src/app.py")
     assert "-their guard" in repo.do("submit build").cli("approve", typed="n\n").stdout
+
+
+def test_each_line_of_the_log_begins_with_its_seq_and_time(repo):
+    lines = repo.do("begin t").cli("log").stdout.splitlines()
+    assert [line.split()[0] for line in lines] == [str(event["seq"]) for event in repo.events()]
+    assert all(line.split()[1].endswith("Z") for line in lines)

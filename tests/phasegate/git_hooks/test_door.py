@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from hooks import hosts
+from phasegate.hooks import hosts
 from tests.phasegate.git_hooks.pushing import WORKFLOW, Pusher
 
 slow = pytest.mark.slow

@@ -1,6 +1,6 @@
 import pytest
 
-from statemachine.worktree.git_hooks import line_for
+from phasegate.statemachine.git.hooks import line_for
 from tests.phasegate.git_hooks.pushing import WORKFLOW
 
 TAMPERING = [

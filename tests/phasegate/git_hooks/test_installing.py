@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from statemachine.worktree.git_hooks import is_live, line_for
+from phasegate.statemachine.git.hooks import is_live, line_for
 from tests.phasegate.git_hooks.pushing import LOGGING, WORKFLOW, Pusher
 from tests.support import SESSION_FILE
 

@@ -6,7 +6,7 @@ import re
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from statemachine.actions.commenting import in_full
+from phasegate.statemachine.submissions.comments import in_full
 from tests.support import SOURCE
 
 BREACH = "^(?!.*script-src 'sha256-).*Policy"  # but not of the frame's, where a diagram may try what it likes

@@ -6,9 +6,9 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.phasegate.review.browsing import answer, building, comment, numbered, planning, press, serving
+from tests.phasegate.review.test_context import PASSING, PLAN, WORKFLOW
 from tests.phasegate.review.test_documents import PLAN as LONG_PLAN
-from tests.phasegate.views.test_context import PASSING, PLAN, WORKFLOW
-from tests.statemachine.journal.test_audit import SIGNED
+from tests.statemachine.store.test_audit import SIGNED
 from tests.support import Repo
 
 SNEAKY = "python3 -c \"open('%s', 'w').write('x = 2')\""

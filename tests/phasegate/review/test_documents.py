@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from phasegate.review.drawing.prose import rendered
+from phasegate.review.prose import rendered
 from tests.phasegate.review.browsing import answer, planning, press, sent, serving
 
 WIDE = "|" + "heading_of_a_column|" * 12 + "\n|" + "--:|" * 12 + "\n|" + "1|" * 12 + "\n"

@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from events.errors import Error
+from phasegate.events.errors import Error
 from phasegate.review import drafts
 from tests.phasegate.review.browsing import answer, building, comment, numbered, saved, section, sent, serving
 

@@ -8,14 +8,14 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from events.postgres.server import Server
-from phasegate.views.queue import queue, whose
-from statemachine.actions.every_log import OnServer
-from statemachine.journal.server import server_at
+from phasegate.events.postgres.server import Server
+from phasegate.review.queue import gather_queue, whose
+from phasegate.statemachine.store.server_log import server_at
+from phasegate.statemachine.teams.logs import OnServer
 from tests.crowd import Crowd
 from tests.database import Database
 from tests.phasegate.review.browsing import answer, building, comment, number, planning, press, saved, serving
-from tests.statemachine.admin.test_team import APPEND, forged, tree
+from tests.statemachine.teams.test_team import APPEND, forged, tree
 from tests.support import Repo
 
 pytestmark = pytest.mark.slow
@@ -226,7 +226,7 @@ def test_the_queue_takes_as_many_queries_for_many_logs_as_for_few(team, monkeypa
     def queries(memo):
         asked.clear()
         with contextlib.closing(server_at(team.database.address("rita"))) as server:
-            return len(queue(OnServer(server), memo)["waiting"]), len(asked)
+            return len(gather_queue(OnServer(server), memo)["waiting"]), len(asked)
 
     team.crowd(2)
     assert queries({}) == (2, 5)

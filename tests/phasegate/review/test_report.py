@@ -12,7 +12,7 @@ from tests import corpus, version_2
 from tests.database import Database
 from tests.phasegate.review.browsing import answer, planning, serving
 from tests.phasegate.review.test_queue import BLOG, HOST, SHOP, Team
-from tests.statemachine.admin import test_setting_aside
+from tests.statemachine.teams import test_setting_aside
 from tests.support import Repo
 
 LONG = "src/" + "a-folder-with-a-long-name/" * 6 + "x" * 90

@@ -8,8 +8,8 @@ from playwright.sync_api import expect
 from tests.diffing import compare
 from tests.flow import PLAN, SAVED
 from tests.phasegate.review.browsing import sent, serving
-from tests.statemachine.admin.test_team import tree
-from tests.statemachine.journal.test_audit import SIGNED
+from tests.statemachine.store.test_audit import SIGNED
+from tests.statemachine.teams.test_team import tree
 from tests.support import Repo
 from tests.test_recipe_quorum import two_of_three
 
@@ -43,6 +43,7 @@ def test_what_you_saw_is_what_you_sign(page, tmp_path, keys):
     repo.do("begin t", "start plan").put({f"docs/{number:03}.py": f"x = {number}" for number in range(60)})
     with serving(repo.do("submit plan"), "--key", key[0]) as address:
         page.goto(address)
+        expect(page.locator("#totals")).to_have_text("+60")  # until then, the tree may move under the click
         page.get_by_role("link", name="059.py").click()
         expect(page.get_by_text("x = 59")).to_be_visible()
         repo.put({"docs/000.py": "sneaked"})

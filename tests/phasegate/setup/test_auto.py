@@ -3,8 +3,8 @@ import subprocess
 
 import pytest
 
-from hooks.hosts import claude_settings
-from statemachine.workflow.load import PRESETS, parse
+from phasegate.hooks.hosts.claude import setup
+from phasegate.statemachine.workflow.load import PRESETS, parse
 from tests.phasegate.setup.helping import LOCAL, RULES, SHARED, files, ran, settings
 from tests.support import SOURCE, Repo
 
@@ -21,7 +21,7 @@ RELEASED = [
 
 
 def hooks(repo):
-    return claude_settings.our_hooks(settings(repo))
+    return setup.our_hooks(settings(repo))
 
 
 def shell(command, path):

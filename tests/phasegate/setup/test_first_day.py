@@ -4,8 +4,9 @@ import subprocess
 
 import pytest
 
-from hooks.hosts import claude_hooks
-from phasegate.setup import origins, suites
+from phasegate.hooks.hosts.claude import setup
+from phasegate.setup import suites
+from phasegate.setup.origin import from_note
 from tests.phasegate.setup.helping import files, ran, settings
 from tests.support import Repo
 
@@ -31,7 +32,9 @@ URL = "git+https://example.org/a/phasegate.git"
 )
 def test_the_test_command_is_found(tmp_path, present, command):
     Repo(tmp_path).put(present)
-    assert suites.described(str(tmp_path), {"checkpoints": {"a": {"evidence": {}}}})["command"] == command
+    assert (
+        suites.describe_tests(str(tmp_path), {"checkpoints": {"a": {"evidence": {}}}})["command"] == command
+    )
 
 
 def test_the_command_is_pinned_only_by_following_the_advice(fresh):
@@ -81,7 +84,7 @@ def test_a_teammates_own_source_is_no_fault_and_survives_an_upgrade(fresh):
 
 
 def test_the_plugin_names_its_own_folder():
-    assert told(claude_hooks.shipped(), CLAUDE_PLUGIN_ROOT="/a b")[1] == ["pipx", "install", "/a b"]
+    assert told(setup.shipped(), CLAUDE_PLUGIN_ROOT="/a b")[1] == ["pipx", "install", "/a b"]
 
 
 @pytest.mark.parametrize("given", ["", "a\nb", "--index-url=x"])
@@ -92,12 +95,12 @@ def test_a_bad_source_changes_nothing(fresh, given):
 
 def test_the_source_comes_from_the_installers_note(fresh):
     vcs = {"vcs": "git", "requested_revision": "v1"}
-    assert origins.from_note({"url": "https://t@example.org/a/phasegate.git", "vcs_info": vcs}) == f"{URL}@v1"
+    assert from_note({"url": "https://t@example.org/a/phasegate.git", "vcs_info": vcs}) == f"{URL}@v1"
     fresh.put({"a b/pyproject.toml": "", "copy/pyproject.toml": ""})
     fresh.sh("git add 'a b'; git remote add origin ../elsewhere")
 
     def origin(folder):
-        return origins.from_note({"url": (fresh.path / folder).as_uri(), "dir_info": {}})
+        return from_note({"url": (fresh.path / folder).as_uri(), "dir_info": {}})
 
     assert origin("a b") == str(fresh.path / "a b") and origin("gone") is None
     fresh.sh("git remote add up https://me:secret@example.org/a/phasegate.git")

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from events.errors import Error
-from hooks import hosts
+from phasegate.events.errors import Error
+from phasegate.hooks import hosts
 from phasegate.setup import doctor, install, removal
 from tests.dialects import DIALECTS, Hosted
 from tests.support import Repo

@@ -1,10 +1,8 @@
 import json
-import os
-import subprocess
 
 import pytest
 
-from tests.support import BIN, SOURCE, Repo
+from tests.support import BIN, Repo
 
 THEIRS = (
     '{\r\n\t"model": "é", "hooks": {"PreToolUse": [{"matcher": "Bash", "hooks": [{"command": "mine"}]}]}\r\n}'
@@ -93,41 +91,3 @@ def test_doctor_names_each_fault(repo, command, said):
 
 def test_doctor_notices_a_hook_that_is_not_on_path(repo):
     assert "not on PATH" in repo.sh(f"PATH=/usr/bin:/bin {BIN}/phasegate doctor || true")
-
-
-@pytest.mark.parametrize("source", ["wheel", "git"])
-@pytest.mark.slow
-def test_the_installed_demo_passes_beside_packages_of_the_same_names(tmp_path, source):
-    scratch = Repo(tmp_path)
-    scratch.sh(
-        f"mkdir copy; git -C '{SOURCE}' ls-files -zco --exclude-standard | tar -C '{SOURCE}' --null --ignore-failed-read -T - -c | tar -xC copy"
-    )
-    scratch.put(
-        {
-            f"mine/{name}/__init__.py": "raise SystemExit('shadowed')"
-            for name in ("hooks", "events", "statemachine")
-        }
-    )
-    # The dependencies are borrowed from this environment, so that only phasegate itself is installed.
-    build = {
-        "wheel": "pip -q wheel --no-deps ./copy -w dist",
-        "git": "(cd copy; git init -q; git add -A; git commit -qm a)",
-    }
-    what = {"wheel": "dist/*.whl", "git": f"git+file://{tmp_path}/copy"}[source]
-    scratch.sh(
-        f"export HOME=$REAL_HOME GIT_CONFIG_GLOBAL={os.environ['HOME']}/.gitconfig; {build[source]}; python -m venv --without-pip venv; pip -q --python venv/bin/python install --no-deps {what}"
-    )
-    site = next(tmp_path.glob("venv/lib/*/site-packages"))
-    (site / "borrowed.pth").write_text(str(next(BIN.parent.glob("lib/*/site-packages"))))
-    env = {**os.environ, "PYTHONPATH": ".", "CLAUDECODE": "1"}
-    done = subprocess.run(
-        [tmp_path / "venv/bin/phasegate", "demo"],
-        cwd=tmp_path / "mine",
-        env=env,
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode == 0 and "The demo passed" in done.stdout, done.stdout + done.stderr
-    mine = Repo(tmp_path / "mine")
-    payload = mine.payload("PreToolUse", "Write", {"file_path": "ontology/corpus/base.lp"})
-    assert "No Active" in mine.hook(payload, env, [tmp_path / "venv/bin/phasegate-hook"]).denial

@@ -2,19 +2,17 @@
 
 import json
 
-from events.event import digest, encode
-from statemachine.actions.revoking import lapsing
-from statemachine.model.catalogue import RULES, STATELESS
-from statemachine.model.legacy import rules_for
-from statemachine.model.state import SYSTEM, initial
-from statemachine.model.translate import translate
-from statemachine.rules.audit import Audit
-from statemachine.rules.decide import decide
-from statemachine.rules.evolve import evolve, place_of
-from statemachine.rules.judge import Change, judge
-from statemachine.rules.ledger import Ledger
-from statemachine.rules.refusal import Refusal
-from statemachine.rules.terms import Terms
+from phasegate.events.event import digest, encode
+from phasegate.statemachine.approvals.judge import Change, judge
+from phasegate.statemachine.approvals.ledger import Ledger
+from phasegate.statemachine.approvals.revocations import lapsing
+from phasegate.statemachine.approvals.terms import Terms
+from phasegate.statemachine.audit import Audit
+from phasegate.statemachine.decide import decide
+from phasegate.statemachine.evolve import evolve
+from phasegate.statemachine.legacy import rules_for
+from phasegate.statemachine.state import RULES, STATELESS, SYSTEM, Refusal, initial, place_of
+from phasegate.statemachine.workflow.rules import translate
 
 A, B, C = "a" * 40, "b" * 40, "c" * 40
 APP = "src/app.py"
@@ -84,7 +82,9 @@ def verdict(ledger, rules, ends=(None, A), path=APP, needs="build", changed=(), 
         [path, *changed],
         lambda each: each["answers"][-1]["statement"] in known.get("used", ()),
     )
-    return judge(Change({path: ends}, has_modes, **known), terms, [(path, needs)])[path, needs]
+    change = Change({path: ends}, has_modes)
+    vars(change).update(known)
+    return judge(change, terms, [(path, needs)])[path, needs]
 
 
 class Log:

@@ -5,10 +5,10 @@ from hashlib import sha256
 
 import pytest
 
-from events.errors import InvalidEventError
-from statemachine.model.state import SYSTEM
-from statemachine.rules.audit import Audit, Replay
-from statemachine.rules.statement import statement
+from phasegate.events.errors import InvalidEventError
+from phasegate.statemachine.audit import Audit, Replay, is_vouched
+from phasegate.statemachine.events import statement
+from phasegate.statemachine.state import SYSTEM
 from tests.statemachine.rules.memory import (
     AGENT,
     APP,
@@ -321,3 +321,82 @@ def test_no_push_passes_on_an_unknown_verdict_an_unasked_carry_or_a_skip(how, us
     log = Log("begin, skip plan, start build, submit build, approve build")
     log.add("gate.allowed", pushed(how, *(log.ids[at] for at in used), blob=B))
     assert "by the rules" in fault(log.lines)
+
+
+def test_a_record_counts_the_events_that_it_leaves_out():
+    log = Log("begin", version=2).add("request.refused", {}).add("request.refused", {}).do("start plan")
+    assert audited(log.lines).left_out == 0 and audited([log.lines[1], log.lines[-1]]).left_out == 2
+
+
+def test_an_audit_that_goes_on_from_a_state_needs_no_beginning():
+    log = Log()
+    audit = Audit(is_signed_by, None, log.state | {"head": {"seq": 0, "hash": "0" * 64}})
+    log.state = audit.state
+    assert audit.take(log.line("request.refused", {}))["seq"] == 1
+
+
+def test_only_an_adoption_in_place_of_a_workflow_that_takes_signatures_is_pointed_out():
+    assert audited(Log("adopt").lines).changes == []
+    assert audited(Log("adopt", **KEYED).lines).changes == [{"seq": 2, "by": "rita", "signed": False}]
+
+
+def test_going_back_forgets_just_what_came_after_the_mark():
+    log = Log("adopt", **KEYED)
+    audit = audited(log.lines)
+    mark = audit.mark()
+    log.do("adopt").do("quick", facts={"login": "rita"})
+    for line in log.lines[2:]:
+        audit.take(line)
+    assert (len(audit.changes), len(audit.logins)) == (2, 1)
+    audit.go_back_to(mark)
+    assert ([each["seq"] for each in audit.changes], audit.logins, audit.statements.keys()) == (
+        [2],
+        {},
+        {1, 2},
+    )
+    log.state, gone = audit.state, log.ids[-1]
+    audit.take(log.line("gate.allowed", pushed("approved", gone)))
+    assert audit.unjudged == 1
+
+
+def test_a_signature_may_be_made_at_an_event_that_changed_nothing():
+    log = Log(**KEYED).add("request.refused", {})
+    line = signed(log, "quick", signed_after=log.state["head"]["hash"])
+    assert fault([*log.add("request.refused", {}).lines, line()]) == "verified"
+
+
+def test_an_import_is_an_approval_that_a_push_can_be_judged_by():
+    log = Log("begin", drop_in=True).do("import build", to="approved")
+    assert "another version" in fault(log.add("gate.allowed", pushed("approved", *log.ids, blob=B)).lines)
+
+
+def test_the_last_of_the_approvals_is_of_the_version_that_goes():
+    log = Log("quick")
+    assert "another version" in fault(
+        log.add("gate.allowed", pushed("approved", "theirs", *log.ids, blob=B)).lines
+    )
+
+
+def test_a_deletion_is_the_version_that_was_approved():
+    log = Log().do("quick", facts={"manifest": {APP: None}})
+    assert fault(log.add("gate.allowed", pushed("approved", *log.ids, blob=None)).lines) == "verified"
+
+
+@pytest.mark.parametrize("ids", [[], ["theirs"]])
+def test_one_file_that_cannot_be_judged_here_is_enough_to_say_so(ids):
+    log = Log("quick")
+    data = pushed("approved", *ids, path="src/b")
+    data["facts"]["carried"][APP], data["facts"]["judged"]["build"][APP] = A, ["approved", *log.ids]
+    assert audited(log.add("gate.allowed", data).lines).unjudged == 1
+
+
+def test_a_record_of_todays_rules_must_show_why_a_push_passed():
+    log = Log("begin", version=2)
+    line = log.line("gate.allowed", pushed("missing") | {"why": "approved"})
+    assert "is denied" in fault([log.lines[1], line])
+
+
+def test_an_approver_with_no_key_has_signed_nothing():
+    source = {"approvers": [{"name": "rita", "login": "rita"}, {"name": "sam", "key": ""}]}
+    assert not is_vouched(source, "rita", "text", "text", lambda *_: True)
+    assert not is_vouched(source, "sam", None, "", lambda *_: True)

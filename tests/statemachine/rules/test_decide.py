@@ -2,7 +2,8 @@
 
 import pytest
 
-from statemachine.model.state import SYSTEM
+from phasegate.statemachine.decide import as_seen
+from phasegate.statemachine.state import SYSTEM
 from tests.statemachine.rules.memory import (
     AGENT,
     BUILDING,
@@ -225,3 +226,15 @@ def test_deciding_leaves_the_state_as_it_is():
     log = Log(PLANNED)
     assert log.answer("start build", facts={"drift": {"plan": ["a"]}}) == "out_of_order"
     assert log.state == Log(PLANNED).state
+
+
+def test_the_login_is_stored_with_the_answer_and_not_with_what_follows_from_it():
+    drafts = Log(f"{BUILDING}, reopen plan, submit plan, override build").answer(
+        "approve plan", facts={"login": "rita"}, reset_later=True
+    )
+    assert [data.get("login") for _, data in drafts] == ["rita", None]
+
+
+def test_what_was_just_seen_of_one_checkpoints_content_says_nothing_of_anothers():
+    seen = as_seen(Log(BUILDING).state, {"checkpoint": "build"}, {"content": "new"})["checkpoints"]
+    assert (seen["plan"]["content"], seen["build"]["content"]) == ("now", "new")

@@ -1,10 +1,13 @@
 """The fold: what each event does to the state, and the events that cannot follow."""
 
+import json
+
 import pytest
 
-from events.errors import InvalidEventError, NewerLogError
-from events.event import fingerprint
-from statemachine.model.state import SYSTEM, is_as_withdrawn
+from phasegate.events.errors import InvalidEventError, NewerLogError
+from phasegate.events.event import fingerprint
+from phasegate.statemachine.evolve import evolve
+from phasegate.statemachine.state import SYSTEM, is_as_withdrawn
 from tests.statemachine.rules.memory import (
     AGENT,
     BUILDING,
@@ -253,3 +256,15 @@ def test_a_humans_withdrawal_is_known_until_the_next_answer(answer):
     assert is_as_withdrawn(log.state, "build", {"src/app.py": A})
     assert not is_as_withdrawn(log.state, "build", {"src/app.py": B})
     assert not is_as_withdrawn(log.do(f"{answer} build").state, "build", {"src/app.py": A})
+
+
+def test_data_that_is_too_large_or_too_deep_is_malformed():
+    with pytest.raises(InvalidEventError, match="OverflowError"):
+        Log().add("log.set_aside", {"events": [{"seq": float("inf")}]})
+    deep = []
+    for _ in range(200_000):
+        deep = [deep]
+    log = Log()
+    event = json.loads(log.line("breach.detected", {})) | {"data": {"path": deep}}
+    with pytest.raises(InvalidEventError, match="RecursionError"):
+        evolve(log.state, event, log.state["head"])

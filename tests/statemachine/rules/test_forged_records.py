@@ -2,10 +2,10 @@
 
 import pytest
 
-from events.errors import InvalidEventError
+from phasegate.events.errors import InvalidEventError
+from tests.statemachine.reviewers.rules.test_quorum import TWO, keys
 from tests.statemachine.rules.memory import APP, BUILT, A, B, C, Log, human, ledger_of, verdict, workflow
 from tests.statemachine.rules.test_audit import KEYED, fault, signed
-from tests.statemachine.rules.test_quorum import TWO, keys
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 import pytest
 
-from statemachine.rules.gate import gate, is_watched, matches, protection
+from phasegate.statemachine.gate import gate, is_watched, matches, protection
 from tests.statemachine.rules.memory import (
     APP,
     BUILDING,
@@ -139,4 +139,17 @@ def test_watch_mode_lets_through_every_denial_but_of_tampering():
     assert is_watched(watching, denial) and not is_watched(Log().state, denial)
     assert not is_watched(watching, protection("protected", [])) and not is_watched(
         watching, {**denial, "allowed": True}
+    )
+
+
+def test_a_decision_names_the_pattern_of_its_first_path():
+    state = Log(gates=[{"write": ["/a", "/b"], "needs": "plan"}]).state
+    assert gate(state, "write", ["a", "b"], {})["rule"] == "/a"
+
+
+def test_a_failed_check_stops_a_write_and_no_push():
+    state = Log(checks={"c": {"files": ["*.md"], "forbid": "x", "required": True}}).state
+    facts = {"checks": {"c": {"a.md": "fail"}}}
+    assert gate(state, "write", ["a.md"], facts)["why"] == "check" and not gate(
+        state, "push", ["a.md"], facts
     )

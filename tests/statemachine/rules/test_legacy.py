@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from statemachine.model.catalogue import FILES_CHANGED
+from phasegate.statemachine.state import FILES_CHANGED
 from tests.statemachine.rules.memory import (
     APP,
     BUILDING,

@@ -4,8 +4,8 @@ import jsonschema
 import pytest
 import yaml
 
-from statemachine.workflow.load import parse
-from statemachine.workflow.nodes import FileError
+from phasegate.statemachine.workflow.load import parse
+from phasegate.statemachine.workflow.nodes import FileError
 from tests.statemachine.workflow.test_workflow import SCHEMA
 
 PEOPLE = """approvers:
@@ -74,4 +74,3 @@ def test_only_what_the_file_has_is_stored(own, rest, stored):
     assert {k: v for k, v in source["checkpoints"]["release"].items() if k in ("approvers", "quorum")} == stored
     jsonschema.validate(yaml.safe_load(text), SCHEMA)
     assert parse(yaml.safe_dump(source).encode()) == source
-# fmt: on

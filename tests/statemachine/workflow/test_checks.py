@@ -5,8 +5,8 @@ import jsonschema
 import pytest
 import yaml
 
-from events.errors import Error
-from statemachine.workflow.load import parse
+from phasegate.events.errors import Error
+from phasegate.statemachine.workflow.load import parse
 from tests.support import SOURCE
 
 SCHEMA = json.loads((SOURCE / "statemachine/workflow/schema.json").read_text())

@@ -2,8 +2,8 @@
 
 import pytest
 
-from statemachine.workflow.load import parse
-from statemachine.workflow.nodes import FileError
+from phasegate.statemachine.workflow.load import parse
+from phasegate.statemachine.workflow.nodes import FileError
 
 START = "version: 2\ncheckpoints:\n  spec:\n"
 COVERS = '    covers: &own ["/specs/{name}/"]\n'

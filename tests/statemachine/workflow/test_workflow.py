@@ -1,15 +1,26 @@
 import json
 import re
+from functools import reduce
+from operator import getitem
 
 import jsonschema
 import pytest
 import yaml
 
-from events.errors import Error
-from statemachine.model.frozen import pattern
-from statemachine.model.patterns import rule
-from statemachine.model.translate import translate
-from statemachine.workflow.load import KEYS, PRESETS, parse, presets
+from phasegate.events.errors import Error
+from phasegate.statemachine.patterns import pattern, rule
+from phasegate.statemachine.workflow.keys import (
+    APPROVER,
+    CHECK,
+    CHECKPOINT,
+    EVIDENCE,
+    GATE,
+    MESSAGES,
+    WORKFLOW,
+)
+from phasegate.statemachine.workflow.load import PRESETS, parse, presets
+from phasegate.statemachine.workflow.rules import translate
+from phasegate.statemachine.workflow.values import Key, Section, choice
 from tests.support import SOURCE
 
 SCHEMA = json.loads((SOURCE / "statemachine/workflow/schema.json").read_text())
@@ -145,7 +156,32 @@ def test_the_schema_refuses_the_shapes_that_the_loader_refuses(text):
 
 
 def test_the_schema_knows_every_key():
-    assert set(SCHEMA["properties"]) == set(KEYS)
+    assert set(SCHEMA["properties"]) == set(WORKFLOW.keys)
+
+
+@pytest.mark.parametrize(
+    ("section", "text", "place"),
+    [
+        (WORKFLOW, "%s", []),
+        (CHECKPOINT, "    %s", ["checkpoints", "plan"]),
+        (EVIDENCE, "    evidence: {t: {reader: pytest, %s}}", ["checkpoints", "plan", "evidence", "t"]),
+        (GATE, "gates: {push: a, needs: plan, %s}", ["gates", 0]),
+        (CHECK, "checks: {c: {files: a, forbid: x, %s}}", ["checks", "c"]),
+        (APPROVER, "approvers: {name: a, login: a, %s}", ["approvers", 0]),
+        (MESSAGES, "messages: {%s}", ["messages"]),
+    ],
+)
+def test_a_new_key_is_declared_once(monkeypatch, section, text, place):
+    def stored(line):
+        return reduce(getitem, place, parse((ONE + text % line).encode()))["colour"]
+
+    colour = Key(choice("red", "blue"), "Its colour.", default="red")
+    monkeypatch.setitem(section.keys, "colour", colour)
+    assert (stored(""), stored("colour: blue")) == ("red", "blue")
+    with pytest.raises(Error, match=r":4: unknown value of `colour` 'blu'\. Did you mean 'blue'"):
+        stored("colour: blu")
+    described = {"description": "Its colour.", "default": "red", "enum": ["red", "blue"]}
+    assert Section(section.keys).type.schema["properties"]["colour"] == described
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])

@@ -1,0 +1,175 @@
+"""The usual calls, answered from the snapshot: a write through an open gate, and a command that only reads.
+
+This can only allow, and only in silence. Whenever it is in doubt, or anything is due or is to be said, the call
+goes on to `dispatch`, which has to load most of phasegate. `tests/hooks/test_fast.py` holds that the two agree.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+import time
+from typing import TYPE_CHECKING
+
+from phasegate.events.errors import Error
+from phasegate.events.sqlite import SqliteStore
+from phasegate.hooks import hosts, notes
+from phasegate.hooks.call import AFTER, BEFORE, Call
+from phasegate.statemachine import disk, due
+from phasegate.statemachine.breaches import calls
+from phasegate.statemachine.checks.rules import named, scripts
+from phasegate.statemachine.gate import gate, matches
+from phasegate.statemachine.home import DATABASE, PINNED_STORE, WORKFLOW_COPY, Home, initialised_above
+from phasegate.statemachine.mistaber import drop_in, session_view
+from phasegate.statemachine.patterns import IGNORE_FILES, WORKFLOW_FILE, under
+from phasegate.statemachine.state import (
+    behind_write_gates,
+    guarded,
+    may_begin_with,
+    pins_command_in,
+    reviews_outside,
+)
+from phasegate.statemachine.store import location
+from phasegate.statemachine.store.journal import Journal, Transaction
+from phasegate.statemachine.submissions import chats
+from phasegate.statemachine.submissions import matches as submission_matches
+
+if TYPE_CHECKING:
+    from phasegate.statemachine.shapes import Facts, State
+
+_LOCK_SECONDS = 0.5  # so that the full path has the time to wait again, and to name the cause
+_WORD = r"""(?:[\w./,:=@%+*?~^-]|'[^'\n]*'|"[^"\n$`\\]*")++"""
+_READER = r"ls|cat|head|tail|wc|grep|rg|pwd|echo|git (?:status|diff|log|show)"
+_STEP = rf"(?:{_READER})(?: +(?!2>){_WORD})*+(?: +2>&1)?"
+_ONLY_READS = rf"{_STEP}(?: *(?:&&|\|\||[|;]) *{_STEP})*+"
+_LONGEST_COMMAND = 2000
+
+
+def allows(call: Call) -> bool:
+    """If so, all that the call needs is logged and noted."""
+    if call.moment not in (BEFORE, AFTER) or not (_is_a_write(call) or _only_reads(call)):
+        return False
+    try:
+        if not (home := _only_home(call)) or not os.path.exists(database := location.database(home)):
+            return False
+        journal = Journal(SqliteStore(database, _LOCK_SECONDS), home.folder, location.queue_file(home))
+        work = _write if call.changes else _read
+        return journal.transact(lambda tx: _is_quiet(call, home, tx.state) and work(call, home, tx))[1]
+    except (Error, OSError):
+        return False
+
+
+def _is_a_write(call: Call) -> bool:
+    is_plain = call.command is None and not (call.tool or call.unknown or call.plan or call.outcome)
+    return is_plain and len(call.changes) == 1 and not call.changes[0].deletes
+
+
+def _only_reads(call: Call) -> bool:
+    text = call.command or ""
+    if call.changes or call.is_powershell or call.is_background or len(text) > _LONGEST_COMMAND:
+        return False
+    options = r"--pre|--output|!|-x|--exec" if "git" in text else r"--pre"
+    may_run_more = re.search(options, re.sub("['\"]", "", text))
+    return bool(re.fullmatch(_ONLY_READS, text, re.A)) and not may_run_more
+
+
+def _only_home(call: Call) -> Home | None:
+    """That of the call's project, if it has one alone, with a log of its own in SQLite."""
+    folders = {*map(os.path.realpath, call.folders), *(os.path.dirname(each.path) for each in call.changes)}
+    found = [initialised_above(each) or [drop_in.root_above(each) or ""] for each in folders]
+    root = found[0][0]
+    if not root or any(each != [root] for each in found) or hosts.with_worktrees_at(root):
+        return None
+    home = Home(root)
+    is_moving = home.has(DATABASE) and location.belongs_in_git(home)
+    return None if home.lender or home.has(PINNED_STORE) or is_moving else home
+
+
+def _is_quiet(call: Call, home: Home, state: State) -> bool:
+    """Whether nothing is due, and neither the agent nor the human has anything to hear."""
+    if not state["log"] or state["breaches"] or state["outside"] or state["left_out"]:
+        return False
+    task, is_amended = (
+        home.local.get(chats.TASK_NOTE),
+        any(c["amendment"] for c in state["checkpoints"].values()),
+    )
+    return not (
+        is_amended
+        or (task and call.whose and task["chat"] != call.whose)
+        or due.has_switched(home, state)
+        or due.new_revocations(home) is not None
+        or due.may_end(home, state)
+        or due.unpublished(home, state)
+        or due.needs_git_hooks(home, state["workflow"]["source"], hosts.agent_marks())
+        or session_view.has_input(home, state)
+        or not session_view.is_current(home, state)
+        or chats.has_news(home, state, call.chat, every_rejection=not call.hears_prompts)
+        or home.local.get(notes.unsaid(call))
+    )
+
+
+def _write(call: Call, home: Home, tx: Transaction) -> bool:
+    state, place = tx.state, call.changes[0].path
+    path, workflow = disk.relative(place, home.root), home.local.get(WORKFLOW_COPY)
+    if not (path and workflow) or named(workflow, [path]) or _may_be_protected(home, state, path, place):
+        return False
+    if call.moment == AFTER:
+        if path.lower() in workflow["own"] or may_begin_with(workflow, [path]):
+            return False
+        notes.write_ends(call, home)
+        return True
+    deciding = behind_write_gates(
+        state, {needs for _, _, needs in matches(state["workflow"], "write", [path])}
+    )
+    facts: Facts = {"drift": {name: [] for name in deciding if state["checkpoints"][name]["submission"]}}
+    decision = gate(state, "write", [path], facts)
+    if not _are_as_approved(home, state, deciding) or (decision and not decision["allowed"]):
+        return False
+    if decision:
+        tx.add_answer((decision, facts), call.actor, call.delivery)
+        home.make()
+    return True
+
+
+def _may_be_protected(home: Home, state: State, path: str, place: str) -> bool:
+    """It errs on the side of yes. `guard` knows which files really are."""
+    segments, hooks = path.lower().split("/"), home.local.get(due.GIT_HOOKS) or {}
+    if os.path.realpath(place) != place or any(each.startswith(".") for each in segments):
+        return True
+    run = [home.path(each) for each in scripts(state["workflow"])]
+    return bool(
+        {WORKFLOW_FILE, "worktrees"}.intersection(segments)
+        or path.endswith(IGNORE_FILES)
+        or any(f"/{host.folder}/" in place or host.is_settings_file(place) for host in hosts.every())
+        or hosts.settings_linked_to(place, [home.root])
+        or any(under(each.lower(), place.lower()) for each in (*run, *map(os.path.realpath, run)))
+        or (hooks and (place in (*hooks["files"], *hooks["configs"]) or under(place, hooks["shelf"])))
+    )
+
+
+def _read(call: Call, home: Home, tx: Transaction) -> bool:
+    state = tx.state
+    if pins_command_in(state, call.command or "") or not _are_as_approved(
+        home, state, behind_write_gates(state)
+    ):
+        return False
+    if call.moment == BEFORE:
+        notes.put(home, call, {"cwd": call.cwd, **notes.HARMLESS})
+        notes.call_begins(call, home)
+        return True
+    note = notes.get(home, call)
+    is_harmless = note and notes.HARMLESS.items() <= note.items()
+    if not is_harmless or any(needs in state["baselines"] for needs in guarded(state)):
+        return False  # behind a shut gate, the files are compared after every command
+    notes.call_ends(call, home)
+    if guarded(state) and reviews_outside(state["workflow"]):
+        calls.note_scan(home, time.time(), thorough=False)
+    return True
+
+
+def _are_as_approved(home: Home, state: State, names: list[str]) -> bool:
+    fixed = [name for name in names if state["checkpoints"][name]["submission"]]
+    return all(
+        not state["checkpoints"][name]["drift"] and submission_matches.is_unchanged(home, state, name)
+        for name in fixed
+    )

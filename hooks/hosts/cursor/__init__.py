@@ -1,0 +1,111 @@
+"""Cursor, by its manual. It runs Claude Code's hooks too, with its own payloads."""
+
+from __future__ import annotations
+
+import json
+import os
+from typing import TYPE_CHECKING
+
+from phasegate.events.event import digest
+from phasegate.hooks.call import AFTER, BEFORE, OTHER, START, TURN_END, Call, Outcome
+from phasegate.hooks.hosts.host import field
+from phasegate.hooks.hosts.tabled import CHANGE, DELETE, EDIT, HARMLESS, PATCH, SHELL, WRITE, Tabled
+
+if TYPE_CHECKING:
+    from phasegate.statemachine.shapes import Json
+
+_OF_ONE_TOOL = {"beforeShellExecution": "Shell", "afterShellExecution": "Shell", "afterFileEdit": "Write"}
+_NO_TOOL_CALLS = (
+    "beforeReadFile beforeTabFileRead afterTabFileEdit beforeSubmitPrompt subagentStart subagentStop preCompact"
+    " afterAgentResponse afterAgentThought sessionEnd"
+)
+_HARMLESS = (
+    "Read Grep Glob List LS Task ReadLints SemanticSearch WebSearch WebFetch TodoWrite CreatePlan AskQuestion"
+)
+
+
+class Cursor(Tabled):
+    title = "Cursor"
+    marks = ("CURSOR_AGENT",)
+    folder = ".cursor"
+    note_folders = (".cursor/plans",)
+    settings_files = (".cursor/hooks.json",)
+    moments = {
+        "preToolUse": BEFORE,
+        "postToolUse": AFTER,
+        "postToolUseFailure": AFTER,
+        "sessionStart": START,
+        "stop": TURN_END,
+    }
+    also_known = {
+        **{event: BEFORE if event[0] == "b" else AFTER for event in (*_OF_ONE_TOOL, "beforeMCPExecution")},
+        **dict.fromkeys(_NO_TOOL_CALLS.split(), OTHER),
+    }
+    tools = {
+        **{"Write": WRITE, "StrReplace": EDIT, "Edit": EDIT, "EditNotebook": CHANGE, "Delete": DELETE},
+        **{"ApplyPatch": PATCH, "Shell": SHELL, **dict.fromkeys(_HARMLESS.split(), HARMLESS)},
+    }
+    keys = {
+        **{"path": "file_path path target_notebook", "content": "content contents", "all": "replace_all"},
+        **{"old": "old_string", "new": "new_string", "patch": "patch input"},
+        **{"command": "command", "folder": "working_directory cwd"},
+    }
+
+    def has_sent(self, payload: Json) -> bool:
+        return "cursor_version" in payload or payload.keys() >= {"conversation_id", "workspace_roots"}
+
+    def event_of(self, payload: Json) -> str:
+        event = super().event_of(payload)
+        return event[:1].lower() + event[1:]
+
+    def read(self, payload: Json, call: Call) -> None:
+        self.identify(call, payload.get("conversation_id"), payload.get("tool_use_id"))
+        folders = payload.get("workspace_roots")
+        call.project_dir = str(folders[0]) if isinstance(folders, list) and folders else None
+        call.cwd = payload.get("cwd") or call.project_dir or call.cwd
+        call.reaches_agent, call.reaches_human = call.moment != BEFORE, False
+        call.hears_prompts = False
+        call.may_come_twice = bool(call.id)
+        call.delivery = call.id and digest(f"{call.id} {call.moment}")
+        if payload.get("failure_type") == "permission_denied":
+            call.moment = OTHER
+        elif call.event in _OF_ONE_TOOL:
+            self.take_tool(call, _OF_ONE_TOOL[call.event], payload, payload)
+        elif call.moment in (BEFORE, AFTER):
+            name = field(payload, "tool_name", str)
+            if name.startswith("MCP:") or call.event == "beforeMCPExecution":
+                name = f"mcp__{payload.get('mcp_server_name') or 'mcp'}__{name.removeprefix('MCP:')}"
+            self.take_tool(call, name, _unpacked(payload.get("tool_input")), payload)
+
+    def outcome(self, payload: Json) -> Outcome:
+        said = _unpacked(payload.get("tool_output"))
+        result: Json = said if isinstance(said, dict) else {"output": said or payload.get("output")}
+        texts = [*map(result.get, ("output", "stdout", "stderr")), payload.get("error_message")]
+        code = result["exitCode"] if type(result.get("exitCode")) is int else None
+        outcome, given = Outcome("\n".join(map(str, filter(None, texts))), code), payload.get("tool_input")
+        if isinstance(given, dict) and (given.get("is_background") or given.get("block_until_ms") == 0):
+            outcome.unfinished, outcome.may_go_on = "it went to the background", True
+        elif payload.get("is_interrupt") or payload.get("failure_type") == "timeout":
+            outcome.unfinished = "it was interrupted"
+        return outcome
+
+    def output(self, event: str, denial: str | None, for_agent: str, for_human: str) -> list[Json]:
+        """Never empty: under `failClosed`, Cursor takes silence for a failure."""
+        if denial:
+            shown = "\n\n".join(filter(None, [denial, for_human]))
+            return [{"permission": "deny", "agent_message": denial, "user_message": shown}]
+        return [{"additional_context": for_agent} if for_agent and self.moment_of(event) != BEFORE else {}]
+
+    def users_settings(self) -> list[str]:
+        return [os.path.expanduser(f"~/{self.settings_files[0]}")]
+
+
+def _unpacked(value: object) -> object:
+    """Some of its objects come as the text of their JSON."""
+    try:
+        return json.loads(value) if isinstance(value, str) and value.startswith("{") else value
+    except ValueError:
+        return value
+
+
+HOST = Cursor()

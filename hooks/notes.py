@@ -1,0 +1,90 @@
+"""What a hook notes of a call: for the hook after it, and to tell the agent's changes from other people's."""
+
+from __future__ import annotations
+
+import os
+import re
+import time
+from typing import TYPE_CHECKING
+
+from phasegate.events.event import fingerprint
+from phasegate.hooks.call import Call
+from phasegate.statemachine import disk
+from phasegate.statemachine.breaches import calls
+from phasegate.statemachine.home import WORKFLOW_COPY, Home
+from phasegate.statemachine.state import reviews_outside
+
+if TYPE_CHECKING:
+    from phasegate.statemachine.shapes import Json
+
+HARMLESS = dict.fromkeys(("may_run", "only_git", "is_opaque", "has_git", "commits"), False)
+"""The note of a command that is known to change nothing."""
+_KEPT_SECONDS = 6 * 3600
+"""A note is not removed once read, as a payload may be delivered twice."""
+_ONLY_WAITS = r"(phasegate wait|sleep)( [\w.=-]+)*"
+"""These are for letting the human work. Any other program, whatever its name, may write."""
+
+
+def put(home: Home, call: Call, note: Json) -> None:
+    """Leave a note for the hook after this call, and now and then clear out old ones."""
+    home.local.put(f"calls/{_name(call)}.json", {**note, "command": fingerprint(call.command)})
+    if os.urandom(1)[0] < 4:
+        for entry in os.scandir(home.local.path("calls")):
+            if (disk.changed_at(entry.path) or 0) < time.time() - _KEPT_SECONDS:
+                disk.remove(entry.path)
+
+
+def get(home: Home, call: Call) -> Json | None:
+    """Another hook may have rewritten the command since. Then it is no longer known to be harmless."""
+    note: Json | None = home.local.get(f"calls/{_name(call)}.json")
+    if not note or note.get("command") == fingerprint(call.command):
+        return note
+    return {**note, "is_rewritten": True} if note["may_run"] else None
+
+
+def unsaid(call: Call) -> str:
+    """The note of what the agent is to hear after a call, where its host carries no words before one."""
+    return f"calls/{call.id}-unsaid.json"
+
+
+# Under `outside_changes: review`: noting when the agent's calls run.
+
+
+def call_begins(call: Call, home: Home, detaches: bool = False, is_blind: bool = False) -> None:
+    """`detaches` says that it starts a job which the client knows nothing of."""
+    if not _counts(call, home):
+        return
+    if detaches or call.is_background:
+        calls.note_job(home, _name(call), None if detaches else call.chat)
+    if not call.is_background:
+        calls.note_start(home, _name(call), call.chat, is_blind)
+
+
+def call_ends(call: Call, home: Home) -> None:
+    if _counts(call, home):
+        calls.note_end(home, _name(call), call.outcome.seconds if call.outcome else None)
+        if call.is_background:
+            calls.note_job(home, f"{_name(call)}-on", call.chat)
+
+
+def write_ends(call: Call, home: Home) -> None:
+    if _counts(call, home) and (at := disk.changed_at(os.path.realpath(call.changes[0].path))):
+        calls.note_write(home, _name(call), at)
+
+
+def turn_ends(call: Call, home: Home) -> None:
+    if call.chat and _reviews_outside(home):
+        calls.note_turn_end(home, call.chat, call.may_have_jobs)
+
+
+def _counts(call: Call, home: Home) -> bool:
+    return _reviews_outside(home) and not re.fullmatch(_ONLY_WAITS, call.command or "")
+
+
+def _reviews_outside(home: Home) -> bool:
+    workflow = home.local.get(WORKFLOW_COPY)
+    return bool(workflow and reviews_outside(workflow))
+
+
+def _name(call: Call) -> str:
+    return fingerprint(call.id or [call.command])[:32]

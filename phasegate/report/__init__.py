@@ -1,0 +1,1 @@
+"""The report for auditors: what became of each approval in some logs."""

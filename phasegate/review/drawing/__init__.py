@@ -1,1 +1,0 @@
-"""Files as HTML. Nothing of the agent's is taken for markup."""

@@ -1,1 +1,0 @@
-"""What `report` says of logs, as plain data."""

@@ -1,1 +1,0 @@
-"""The use cases: gather facts, ask or sign, then append."""

@@ -1,1 +1,0 @@
-"""Looking after stores: repairing one, moving a log, and setting a server up."""

@@ -1,0 +1,180 @@
+"""Verifying a branch against its base, from git alone: `verify --base`."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+
+from phasegate.events.errors import Error
+from phasegate.statemachine import disk
+from phasegate.statemachine.approvals import messages, sources
+from phasegate.statemachine.approvals.judge import CARRIED, MISSING, Verdict
+from phasegate.statemachine.approvals.judging import Judgement, Verdicts, Verifier
+from phasegate.statemachine.approvals.ledger import OVERRIDE, QUICK
+from phasegate.statemachine.approvals.messages import (
+    approving,
+    no_history,
+    no_workflow,
+    not_established,
+    objections,
+    recording,
+    removed,
+    rewriting,
+    strange_attributes,
+    unseen_history,
+)
+from phasegate.statemachine.approvals.rules import needed
+from phasegate.statemachine.checks.messages import report
+from phasegate.statemachine.git import head, submodules
+from phasegate.statemachine.git.diffs import mode_change
+from phasegate.statemachine.git.history import Span
+from phasegate.statemachine.git.tree import Tree
+from phasegate.statemachine.modes import bare
+from phasegate.statemachine.patterns import ATTRIBUTES, JUDGED, WORKFLOW_FILE
+from phasegate.statemachine.reviewers.rules import panels, panels_up_to
+from phasegate.statemachine.shapes import Json
+from phasegate.statemachine.state import is_watching
+from phasegate.statemachine.store import records
+from phasegate.statemachine.workflow.load import parse
+from phasegate.statemachine.workflow.rules import translate
+
+
+def verify_branch(folder: str, base: str) -> Json:
+    top = head.git_top(folder)
+    if not top:
+        raise Error("`verify --base` needs a git repository. Run it in a clone.")
+    tree = Tree(top)
+    commit = tree.git.resolve(base)
+    fork = commit and tree.git.line("merge-base", commit, "HEAD")
+    if not commit or not fork:
+        is_shallow = os.path.exists(
+            tree.path(tree.git.line("rev-parse", "--git-path", "shallow") or "shallow")
+        )
+        raise Error(no_history(base, bool(commit), is_shallow))
+    result: Json = {"verified": True, "base": commit, "files": [], "problems": [], "not_established": []}
+    prefixes = [
+        path.removesuffix(WORKFLOW_FILE)
+        for path in tree.at(commit)
+        if posixpath.basename(path) == WORKFLOW_FILE and not submodules.holding(tree, path)
+    ]
+    if not prefixes:
+        result["not_established"].append(no_workflow(base))
+    commands, to_record = list[str](), list[str]()
+    for prefix in prefixes:
+        touching = ("-1", "--full-history", f"{fork}..HEAD", "--", f":(literal){prefix}")
+        if prefix and not tree.git.run("rev-list", *touching):
+            continue
+        with tree.folder(prefix) as project:
+            restoring, approving = _verify_project(project, commit, prefix, result)
+        commands += restoring + approving
+        if approving:
+            to_record.append(prefix)
+    if commands:
+        result["run"] = [*commands, recording(to_record)] if to_record else commands
+    result["verified"] = all(each["approved"] or "watched" in each for each in result["files"])
+    return result
+
+
+def as_ci_would(tree: Tree, base: str, tip: str) -> Judgement | None:
+    """For the push gate. None where CI would have nothing to say, as it has no workflow or only watches."""
+    verifier, _ = _by_the_base(tree, base, tip)
+    return verifier.whole(JUDGED) if verifier and not is_watching(verifier.workflow) else None
+
+
+def problems_of(found: Judgement, prefix: str = "") -> list[str]:
+    """What is wrong, where it is more than that nobody approved a file."""
+    said = objections({prefix + path: each for (path, _), each in found.failing.items()}, prefix)
+    if found.stray:
+        said.append(unseen_history([prefix + path for path in found.stray]))
+    if found.forbidden:
+        said.append(report(found.workflow, found.forbidden))
+    return said
+
+
+def _by_the_base(tree: Tree, base: str, tip: str) -> tuple[Verifier | None, dict[str, str]]:
+    """What judges by the base's workflow and the branch's records, and the faults of those that are not valid."""
+    fork = tree.git.line("merge-base", base, tip)
+    blob = tree.files_at(base, [WORKFLOW_FILE]).get(WORKFLOW_FILE)
+    if not (fork and blob):
+        return None, {}
+    path = posixpath.join(disk.relative(tree.root, tree.top or tree.root) or "", WORKFLOW_FILE)
+    workflow = translate(parse(tree.git.content(bare(blob)), f"the base's {path}"))
+    tree = tree.with_modes(workflow["source"].get("file_modes") is True)
+    span = Span(tree, fork, tip, {path: new for path, (_, new) in tree.between(fork, tip).items()})
+    ledger, faults = sources.in_span(span)
+    return Verifier(span, base, workflow, ledger), faults
+
+
+def _verify_project(tree: Tree, base: str, prefix: str, result: Json) -> tuple[list[str], list[str]]:
+    """Adds to the result. Returns the commands that make it a project again, and those that approve what fails."""
+    verifier, faults = _by_the_base(tree, base, "HEAD")
+    if not verifier or not (verifier.span.versions or verifier.span.final):
+        return [], []
+    workflow, span, found = verifier.workflow, verifier.span, verifier.whole(JUDGED)
+    watches, problems = is_watching(workflow), result["problems"]
+    problems += [f"{prefix}{path} is no valid record: {why}." for path, why in faults.items()]
+    if (attributes := span.final.get(ATTRIBUTES)) and not records.are_harmless_attributes(
+        tree.git.content(attributes)
+    ):
+        problems.append(strange_attributes(prefix))
+    problems += problems_of(found, prefix)
+    if span.base and (found.stray or found.forbidden):
+        problems.append(rewriting(span.base))
+    restoring, failing = [], []
+    if (WORKFLOW_FILE, None) in found.failing and not span.final[WORKFLOW_FILE] and not watches:
+        problems.append(removed(prefix))
+        restoring.append(messages.restoring(prefix, span.base or ""))
+    verdicts = _by_file(found)
+    for (path, needs), verdict in sorted(verdicts.items(), key=lambda item: (not item[0][1], str(item[0]))):
+        file = {"path": prefix + path, **_described(verifier, path, needs, verdict)}
+        if restoring and path == WORKFLOW_FILE:
+            file["run"] = restoring
+        elif not verdict.passes and watches:
+            file["watched"] = True
+        elif not verdict.passes:
+            failing.append((path, needs))
+            file["run"] = approving(workflow, prefix, [(path, needs)])
+        result["files"].append(file)
+    approved = {path for (path, _), each in verdicts.items() if each.passes}
+    unfetched = [path for path in _unfetched_submodules(span) if path not in approved]
+    result["not_established"] += [messages.unfetched(prefix + path) for path in unfetched]
+    result["not_established"] += not_established(workflow, prefix)
+    return restoring, approving(workflow, prefix, failing)
+
+
+def _by_file(found: Judgement) -> Verdicts:
+    """A file with unseen or forbidden lines in its history fails, whatever its last version is."""
+    verdicts = dict(found.verdicts)
+    for path in sorted({*found.stray, *(path for each in found.forbidden.values() for path in each)}):
+        asked = [each for each in verdicts if each[0] == path]
+        asked = asked or [*needed(found.workflow, ["push"], [path])[:1]] or [(path, None)]
+        verdicts |= dict.fromkeys(asked, Verdict(MISSING, []))
+    return verdicts
+
+
+def _described(verifier: Verifier, path: str, needs: str | None, verdict: Verdict) -> Json:
+    workflow, before = verifier.workflow, verifier.span.start.get(path)
+    after, approvals = verifier.span.final.get(path, before), verdict.approvals if verdict.passes else []
+    kinds = {each["kind"] for each in approvals}
+    approved_by = "quick" if QUICK in kinds else needs
+    asked = panels_up_to(workflow, [needs]) if needs else panels(workflow) if path == WORKFLOW_FILE else []
+    only_if_so = {
+        "approvals": [each["id"] for each in approvals],
+        "skipped": list(dict.fromkeys(name for each in approvals for name in verifier.terms.skipped(each))),
+        "overridden": OVERRIDE in kinds,
+        "quorum": max((each.needed for each in asked), default=None),
+        "carried": verdict.how == CARRIED,
+        "mode": mode_change(before, after),
+    }
+    always = {"blob": after, "needs": needs, "approved": approved_by if approvals else None}
+    return {**always, **{key: value for key, value in only_if_so.items() if value}}
+
+
+def _unfetched_submodules(span: Span) -> list[str]:
+    """Those that moved, between commits that are not both here."""
+    found = []
+    for path in span.tree.index.submodules:
+        old, new, here = span.start.get(path), span.final.get(path), span.tree.submodules.get(path)
+        if old and new and not (here and here.git.resolve(old) and here.git.resolve(new)):
+            found.append(path)
+    return found

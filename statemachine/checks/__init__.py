@@ -1,0 +1,1 @@
+"""Checks: commands and patterns that a file must pass."""

@@ -1,0 +1,1 @@
+"""Evidence: the test runs that a checkpoint needs before its review."""

@@ -1,0 +1,121 @@
+"""The gate: whether an action on some paths may go ahead."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+from phasegate.statemachine.checks.rules import failed
+from phasegate.statemachine.patterns import JUDGED, is_own, rule
+from phasegate.statemachine.state import (
+    carries_merges,
+    is_left_over,
+    is_watching,
+    opens,
+    resolving,
+    sent_back,
+)
+
+if TYPE_CHECKING:
+    from phasegate.statemachine.legacy import Grants
+    from phasegate.statemachine.shapes import Facts, GateDecision, State, Workflow
+
+MOST_PATHS = 100
+"""How many paths a denial lists."""
+
+
+class _Answer(NamedTuple):
+    path: str
+    pattern: str | None
+    needs: str | None
+    why: str
+
+
+def matches(workflow: Workflow, action: str, paths: Iterable[str]) -> Iterator[tuple[str, str, str]]:
+    """Path, pattern and needed checkpoint, for each gate that a path falls under."""
+    for path in paths:
+        for each in workflow["gates"]:
+            pattern = each["action"] == action and rule(each["patterns"], path)
+            if pattern and not is_own(workflow, path):
+                yield path, pattern["text"], each["needs"]
+
+
+def gate(
+    state: State, action: str, paths: list[str], facts: Facts, grants: Grants | None = None
+) -> GateDecision | None:
+    """The answer to a write, commit or push, or None where it touches nothing gated.
+
+    `grants` take the judge's place for an event of an earlier release.
+    """
+    passed: list[_Answer] = []
+    stopped = [_Answer(path, None, None, why) for path, why in _objections(state, action, paths, facts)]
+    for path, pattern, needs in matches(state["workflow"], action, paths):
+        if action in JUDGED:
+            allowed, why = _commit_or_push(state, path, needs, facts, grants)
+        else:
+            allowed, why = _write(state, path, needs, facts)
+        (passed if allowed else stopped).append(_Answer(path, pattern, needs, why))
+    if not (found := stopped[:MOST_PATHS] or passed):
+        return None
+    return {
+        "allowed": not stopped,
+        "action": action,
+        "paths": list(dict.fromkeys(each.path for each in found)),
+        "rule": found[0].pattern,
+        "needs": found[0].needs,
+        "why": found[0].why,
+    }
+
+
+def protection(why: str, paths: list[str]) -> GateDecision:
+    """The answer, in every state, to an agent that would change the gate or act as the human."""
+    return {
+        "allowed": False,
+        "action": "tamper",
+        "paths": paths[:MOST_PATHS],
+        "rule": None,
+        "needs": None,
+        "why": why,
+    }
+
+
+def is_watched(state: State, decision: GateDecision) -> bool:
+    """Whether this is a denial that is only logged and reported."""
+    return not decision["allowed"] and decision["action"] != "tamper" and is_watching(state["workflow"])
+
+
+def _objections(state: State, action: str, paths: list[str], facts: Facts) -> Iterator[tuple[str, str]]:
+    """The paths that may not go ahead whether or not a gate names them, each with its reason."""
+    if action == "write" and "checks" in facts:
+        yield from ((path, "check") for path in failed(state["workflow"], facts["checks"]))
+    if action == "commit":
+        yield from ((path, "breach") for path in paths if path in state["breaches"])
+        yield from ((path, "left_out") for path in paths if path in state["left_out"])
+
+
+def _commit_or_push(
+    state: State, path: str, needs: str, facts: Facts, grants: Grants | None
+) -> tuple[bool, str]:
+    if grants:
+        why = grants.why(state, path, needs, {**facts})
+        return bool(why), why or "not_in_manifest"
+    how = facts["judged"][needs][path][0]
+    allowed = how == "approved" or (how == "carried" and carries_merges(state["workflow"]))
+    return allowed, "not_in_manifest" if how == "missing" else how
+
+
+def _write(state: State, path: str, needs: str, facts: Facts) -> tuple[bool, str]:
+    if opens(state, needs, facts.get("drift")):
+        return True, "approved"
+    if path in sent_back(state) or (path in facts.get("unmerged", ()) and carries_merges(state["workflow"])):
+        return True, "conflict"
+    may_undo = state["rules"] < 3  # since then, only a human may
+    if may_undo and path in state["breaches"] and path in facts.get("restored", ()):
+        return True, "restored"
+    if may_undo and path in facts.get("discarded", ()) and is_left_over(state, path):
+        return True, "discarded"
+    if not state["session"]:
+        return False, "no_session"
+    if resolving(state):
+        return False, "resolving"
+    return False, "stale" if state["checkpoints"][needs]["status"] == "approved" else "not_approved"

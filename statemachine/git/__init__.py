@@ -1,0 +1,1 @@
+"""Asking git about a working tree, through its stable interfaces alone."""

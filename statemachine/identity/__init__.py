@@ -1,1 +1,0 @@
-"""Who is a human, and their signatures."""

@@ -1,1 +1,0 @@
-"""A log that is open: its state, its snapshots, its records, and appending to it."""

@@ -1,0 +1,1 @@
+"""Looking after a log: repairing it, and removing what nothing needs."""

@@ -1,1 +1,0 @@
-"""What there is: shapes, patterns, the lifecycle, and the catalogue of requests and events."""

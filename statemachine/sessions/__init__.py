@@ -1,0 +1,1 @@
+"""Sessions: each is one piece of work, and says which write gates are open."""

@@ -1,0 +1,1 @@
+"""A project's log: where it is, its state, and its records."""

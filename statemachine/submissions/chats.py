@@ -1,0 +1,154 @@
+"""What the log does not know of chats: what each was shown, what was said once already, and whose a task is.
+
+The hook's fast path reads this, so it imports little.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from phasegate.events.event import fingerprint
+from phasegate.statemachine import disk
+from phasegate.statemachine.disk import LocalState
+from phasegate.statemachine.home import Home
+from phasegate.statemachine.state import noted_approvals, open_rejections, tells_all_in_chat, waiting
+
+if TYPE_CHECKING:
+    from phasegate.statemachine.shapes import Json, Manifest, State
+
+ELSEWHERE = ""
+"""Stands for a terminal, and for every chat where answers are not tied to notices."""
+FORGOTTEN = "gone"
+"""Stands for the chat of a task that nobody remembers, so that no other takes it over unused."""
+
+# Answers and gates depend on these notes, so they are kept in `local/`.
+TASK_NOTE = "task.json"
+_ANNOUNCED, _MOST_CHATS = "announced.json", 20
+_FOR_HUMAN, _MOST_FOR_HUMAN = "unheard.json", 50
+# If one of these is lost, something is only said twice, so they are kept in `cache/`.
+AGENTS_BREACHES_NOTE = "breaches-told.json"
+_SAID, _MOST_SAID = "told.json", 200
+
+
+def has_news(home: Home, state: State, chat: str | None, every_rejection: bool) -> bool:
+    """Whether this chat has yet to hear of a submission, an answer, the end of a breach, or what git's hook said."""
+    is_tied = tells_all_in_chat(state["workflow"])
+    listener = chat if is_tied else ELSEWHERE
+    rejections = [
+        each for each in open_rejections(state).values() if every_rejection or is_tied or each["comments"]
+    ]
+    answers = [*rejections, *noted_approvals(state).values()] if chat or every_rejection else []
+    said = (home.cache.get(_SAID) or []) if answers else []
+    return bool(
+        (listener is not None and unannounced(home, state, listener))
+        or any(_key(["said", chat, each["time"]]) not in said for each in answers)
+        or home.cache.get(AGENTS_BREACHES_NOTE)
+        or (chat is not None and announced_breaches(home, chat))
+        or home.local.get(_FOR_HUMAN)
+    )
+
+
+# What was announced in a chat. An answer that is typed there is to that, and to nothing newer.
+
+
+def pending(state: State) -> dict[str, str]:
+    """The hash of each submission that waits, by its checkpoint."""
+    fixed = {name: state["checkpoints"][name]["submission"] for name in waiting(state)}
+    return {name: each["hash"] for name, each in fixed.items() if each}
+
+
+def unannounced(home: Home, state: State, chat: str) -> list[str]:
+    """The checkpoints that wait, of whose submission this chat has not heard."""
+    if not (now := pending(state)):
+        return []
+    told, _ = _announced(home)
+    return [name for name in now if told.get(chat, {}).get(name) != now[name]]
+
+
+def note_announced(home: Home, state: State, chat: str, names: list[str]) -> None:
+    (told, authors), now = _announced(home), pending(state)
+    told[chat] = told.pop(chat, {}) | {name: now[name] for name in names}  # the latest chat stands last
+    authors = {each: authors.get(each) or chat for each in now.values()}
+    home.local.put(_ANNOUNCED, {"told": list(told.items())[-_MOST_CHATS:], "authors": authors})
+
+
+def last_announced(home: Home, chat: str, name: str) -> str | None:
+    """The submission that an answer typed in this chat is to. A notice that `submit` printed serves too."""
+    told, _ = _announced(home)
+    return told.get(chat, {}).get(name) or told.get(ELSEWHERE, {}).get(name)
+
+
+def is_author(home: Home, state: State, chat: str) -> bool:
+    """Whether no other chat heard first of all that waits, as the one that did the work does."""
+    _, authors = _announced(home)
+    return any(authors.get(each) in (chat, ELSEWHERE, None) for each in pending(state).values())
+
+
+def announced_breaches(home: Home, chat: str) -> Manifest:
+    """The breaches that this chat last heard of, as they then were."""
+    return dict(home.local.get(_breaches_note(chat)) or {})
+
+
+def note_breaches(home: Home, chat: str, told: Manifest) -> None:
+    home.local.put(_breaches_note(chat), told)
+
+
+def _announced(home: Home) -> tuple[dict[str, dict[str, str]], dict[str, str]]:
+    """The submission that each chat last heard of for each checkpoint, and the first chat to hear of each."""
+    kept = home.local.get(_ANNOUNCED) or {"told": [], "authors": {}}
+    return dict(kept["told"]), kept["authors"]
+
+
+def _breaches_note(chat: str) -> str:
+    return f"breaches/{chat or 'elsewhere'}.json"
+
+
+# What is said once.
+
+
+def is_news(home: Home, what: object) -> bool:
+    """True only the first time that it is asked of this."""
+    said, key = home.cache.get(_SAID) or [], _key(what)
+    if key in said:
+        return False
+    home.cache.put(_SAID, [*said, key][-_MOST_SAID:])
+    return True
+
+
+def leave_for_human(local: LocalState, said: list[str]) -> None:
+    """For git's hook, whose output goes to the agent, if to anyone."""
+    if said:
+        local.put(_FOR_HUMAN, [*(local.get(_FOR_HUMAN) or []), *said][-_MOST_FOR_HUMAN:])
+
+
+def left_for_human(local: LocalState) -> list[str]:
+    """Only the first to ask gets it."""
+    if said := local.get(_FOR_HUMAN):
+        disk.remove(local.path(_FOR_HUMAN))
+    return said or []
+
+
+def _key(what: object) -> str:
+    return fingerprint(what)[:16]
+
+
+# Whose a task is: a `small` or a `resume` is for one chat.
+
+
+def task_of(home: Home, state: State) -> Json:
+    """The open session's: the `seq` at which it was given, and its `chat`, or None until an agent takes it up."""
+    session, kept = state["session"] and state["session"]["id"], home.local.get(TASK_NOTE)
+    return kept if kept and kept["session"] == session else {"session": session, "seq": 0, "chat": FORGOTTEN}
+
+
+def note_task(home: Home, state: State, is_new: bool) -> None:
+    """One that is not new has come back with its branch."""
+    task = task_of(home, state)
+    if is_new or not task["seq"]:
+        home.local.put(
+            TASK_NOTE, {**task, "seq": state["head"]["seq"], "chat": None if is_new else FORGOTTEN}
+        )
+
+
+def give_task(home: Home, state: State, chat: str | None) -> None:
+    home.local.put(TASK_NOTE, {**task_of(home, state), "chat": chat})

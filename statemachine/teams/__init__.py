@@ -1,0 +1,1 @@
+"""Logs on a server that a team shares."""

@@ -1,1 +1,0 @@
-"""git, the working files, and what phasegate keeps beside them."""
