@@ -41,11 +41,17 @@ class Call:
         self.plan: Plan | None = None
         self.settings_file: str | None = None
         self.last_message = ""  # the agent's, as its turn ends
+        self.is_continued = False  # the host says that a hook began this turn, and not the human
+        self.is_plan_file = (
+            False  # the write is that of the host's plan mode, in a folder that the user chose
+        )
 
         # The conversation that it is of.
         self.chat: str | None = None  # None where the human sees nothing, as in a sub-agent
         self.conversation: str | None = None  # the same, and for a sub-agent that of its main agent
         self.client: int | None = None  # the client's process, if a human attends it
+        self.is_unattended = False  # the host says that no human does
+        self.is_cleared = False  # it takes the place of the conversation that its client had
         self.is_sub_agent = False  # though it has a `chat` of its own
         self.has_sub_agents = False  # the host says that some are still at work
         self.may_have_jobs = True  # unless the host says that none is running
@@ -58,11 +64,18 @@ class Call:
         self.hears_prompts = True  # a hook of the host's can speak to the agent as a turn begins
         self.reaches_agent = True  # a reply that is no denial does
         self.reaches_human = True
+        self.can_go_on = True  # a denial at the turn's end gives the agent another turn
 
     @property
     def whose(self) -> str | None:
         """The conversation that it works for."""
         return self.conversation or self.chat
+
+    @property
+    def sure_chat(self) -> str | None:
+        """The same, but where the host does not say whose sub-agent calls, a tool's call is no sign of a chat."""
+        is_sure = self.conversation or not (self.moment in (BEFORE, AFTER) or self.is_sub_agent)
+        return self.whose if is_sure else None
 
     @property
     def folders(self) -> list[str]:
@@ -95,6 +108,7 @@ class Plan:
 
     def __init__(self, text: str, was_edited: bool, rival: Callable[[list[str]], str | None]) -> None:
         self.text = text
+        self.file = ""  # where the host keeps it
         self.was_edited = was_edited  # by the human, in the dialog
         self.rival = rival  # for these folders: where a hook is configured that could answer the dialog
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 import json
 import os
 import re
@@ -16,37 +17,47 @@ from functools import partial
 
 from phasegate.events.errors import Error
 from phasegate.events.event import Actor, digest
-from phasegate.hooks import turn
+from phasegate.hooks import notes, waking
 from phasegate.hooks.call import Call, Reply
 from phasegate.hooks.projects import Projects
 from phasegate.hooks.replies import announce, news_of_breaches
 from phasegate.statemachine import disk, notices
-from phasegate.statemachine.approvals import revocations
+from phasegate.statemachine.approvals import changes, revocations
 from phasegate.statemachine.approvals.messages import FOR_THE_AGENT
 from phasegate.statemachine.asking import Answered, ask
-from phasegate.statemachine.breaches.messages import NO_WORK, after_approval, before_undoing
+from phasegate.statemachine.breaches.messages import NO_WORK, after_approval, before_undoing, undo_preview
 from phasegate.statemachine.breaches.undo import files_to_undo
 from phasegate.statemachine.checkout import Checkout
 from phasegate.statemachine.decide import accepts
+from phasegate.statemachine.facts import submission_facts
+from phasegate.statemachine.git.tree import Tree
 from phasegate.statemachine.masking import masked
-from phasegate.statemachine.messages import effect_on_later
-from phasegate.statemachine.next_step import after_a_task, next_sentence
+from phasegate.statemachine.messages import abandoned, effect_on_later
+from phasegate.statemachine.next_step import after_a_task, next_for_human, next_sentence
 from phasegate.statemachine.patterns import gated, under
 from phasegate.statemachine.project import Project
 from phasegate.statemachine.refresh import refresh, refresh_evidence
 from phasegate.statemachine.reviewers.caller import user_name
 from phasegate.statemachine.reviewers.messages import instead_of_slash_command
-from phasegate.statemachine.sessions import auto, plan_mode
+from phasegate.statemachine.sessions import auto, continuing, drafts, ending, plan_mode
 from phasegate.statemachine.sessions.loans import Borrower
+from phasegate.statemachine.sessions.messages import (
+    before_dropping,
+    draft_for_human,
+    next_in_plan,
+    stays_open,
+)
 from phasegate.statemachine.shapes import Json, Manifest, Request, State, Undoing
 from phasegate.statemachine.shelf import of_branch
 from phasegate.statemachine.state import (
+    all_approved,
     breached,
     holds,
     is_auto,
     is_skippable,
     lendable,
     lineage,
+    mark_of,
     open_rejection,
     resolving,
     reviews_outside,
@@ -66,6 +77,7 @@ _RESET = re.compile(r"(?:^|\s+)(?:--|[–—])reset-later(?!\S)")
 """Some keyboards make one dash of two."""
 _REVOKE = re.compile(r"(?s)(?:((?=[a-f]*\d)[0-9a-f]{4,12}|[a-f]{12})(?:\s+|$))?(?:-m )?(.*)")
 """A first word that looks like the start of an id is one, so that a slip revokes nothing else."""
+_NOTHING_MORE = "Next: change nothing. Say in one line what has happened, and end your turn."
 _TICKET, _TICKET_SECONDS = "page-ticket.json", 60
 
 
@@ -76,7 +88,7 @@ def answer(call: Call, projects: Projects, reply: Reply) -> None:
         reply.deny("phasegate: this folder is in no project. Run `phasegate init` in a terminal.")
         return
     command, project = call.typed[0], _addressed(found[0], call.typed[0])
-    if command != "review" and not project.journal.may_review():
+    if command not in ("review", "status", "finish", "drop") and not project.journal.may_review():
         reply.deny(instead_of_slash_command(project.transact(auto.catch_up), command))
         return
     try:
@@ -86,7 +98,7 @@ def answer(call: Call, projects: Projects, reply: Reply) -> None:
 
 
 class NotTakenError(Exception):
-    """Why a command did nothing, for the human. The agent never sees that it was typed."""
+    """What a command that changed nothing has to say to the human. The agent never sees that it was typed."""
 
 
 class Typed:
@@ -102,10 +114,19 @@ class Typed:
         if refusal := answered.refusal:
             if refusal["why"] == "breach" and tells_all_in_chat(answered.state["workflow"]):
                 raise NotTakenError(notices.of_breaches(self.project, answered.state, self.chat))
-            why = refusal["message"].replace("with `-m WHY`", "after the command")
-            raise NotTakenError(f"phasegate: {why}")
-        turn.call_off(self.project)
+            raise NotTakenError(f"phasegate: {refusal['message']}")
+        waking.call_off(self.project)
+        if not chats.drafts_of(self.project.home, answered.state, self.call.chat):
+            notes.claim_work(self.call, self.project.home, answered.state)
         return answered
+
+    def give_task(self) -> tuple[State, str]:
+        """The open session is this chat's from now on. Returns what that makes of its drafts, too."""
+        paths = self.project.transact(lambda tx, checkout: drafts.take_over(tx, checkout, self.call.chat))
+        state = self.project.transact(auto.catch_up)
+        chats.give_task(self.project.home, state, self.call.whose)
+        notes.claim_work(self.call, self.project.home, state)
+        return state, f" {listed(paths)} is now a change to its plan." if paths else ""
 
     def paths(self, text: str, known: Collection[str]) -> list[str]:
         """As the project knows them. One that is `known` is taken as it was shown, from the root."""
@@ -140,6 +161,8 @@ def _approve_or_reject(action: str, typed: Typed) -> None:
         return {**(refresh_evidence(tx, checkout) if unready else tx.state), "unready": unready}
 
     state = typed.project.transact(look)
+    if (paths := chats.drafts_of(typed.project.home, state, typed.chat)) and not typed.arguments:
+        raise NotTakenError(draft_for_human(state, paths))
     arguments, resets = typed.arguments, 0
     leave_out: list[str] = []
     if action == "approve":
@@ -166,12 +189,16 @@ def _approve_or_reject(action: str, typed: Typed) -> None:
     answered = typed.ask(request)
     later = effect_on_later(state, answered.state, name, answered.events)
     state = answered.state
-    later += after_approval(state, answered.events)
+    later += after_approval(state, answered.events) + _of_steps(state)
     rejected = open_rejection(state, name)
     said = rejection_text(name, rejected) if rejected else f"{name} is approved.{later}"
     typed.tell(f"{said}\n{MORE_WORK}" if ends_the_work(answered.earlier, state) else said, state)
     if rejected and name == state["workflow"]["source"].get("plan_mode"):
         typed.reply.for_agent += filter(None, [plan_mode.replaced_plan_hint(typed.project, state)])
+
+
+def _of_steps(state: State) -> str:
+    return f" {said}" if all_approved(state) and (said := stays_open(state)) else ""
 
 
 def _leaving_out(typed: Typed, arguments: str, state: State) -> tuple[str, list[str]]:
@@ -196,13 +223,10 @@ def _subject(state: State, action: str, arguments: str) -> tuple[str, str]:
     """The checkpoint and the reason. Where only one waits, its name may be left out."""
     name, reason = [*arguments.split(None, 1), "", ""][:2]
     pending = waiting(state)
-    if reason and action == "approve" and name not in state["checkpoints"]:
-        raise NotTakenError(
-            "phasegate: An approval is of the files as they are. Type /phasegate:approve alone, or ask for a"
-            " change with /phasegate:reject WHY."
-        )
-    if name in state["checkpoints"] or (name and action != "reject"):
+    if name in state["checkpoints"]:
         return name, reason.strip().removeprefix("-m ")
+    if action == "approve" and (near := _meant_as_no_note(state, arguments)):
+        raise NotTakenError(f"phasegate: Nothing was approved. {near}")
     if not pending and tells_all_in_chat(state["workflow"]):
         raise NotTakenError(notices.nothing_waits(state))
     if len(pending) != 1:
@@ -211,6 +235,93 @@ def _subject(state: State, action: str, arguments: str) -> tuple[str, str]:
             f"phasegate: Name the checkpoint: /phasegate:{action} CHECKPOINT. Waiting: {names}."
         )
     return pending[0], arguments.removeprefix("-m ")
+
+
+def _meant_as_no_note(state: State, arguments: str) -> str | None:
+    """Why these words are no note. Taken for one, they would approve what the human may not mean to."""
+    word = arguments.partition(" ")[0]
+    if near := difflib.get_close_matches(word.lower(), list(state["checkpoints"]), n=1, cutoff=0.75):
+        return f"Did you mean /phasegate:approve {near[0]}?"
+    if re.match(r"(?i)(?!-m )[-–—]|(?:but|only|if|once|after|not?|don'?t)\b", arguments):
+        return (
+            "An approval is of the files as they are. Type /phasegate:approve alone, or ask for a change with"
+            " /phasegate:reject WHY."
+        )
+    return None
+
+
+def _override(typed: Typed) -> None:
+    """It is of what this chat was shown. Anything else is shown first."""
+
+    def look(tx: Transaction, checkout: Checkout) -> State:
+        unready = (
+            auto.submit_ready(tx, checkout) if accepts(tx.state["workflow"], "override", typed.actor) else {}
+        )
+        return {**refresh_evidence(tx, checkout), "unready": unready}
+
+    project, state = typed.project, typed.project.transact(look)
+    name, reason = [*typed.arguments.split(None, 1), "", ""][:2]
+    if name not in state["checkpoints"]:
+        held = [each for each in state["unready"] if notices.is_overridable(state, each)] or waiting(state)
+        if not held:
+            raise NotTakenError(notices.nothing_waits(state))
+        name, reason = held[0], typed.arguments
+    request: Request = {"action": "override", "actor": typed.actor, "checkpoint": name}
+    request["reason"], shown = reason.removeprefix("-m ") or None, None
+    if reason and state["session"] and accepts(state["workflow"], "override", typed.actor):
+        facts = project.transact(lambda tx, checkout: submission_facts(checkout, tx.state, name))
+        told, fixed = (
+            chats.last_announced(project.home, typed.chat, name),
+            state["checkpoints"][name]["submission"],
+        )
+        if told != mark_of(facts) and not (
+            fixed and (told, mark_of(fixed)) == (fixed["hash"], mark_of(facts))
+        ):
+            files = notices.unsubmitted(project, state, name, typed.chat, facts)
+            raise NotTakenError("\n".join([notices.not_as_announced(was_told=False), *files]))
+        request["history"], shown = facts.get("history", {}), facts["manifest"]
+    answered = typed.ask(request, shown)
+    typed.tell(
+        f"{name} is approved by override, which stays flagged.{_of_steps(answered.state)}", answered.state
+    )
+
+
+def _status(typed: Typed) -> None:
+    project = typed.project
+    state = project.transact(lambda tx, checkout: continuing.with_hint(checkout, auto.catch_up(tx, checkout)))
+    said = [notices.overview(state), *project.notices]
+    if state["breaches"]:
+        said.append(notices.of_breaches(project, state, typed.chat))
+    elif names := [name for name in waiting(state) if not state["checkpoints"][name]["drift"]]:
+        said += [notices.notice(project, state, name) for name in names]
+        chats.note_announced(project.home, state, typed.chat, names)
+    else:
+        said.append(next_for_human(state))
+    raise NotTakenError("\n".join(said))
+
+
+def _finish(typed: Typed) -> None:
+    answered = typed.ask({"action": "finish", "actor": typed.actor, "reason": typed.arguments or None})
+    typed.tell("The session is finished, and the write gate is shut.", answered.state, _NOTHING_MORE)
+
+
+def _drop(typed: Typed) -> None:
+    """It revokes the session's approvals. If work that they cover is committed already, it says so first."""
+    project = typed.project
+    state = project.transact(auto.catch_up)
+    if (paths := ending.committed_approved(project.checkout(state).tree, state)) and chats.is_news(
+        project.home, ["drop", typed.chat, state["session"], paths]
+    ):
+        raise NotTakenError(before_dropping(paths))
+    answered = typed.ask({"action": "abandon", "actor": typed.actor, "reason": typed.arguments or None})
+    state, checkout = answered.state, project.checkout(answered.state)
+    pushed = changes.already_pushed(Tree(project.root, answered.earlier["file_modes"]), answered.earlier)
+    said = abandoned(answered.earlier, state, pushed)
+    typed.reply.for_agent.append(f"phasegate: {said}\n{_NOTHING_MORE}")
+    typed.reply.for_human.append(f"phasegate: {said}")
+    if state["leftovers"] and (files := files_to_undo(checkout, state, None)):
+        chats.note_breaches(project.home, typed.chat, {each["path"]: each["after"] for each in files})
+        typed.reply.for_human += ["That would:", *undo_preview(files)]
 
 
 def _small(typed: Typed) -> None:
@@ -233,29 +344,31 @@ def _small(typed: Typed) -> None:
         state = typed.ask(
             {"action": "skip", "actor": typed.actor, "checkpoint": name, "reason": typed.arguments}
         ).state
-    chats.give_task(typed.project.home, state, typed.call.whose)
+    state, of_drafts = typed.give_task()
     session = one_line(state["session"]["target"]) if state["session"] else ""
     said = f"{listed(names)} is skipped." if names else f"Nothing to skip: this joins the work on {session}."
+    said += of_drafts
     review = next((name for name in state["checkpoints"] if name not in allowed), None)
     is_open = is_auto(state) and not (state["breaches"] or shut(state))
     typed.tell(said, state, after_a_task(state, review) if review and is_open else None)
 
 
 def _resume(typed: Typed) -> None:
-    if not typed.arguments:
+    state = typed.project.transact(
+        lambda tx, checkout: continuing.with_hint(checkout, auto.catch_up(tx, checkout))
+    )
+    if not (typed.arguments or state.get("steps")):
         raise NotTakenError("phasegate: Say what is to be done: /phasegate:resume TASK.")
-    state = typed.project.transact(auto.catch_up)
     said = "Nothing to resume: this joins the work on {}."
     if not state["session"] or resolving(state):
-        typed.ask({"action": "resume", "actor": typed.actor, "reason": typed.arguments})
-        said, state = "{} is resumed.", typed.project.transact(auto.catch_up)
-    chats.give_task(typed.project.home, state, typed.call.whose)
+        typed.ask({"action": "resume", "actor": typed.actor, "reason": typed.arguments or None})
+        said = "{} is resumed."
+    step = None if typed.arguments else next_in_plan(state)
+    state, of_drafts = typed.give_task()
     target = one_line(state["session"]["target"]) if state["session"] else "The work"
-    said = said.format(target)
+    said = said.format(target) + of_drafts + (f"\nThe task: {step}." if step else "")
     if state["session"] and shut(state) and of_branch(state, state["session"].get("branch"), finished=True):
-        said += (
-            " To go on with this branch's finished work instead, run `phasegate abandon`, and resume again."
-        )
+        said += " To go on with this branch's finished work instead, type /phasegate:drop, and resume again."
     review = next((n for n in reversed(state["checkpoints"]) if gated(state["workflow"], "push", n)), None)
     is_open = is_auto(state) and not shut(state)
     typed.tell(said, state, after_a_task(state, review) if review and is_open else None)
@@ -361,6 +474,10 @@ _COMMANDS: dict[str, Callable[[Typed], None]] = {
     "undo": _undo,
     "revoke": _revoke,
     "review": _review,
+    "status": _status,
+    "override": _override,
+    "finish": _finish,
+    "drop": _drop,
 }
 
 

@@ -96,12 +96,14 @@ def after_shell(project: Project, state: State, note: Json, reply: Reply) -> Non
     except Error as error:
         reply.for_agent.append(f"phasegate could not check what this call wrote, so `submit` will. {error}")
         return
-    _run(project, state["workflow"], runs.jobs_for(state, files), reply)
+    _run(project, state["workflow"], runs.jobs_for(state, files), reply, note.get("head"))
 
 
-def _run(project: Project, workflow: Workflow, jobs: list[Job], reply: Reply) -> None:
+def _run(
+    project: Project, workflow: Workflow, jobs: list[Job], reply: Reply, since: str | None = None
+) -> None:
     if jobs:
-        _tell(project, workflow, runs.by_check(jobs, runs.run(project.home, jobs)), reply)
+        _tell(project, workflow, runs.by_check(jobs, runs.run(project.home, jobs, since)), reply)
 
 
 def _tell(project: Project, workflow: Workflow, found: Findings, reply: Reply) -> None:

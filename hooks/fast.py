@@ -21,7 +21,7 @@ from phasegate.statemachine.checks.rules import named, scripts
 from phasegate.statemachine.gate import gate, matches
 from phasegate.statemachine.home import DATABASE, PINNED_STORE, WORKFLOW_COPY, Home, initialised_above
 from phasegate.statemachine.mistaber import drop_in, session_view
-from phasegate.statemachine.patterns import IGNORE_FILES, WORKFLOW_FILE, under
+from phasegate.statemachine.patterns import IGNORE_FILES, WORKFLOW_FILE, is_work, under
 from phasegate.statemachine.state import (
     behind_write_gates,
     guarded,
@@ -98,7 +98,7 @@ def _is_quiet(call: Call, home: Home, state: State) -> bool:
         or (task and call.whose and task["chat"] != call.whose)
         or due.has_switched(home, state)
         or due.new_revocations(home) is not None
-        or due.may_end(home, state)
+        or due.may_end(home, state, call.sure_chat)
         or due.unpublished(home, state)
         or due.needs_git_hooks(home, state["workflow"]["source"], hosts.agent_marks())
         or session_view.has_input(home, state)
@@ -125,9 +125,14 @@ def _write(call: Call, home: Home, tx: Transaction) -> bool:
     decision = gate(state, "write", [path], facts)
     if not _are_as_approved(home, state, deciding) or (decision and not decision["allowed"]):
         return False
+    is_of_the_work = decision or is_work(state["workflow"], [path])
+    if call.is_plan_file or (is_of_the_work and not chats.is_author(home, state, call.whose)):
+        return False  # it may be a second chat's draft
     if decision:
         tx.add_answer((decision, facts), call.actor, call.delivery)
         home.make()
+    if is_of_the_work:
+        notes.claim_work(call, home, state)
     return True
 
 

@@ -9,7 +9,7 @@ import sys
 import time
 
 from phasegate.events.errors import Error
-from phasegate.hooks import dispatch, fast, hosts, projects, turn
+from phasegate.hooks import dispatch, fast, hosts, projects, waking
 from phasegate.hooks.call import ASKING, BEFORE, SETTINGS, TURN_END, TYPED, Call, Reply
 from phasegate.hooks.hosts import original
 from phasegate.hooks.hosts.host import PayloadError
@@ -62,7 +62,7 @@ def _wait() -> None:
     text = sys.stdin.buffer.read(MAX_PAYLOAD).decode("utf-8-sig", "replace")
     try:
         payload = json.loads(text)
-        said = turn.wait_for_answer(hosts.sender(payload).parse(payload, text))
+        said = waking.wait_for_answer(hosts.sender(payload).parse(payload, text))
     except (Error, OSError, ValueError):
         explain.line("failed", exc_info=True)
         return

@@ -13,9 +13,10 @@ from phasegate.statemachine import disk
 from phasegate.statemachine.breaches import calls
 from phasegate.statemachine.home import WORKFLOW_COPY, Home
 from phasegate.statemachine.state import reviews_outside
+from phasegate.statemachine.submissions import chats
 
 if TYPE_CHECKING:
-    from phasegate.statemachine.shapes import Json
+    from phasegate.statemachine.shapes import Json, State
 
 HARMLESS = dict.fromkeys(("may_run", "only_git", "is_opaque", "has_git", "commits"), False)
 """The note of a command that is known to change nothing."""
@@ -45,6 +46,12 @@ def get(home: Home, call: Call) -> Json | None:
 def unsaid(call: Call) -> str:
     """The note of what the agent is to hear after a call, where its host carries no words before one."""
     return f"calls/{call.id}-unsaid.json"
+
+
+def claim_work(call: Call, home: Home, state: State) -> None:
+    """The work is this chat's from now on."""
+    if call.whose and not call.is_sub_agent:
+        chats.note_author(home, state, call.whose, call.client)
 
 
 # Under `outside_changes: review`: noting when the agent's calls run.

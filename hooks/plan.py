@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from phasegate.events.errors import Error
 from phasegate.events.event import digest
-from phasegate.hooks import turn
+from phasegate.hooks import notes, waking
 from phasegate.hooks.call import AFTER, ASKING, BEFORE, Call, Plan, Reply
 from phasegate.hooks.projects import Projects
 from phasegate.hooks.replies import announce, announce_breaches
@@ -21,6 +21,7 @@ from phasegate.statemachine.project import Project
 from phasegate.statemachine.reviewers.caller import user_name
 from phasegate.statemachine.reviewers.messages import ROLE_MAY_NOT_ANSWER
 from phasegate.statemachine.sessions import plan_mode
+from phasegate.statemachine.sessions.messages import draft_for_agent, draft_for_human
 from phasegate.statemachine.shapes import Json, Request, State
 from phasegate.statemachine.state import holds, is_watching, reviews_outside, waiting
 from phasegate.statemachine.submissions.messages import MORE_WORK, after_approval, ends_the_work, if_approved
@@ -51,8 +52,7 @@ def _opens(call: Call, plan: Plan, project: Project, name: str, reply: Reply) ->
         return
     note = {"id": call.id, "rival": None} if call.moment == BEFORE else earlier
     if note.get("text") != digest(plan.text):
-        offered = plan_mode.offer(project, name, plan.text)
-        reply.for_human += [f"phasegate: {each}" for each in offered.said]
+        offered = _offer(call, plan, project, name, reply)
         if said := if_approved(offered.state, name):
             reply.for_human.append("phasegate: " + "\n".join(said))
         reply.for_human += [f"phasegate: {each}" for each in marks_of_submission(offered.state, name)]
@@ -73,9 +73,11 @@ def _accepted(call: Call, plan: Plan, project: Project, name: str, reply: Reply)
         return
     if why := plan_mode.why_unfit(plan.text):
         raise Error(why)
-    offered = plan_mode.offer(project, name, plan.text)
+    offered = _offer(call, plan, project, name, reply)
     state, saved = offered.state, one_line(offered.path)
-    reply.for_human += [f"phasegate: {each}" for each in offered.said]
+    if offered.is_a_draft:
+        reply.for_agent.append(f"phasegate: {draft_for_agent(state, [offered.path])}")
+        return
     if not holds(state, name):
         if why := offered.obstacle or _doubt(call, plan, project, state, note):
             _decline(call, project, state, name, why, reply)
@@ -89,15 +91,32 @@ def _accepted(call: Call, plan: Plan, project: Project, name: str, reply: Reply)
             _decline(call, project, state, name, str(error), reply)
             return
         if answered.refusal:
-            _decline(call, project, answered.state, name, answered.refusal["message"], reply)
+            _decline(
+                call,
+                project,
+                answered.state,
+                name,
+                answered.refusal["message"].partition(" Next: ")[0],
+                reply,
+            )
             return
         state = answered.state
-        turn.call_off(project)
+        waking.call_off(project)
     later = after_approval(offered.state, state, name)
     said = f"phasegate: {name} is approved, and saved in {saved}.{later}"
     more = f"\n{MORE_WORK}" if ends_the_work(offered.state, state) else ""
     reply.for_human.append(said)
     reply.for_agent.append(f"{said}{more}\n{next_sentence(state)}")
+
+
+def _offer(call: Call, plan: Plan, project: Project, name: str, reply: Reply) -> plan_mode.Offered:
+    offered = plan_mode.offer(project, name, plan.text, plan.file, call.chat or "")
+    reply.for_human += [f"phasegate: {each}" for each in offered.said]
+    if offered.is_a_draft:
+        reply.for_human.append(draft_for_human(offered.state, [offered.path]))
+    else:
+        notes.claim_work(call, project.home, offered.state)
+    return offered
 
 
 def _doubt(call: Call, plan: Plan, project: Project, state: State, note: Json) -> str | None:

@@ -11,7 +11,6 @@ from phasegate.events.sqlite import Mutex
 from phasegate.hooks import hosts
 from phasegate.hooks.call import Call
 from phasegate.hooks.changes import Change
-from phasegate.hooks.hosts.host import Host
 from phasegate.statemachine import disk, projects
 from phasegate.statemachine.git import head
 from phasegate.statemachine.git.run import Git
@@ -31,6 +30,7 @@ def open_project(root: str, host: str | None = None) -> Project:
     calling = hosts.named(host) if host else hosts.of_this_shell()
     client, AUDIENCE.client = calling or hosts.gating(root)[0], calling.title if calling else None
     AUDIENCE.has_chat, AUDIENCE.shows_exit_codes = client.has_chat, client.shows_exit_codes
+    AUDIENCE.own_tree = client.own_tree
     return projects.open_project(root, hosts.note_folders())
 
 
@@ -96,23 +96,37 @@ class Projects:
             self._resolved[root] = os.path.realpath(root)
         real = self._resolved[root]
         if real not in self.opened:
-            if self.call.conversation and (host := hosts.with_worktrees_at(real)):
-                _enter_worktree(self.call, host, real)
+            if self.call.conversation and _is_in_a_clients_worktree(self.call, real):
+                _enter_worktree(self.call, real)
             self.opened[real] = open_project(real, self.call.host)
+            self.opened[real].chat = self.call.sure_chat
         return self.opened[real]
 
 
-def _enter_worktree(call: Call, host: Host, root: str) -> None:
+def _is_in_a_clients_worktree(call: Call, root: str) -> bool:
+    """The client marks those that it makes itself. One that a hook makes for it is known by the client going there."""
+    if not ((top := head.git_top(root)) and head.main_tree(top) and is_initialised(root)):
+        return False
+    if (host := hosts.with_worktrees_at(root)) and disk.holds(head.git_dir(top) or top, host.worktree_mark):
+        return True
+    began, here = (head.git_top(os.path.realpath(each or call.cwd)) for each in (call.project_dir, call.cwd))
+    if here != top or began == top:
+        return False
+    return Home(root).lender is not None or hosts.named(call.host).makes_worktrees_elsewhere(call)
+
+
+def _enter_worktree(call: Call, root: str) -> None:
     """The first call in a worktree that a client made for its agents decides whose session it works under."""
     home, top = Home(root, hosts.note_folders()), head.git_top(root) or root
-    if not (disk.holds(head.git_dir(top) or top, host.worktree_mark) and is_initialised(root)):
-        return
     if home.lender is None:
         home.make()
         with Mutex(os.path.join(home.folder, "entering")):
             if home.local.get(LENDER) is None:
-                head.hide_from_first(top)
-                loans.choose_lender(home, list(map(open_project, _parents(call, root))))
+                head.hide_from_first(top, with_its_folder=bool(hosts.with_worktrees_at(root)))
+                is_new = loans.is_unused(home)
+                loans.choose_lender(home, list(map(open_project, _parents(call, root))), call.whose)
+                if is_new:
+                    loans.leave_out_copies(open_project(root, call.host))
     works_here = call.chat and head.git_top(os.path.realpath(call.cwd)) == top
     if works_here and home.local.get(CONVERSATION) != call.chat:
         home.local.put(CONVERSATION, call.chat)

@@ -12,6 +12,7 @@ from phasegate.statemachine.project import Project
 from phasegate.statemachine.shapes import GateDecision, State
 from phasegate.statemachine.state import (
     breached,
+    is_left_over,
     is_watching,
     marked,
     noted_approvals,
@@ -23,7 +24,13 @@ from phasegate.statemachine.submissions import messages as submission_messages
 from phasegate.statemachine.text import listed
 
 
-def tell(state: State, decision: GateDecision | None, reply: Reply, project: Project | None = None) -> None:
+def tell(
+    state: State,
+    decision: GateDecision | None,
+    reply: Reply,
+    project: Project | None = None,
+    chat: str | None = None,
+) -> None:
     """Put a gate's decision in the reply. Given the `project`, the human hears only once of what watch mode lets by."""
     if not decision:
         return
@@ -37,7 +44,8 @@ def tell(state: State, decision: GateDecision | None, reply: Reply, project: Pro
     else:
         if project and open_rejections(state):
             state = comments.with_quotes(project, state)
-        reply.deny(messages.denial(state, decision), messages.verdict_text(state, decision))
+        drafts = chats.drafts_of(project.home, state, chat) if project else []
+        reply.deny(messages.denial(state, decision, drafts), messages.verdict_text(state, decision))
 
 
 def fail_closed(project: Project, error: Exception, reply: Reply) -> None:
@@ -52,6 +60,8 @@ def announce(call: Call, project: Project, state: State, reply: Reply) -> list[s
     chat = call.chat if tells_all_in_chat(state["workflow"]) else chats.ELSEWHERE
     if chat is None or not (names := chats.unannounced(project.home, state, chat)):
         return []
+    if chats.drafts_of(project.home, state, chat):  # an answer here would be meant for the draft
+        return []
     reply.for_human += [notices.notice(project, state, name) for name in names]
     chats.note_announced(project.home, state, chat, names)
     return names
@@ -63,8 +73,9 @@ def announce_breaches(call: Call, project: Project, state: State, reply: Reply, 
         return
     told = chats.announced_breaches(project.home, call.chat)
     if not anew and breached(state).items() <= told.items():
-        if told != breached(state):
-            chats.note_breaches(project.home, call.chat, breached(state))
+        still = {path: blob for path, blob in told.items() if is_left_over(state, path)} | breached(state)
+        if told != still:
+            chats.note_breaches(project.home, call.chat, still)
         return
     reply.for_human.append(notices.of_breaches(project, state, call.chat))
 

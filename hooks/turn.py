@@ -1,85 +1,165 @@
-"""The agent's turns: briefing it, submitting as it stops, and waking it."""
+"""The agent's turns: briefing it, and submitting as it stops, or else sending it back."""
 
 from __future__ import annotations
 
 import contextlib
-import os
-import time
+import re
 from functools import partial
 
 from phasegate.events.errors import Error
-from phasegate.events.event import Event, new_id, parse
 from phasegate.hooks import notes
-from phasegate.hooks.call import BEFORE, START, TYPED, Call, Reply
+from phasegate.hooks.call import START, TYPED, Call, Reply
 from phasegate.hooks.projects import Projects
-from phasegate.hooks.replies import announce, announce_breaches, unheard
+from phasegate.hooks.replies import announce, announce_breaches
 from phasegate.statemachine import disk, notices
 from phasegate.statemachine.breaches import scan
 from phasegate.statemachine.checkout import Checkout
-from phasegate.statemachine.events import HUMAN_REQUESTS, REQUESTS
+from phasegate.statemachine.events import REQUESTS
 from phasegate.statemachine.evidence.rules import objections
+from phasegate.statemachine.lifetime import is_running
 from phasegate.statemachine.masking import masked
-from phasegate.statemachine.messages import WATCHING, briefing
+from phasegate.statemachine.messages import WATCHING, briefing, despite_evidence
 from phasegate.statemachine.project import Project, workflow_difference
-from phasegate.statemachine.refresh import for_display, refresh
-from phasegate.statemachine.sessions import tasks
-from phasegate.statemachine.sessions.auto import STARTED, catch_up, submit_held_up, submit_ready
+from phasegate.statemachine.refresh import for_display
+from phasegate.statemachine.sessions import continuing, tasks
+from phasegate.statemachine.sessions.auto import STARTED, catch_up, submit_ready
 from phasegate.statemachine.sessions.loans import has_work
-from phasegate.statemachine.shapes import State
+from phasegate.statemachine.sessions.messages import draft_for_human, resume_hint
+from phasegate.statemachine.shapes import Json, State
 from phasegate.statemachine.state import (
     APPROVED,
     PENDING,
-    STATELESS,
     is_watching,
     lineage,
     reviews_outside,
     tells_all_in_chat,
     waiting,
 )
-from phasegate.statemachine.store import attachments, journal
+from phasegate.statemachine.store import attachments
 from phasegate.statemachine.store.journal import Transaction
-from phasegate.statemachine.submissions import chats
+from phasegate.statemachine.submissions import chats, manifests, notify
 from phasegate.statemachine.submissions.comments import with_quotes
 from phasegate.statemachine.submissions.drift import observe_write_gates
 from phasegate.statemachine.submissions.rules import skipped_by_a_human
 from phasegate.statemachine.text import listed
 
 _MOST_NOTE = 4000
-_WAITER = "waiter.json"
-"""One process waits for each project, so that one agent goes on with the work."""
-_NO_ANSWERS = ("adopt", "propose", "endorse", "set_aside")
-_ANSWERS = {REQUESTS[name].event for name in HUMAN_REQUESTS if name not in _NO_ANSWERS}
-_POLL_SECONDS = 1.0
-_HOOK_SECONDS = 1.5
-"""For the hook that took an answer in the chat to call us off."""
+_SENT_BACK, _WOKEN = "sent back", "woken"
+_CODE = r"(?s)```.*?```|`[^`\n]*`|\w+://\S+"
+_ASKS = r"(?i)[?？؟](?![\w.=])|let me know (?:which|whether|what|how)|please (?:confirm|choose|tell|advise|clarify)"
 
 
 def brief(call: Call, projects: Projects, reply: Reply) -> None:
     """A conversation begins."""
     for project in projects.around():
-        state = project.transact(catch_up)
+        state = project.transact(lambda tx, checkout: continuing.with_hint(checkout, catch_up(tx, checkout)))
+        author = chats.author_of(project.home, state)
+        if author and (author["chat"] == call.chat or has_left(author, call)):
+            notes.claim_work(call, project.home, state)
         reply.for_agent.append(briefing(with_quotes(project, state), workflow_difference(project, state)))
         announce(call, project, state, reply)
         announce_breaches(call, project, state, reply)
+        if state.get("steps") and (hint := resume_hint(state, "you")):
+            reply.for_human.append(f"phasegate: {hint}")
         if skipped := skipped_by_a_human(state):
             reply.for_human.append(f"phasegate: a small change is under way, with {listed(skipped)} skipped.")
         if is_watching(state["workflow"]):
             reply.for_human.append(f"phasegate: {WATCHING}")
 
 
+def has_left(author: Json, call: Call) -> bool:
+    """Whether that chat is known to be over: its client has exited, or has cleared it for this one."""
+    client = author["client"]
+    return call.is_cleared if client in (None, call.client) else not is_running(client)
+
+
 def end(call: Call, projects: Projects, reply: Reply) -> None:
-    """What is ready is submitted. The agent is never sent back, so nothing can loop."""
-    for project in _with_chat(call, projects):
+    """What is ready is submitted. If that lacks only a step of the agent's own, the agent is sent back for it."""
+    for project in with_chat(call, projects):
         notes.turn_ends(call, project.home)
-        if call.is_planning and project.known_workflow()["source"].get("plan_mode"):
-            continue  # the human has said no in the dialog, or has yet to see it
+        if _leaves_it_alone(call, project, reply):
+            continue
         may_be_idle = True
         if not call.has_sub_agents:
             may_be_idle, ended = project.transact(partial(_end_own_task, call))
             reply.for_human += filter(None, [ended])
-        state = project.transact(partial(_submit, projects, may_be_idle=may_be_idle))
+        state = project.transact(partial(submit, projects, may_be_idle=may_be_idle))
+        if is_author := chats.is_author(project.home, state, call.chat):
+            if state["session"]:
+                notes.claim_work(call, project.home, state)
+            if _sends_back(call, project, state, reply):
+                return
         _hand_over(call, project, state, reply)
-        _keep_last_message(call, project, state)
+        if is_author:
+            _keep_last_message(call, project, state)
+            _notify_if_stuck(call, project, state)
+
+
+def note_woken(call: Call, project: Project, state: State) -> None:
+    project.home.local.put(_how_it_began(call), _WOKEN)
+    notes.claim_work(call, project.home, state)
+
+
+def may_be_overridden(state: State) -> bool:
+    return any(notices.is_overridable(state, name) for name in state["unready"])
+
+
+def _leaves_it_alone(call: Call, project: Project, reply: Reply) -> bool:
+    """Whether the end of this chat's turn says nothing of the work: it is still planning, or the work is another's."""
+    if call.is_planning and project.known_workflow()["source"].get("plan_mode"):
+        return True  # the human has said no in the dialog, or has yet to see it
+    state = project.transact(lambda tx, _: tx.state)
+    if paths := chats.drafts_of(project.home, state, call.chat):
+        if chats.is_news(project.home, [call.chat, state["session"], paths]):
+            reply.for_human.append(draft_for_human(state, paths))
+        return True
+    author = chats.author_of(project.home, state)
+    if author and author["chat"] != call.chat and author["client"] not in (None, call.client):
+        if is_running(author["client"]):
+            return True
+        notes.claim_work(call, project.home, state)
+    return False
+
+
+def _sends_back(call: Call, project: Project, state: State, reply: Reply) -> bool:
+    """Once for each state of the files, and never twice in a row, whatever the host says. So nothing can loop."""
+    local, note = project.home.local, _how_it_began(call)
+    began = local.get(note)
+    disk.remove(local.path(note))
+    name = next((each for each in state["unready"] if notices.is_up_to_the_agent(state, each)), None)
+    is_fresh = began == _WOKEN or not (began or call.is_continued)
+    if not (name and is_fresh and call.can_go_on) or call.has_sub_agents or is_watching(state["workflow"]):
+        return False
+    if waiting(state) and not state["checkpoints"][waiting(state)[0]]["drift"]:
+        return False  # it is the human's turn in any case
+    if state["breaches"] or re.search(_ASKS, re.sub(_CODE, "", call.last_message)):
+        return False
+    files = manifests.digest(project.checkout(state).tree, state, name)
+    if not chats.is_news(project.home, [_SENT_BACK, state["session"], name, files]):
+        return False
+    local.put(note, _SENT_BACK)
+    reply.deny(notices.sent_back(state, name))
+    return True
+
+
+def _how_it_began(call: Call) -> str:
+    """The note of a turn that a hook of ours began."""
+    return f"calls/{call.chat}-turn.json"
+
+
+def _notify_if_stuck(call: Call, project: Project, state: State) -> None:
+    """Where a human attends, a turn that leaves nothing to submit is only part of their talk with the agent."""
+    if call.has_sub_agents or state["breaches"] or not state["workflow"]["source"].get("notify"):
+        return
+    for name, why in state["unready"].items():
+        said = notices.held_back(state, name)
+        if not said and call.is_unattended and not waiting(state) and why in ("empty", "unchanged"):
+            said = f"phasegate: the agent has stopped, with nothing new for {name}."
+        if said and chats.is_news(
+            project.home, ["stuck", state["session"], said, state["checkpoints"][name]]
+        ):
+            notify.of_standstill(project.home, state, name, said.removeprefix("phasegate: "))
+            return
 
 
 def _hand_over(call: Call, project: Project, state: State, reply: Reply) -> None:
@@ -98,6 +178,8 @@ def _hand_over(call: Call, project: Project, state: State, reply: Reply) -> None
     for name in state["unready"]:
         if (said := notices.held_back(state, name)) and is_new(said, state["checkpoints"][name]["content"]):
             reply.for_human.append(said)
+            if notices.is_overridable(state, name) and (way := despite_evidence(state, name)):
+                reply.for_human += [*notices.unsubmitted(project, state, name, call.chat or ""), *way]
     if (said := notices.left_open(state)) and is_new(state["session"], said):
         reply.for_human.append(said)
     # As with a submission, what was said in the middle of the turn is said once more.
@@ -108,7 +190,7 @@ def _hand_over(call: Call, project: Project, state: State, reply: Reply) -> None
 
 def _keep_last_message(call: Call, project: Project, state: State) -> None:
     """Nobody passes a note to an implied submission, so the words that end its turn stand for one."""
-    if not (call.last_message.strip() and chats.is_author(project.home, state, call.chat or "")):
+    if not call.last_message.strip():
         return
     text = masked(call.last_message.strip())
     text = text if len(text) <= _MOST_NOTE else f"{text[:_MOST_NOTE]}…"
@@ -118,11 +200,11 @@ def _keep_last_message(call: Call, project: Project, state: State) -> None:
                 attachments.keep(project.home, project.journal.remote, attachments.key_of(fixed), text)
 
 
-def _with_chat(call: Call, projects: Projects) -> list[Project]:
+def with_chat(call: Call, projects: Projects) -> list[Project]:
     return [each for each in projects.around() if call.chat and tells_all_in_chat(each.known_workflow())]
 
 
-def _submit(projects: Projects, tx: Transaction, checkout: Checkout, may_be_idle: bool = True) -> State:
+def submit(projects: Projects, tx: Transaction, checkout: Checkout, may_be_idle: bool = True) -> State:
     """What is ready, but not the human's own edits: under an idle task, or while the agent works in a worktree."""
     lent = [each.home.lender["session"] for each in projects.around() if each.home.lender]
     is_lent = tx.state["session"] and tx.state["session"]["id"] in lent
@@ -140,8 +222,7 @@ def _submit(projects: Projects, tx: Transaction, checkout: Checkout, may_be_idle
 
 def meet_task(call: Call, project: Project, reply: Reply) -> None:
     """A chat that the task is not known to be for. It takes up one that is new or under way, and ends any other."""
-    # Where the host does not say whose sub-agent calls, a tool's call is no sign of another chat.
-    is_known = call.conversation or not (call.moment == BEFORE or call.is_sub_agent)
+    is_known = call.sure_chat
 
     def work(tx: Transaction, checkout: Checkout) -> str | None:
         is_anothers = chats.task_of(project.home, tx.state)["chat"] not in (None, call.whose)
@@ -167,57 +248,3 @@ def _end_own_task(call: Call, tx: Transaction, checkout: Checkout) -> tuple[bool
     if not is_ours:
         return True, None
     return (True, tasks.end(tx, checkout)) if tasks.is_idle(tx, checkout) else (False, None)
-
-
-# `phasegate-hook --wait`: waking an idle agent when the human answers on the page or in a terminal.
-
-
-def wait_for_answer(call: Call) -> str | None:
-    """What to wake the agent with. With no human at the client, nothing is waited for."""
-    projects = Projects(call)
-    for project in _with_chat(call, projects) if call.client else ():
-        # The other hook of this moment may not have done so yet.
-        state = project.transact(partial(_submit, projects))
-        if not (waiting(state) or state["breaches"]):
-            continue
-        other = project.home.local.get(_WAITER)
-        is_taken = other and other["chat"] != call.chat and _is_running(other["pid"])
-        if not is_taken or chats.is_author(project.home, state, call.chat or ""):
-            return _wait(call, project, state["head"]["seq"])
-    return None
-
-
-def call_off(project: Project) -> None:
-    """An agent has been given the answer already."""
-    disk.remove(project.home.local.path(_WAITER))
-
-
-def _wait(call: Call, project: Project, seen: int) -> str | None:
-    local, store = project.home.local, project.journal.store
-    local.put(_WAITER, ours := {"chat": call.chat, "pid": os.getpid(), "id": new_id()})
-    answers: list[Event] = []
-    while local.get(_WAITER) == ours and _is_running(call.client or 0):
-        if answers:
-            call_off(project)
-            if any(each["type"].startswith("breach.") for each in answers):
-                project.transact(submit_held_up)  # an answer from another machine could not
-            said = notices.woken(with_quotes(project, project.transact(refresh)), answers)
-            return "\n".join([said, *unheard(call, project, said)])
-        store.wait(seen, _POLL_SECONDS)
-        state = project.state()
-        events = map(parse, journal.read(store, state, seen, state["head"]["seq"], skip=STATELESS))
-        answers = [each for each in events if each["type"] in _ANSWERS and each["actor"]["kind"] == "human"]
-        seen = state["head"]["seq"]
-        if any(each["actor"]["channel"] in ("chat", "dialog") for each in answers):
-            time.sleep(_HOOK_SECONDS)
-        elif not (answers or waiting(state) or state["breaches"]):
-            break
-    return None
-
-
-def _is_running(process: int) -> bool:
-    try:
-        os.kill(process, 0)
-    except OSError as error:
-        return isinstance(error, PermissionError)
-    return True

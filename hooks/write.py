@@ -13,12 +13,16 @@ from phasegate.statemachine import disk, gating, refresh
 from phasegate.statemachine.checkout import Checkout
 from phasegate.statemachine.checks.rules import named
 from phasegate.statemachine.gate import gate, matches
+from phasegate.statemachine.git import litter
 from phasegate.statemachine.mistaber.drop_in import sessionless_state
+from phasegate.statemachine.patterns import is_work
 from phasegate.statemachine.project import Project
-from phasegate.statemachine.sessions import auto
+from phasegate.statemachine.sessions import auto, drafts
+from phasegate.statemachine.sessions.messages import draft_for_agent
 from phasegate.statemachine.shapes import Findings, Ruling, State, Workflow
 from phasegate.statemachine.state import is_auto, may_begin_with, startable
 from phasegate.statemachine.store.journal import Transaction
+from phasegate.statemachine.submissions import chats
 from phasegate.statemachine.submissions.drift import take_in_written
 
 
@@ -34,7 +38,10 @@ def after(call: Call, projects: projects.Projects, reply: Reply) -> None:
         workflow = project.known_workflow()
         notes.write_ends(call, project.home)
         if any(path.lower() in workflow["own"] for path in files) or may_begin_with(workflow, list(files)):
-            announce(call, project, project.transact(_advanced), reply)
+            state = project.transact(_advanced)
+            if paths := [path for path in chats.drafts_of(project.home, state, call.whose) if path in files]:
+                reply.for_agent.append(f"phasegate: {draft_for_agent(state, paths)}")
+            announce(call, project, state, reply)
     check_written(call.changes, projects, reply)
 
 
@@ -65,17 +72,25 @@ def _judge_in_project(
 ) -> None:
     found: Findings = {}
     deleted = [path for path, change in files.items() if change.deletes]
+    written, drafted = [path for path in files if path not in deleted], list[str]()
+    for path in written if call.is_plan_file else ():
+        litter.note_plan_file(project.home, path)
 
     def work(tx: Transaction, checkout: Checkout) -> tuple[State, Ruling | None]:
         def ask() -> Ruling | None:
-            return gating.of_write(tx, checkout, list(files), deleted)
+            return gating.of_write(tx, checkout, list(files), deleted, call.whose)
 
         ruling, unready, known = ask(), {}, len(tx.entries)
         if call.is_question:
             return tx.state, ruling
+        if not chats.is_author(project.home, tx.state, call.whose) and _passes(ruling):
+            drafted[:] = drafts.among(project.home, tx.state, files, call.whose)
+        if drafted:
+            drafts.set_apart(tx, checkout, [path for path in drafted if path in written], call.whose or "")
         if _passes(ruling) and tx.state["left_out"]:
-            take_in_written(tx, checkout, [path for path in files if not files[path].deletes], deleted)
-        if ruling and not _passes(ruling) and is_auto(tx.state):
+            others = [[path for path in paths if path not in drafted] for paths in (written, deleted)]
+            take_in_written(tx, checkout, *others)
+        if ruling and not _passes(ruling) and is_auto(tx.state) and ruling[0]["why"] != "drafting":
             unready = submitter.submit(tx, checkout, ruling[0])
             if len(tx.entries) > known:  # something was submitted, so the reason may be another now
                 ruling = ask() or ruling
@@ -104,9 +119,15 @@ def _judge_in_project(
         checks.tell_findings(project, state, files, found, reply)
     if ruling and ruling[0]["why"] != "check":
         decision = ruling[0]
-        tell(state, decision, reply, None if call.is_question else project)
+        tell(state, decision, reply, None if call.is_question else project, call.whose)
         if not (decision["allowed"] or call.is_question) and is_auto(state):
             announce(call, project, state, reply)
+    if call.command and (
+        paths := [path for path in drafted if path in written]
+    ):  # a write hears of it afterwards
+        reply.for_agent.append(f"phasegate: {draft_for_agent(state, paths)}")
+    elif not (drafted or reply.denial or call.is_question) and (ruling or is_work(state["workflow"], files)):
+        notes.claim_work(call, project.home, state)
 
 
 def _judge_in_no_project(call: Call, files: dict[str, Change], reply: Reply) -> None:

@@ -18,7 +18,8 @@ _OURS = {
     "phasegate.cli": "queue_screen screens",
     "phasegate.hooks.bash": "effects git powershell programs recipes script step",
     "phasegate.hooks": """
-        chat checks dispatch evidence guard messages patches plan projects push shell shell_guard tools turn write
+        chat checks dispatch evidence guard messages patches plan projects push shell shell_guard tools turn
+        waking write
     """,
     "phasegate.hooks.hosts.claude": "configuration",
     "phasegate.hooks.hosts": "original unknown",
@@ -32,9 +33,9 @@ _OURS = {
     "phasegate.statemachine.git": "blobs diffs history hooks ignores messages tree litter",
     "phasegate.statemachine.mistaber": "document",
     "phasegate.statemachine.reviewers": "signatures",
-    "phasegate.statemachine.sessions": "auto beginning ending loans parking",
+    "phasegate.statemachine.sessions": "auto beginning continuing drafts ending loans parking plans",
     "phasegate.statemachine.store": "records server_log",
-    "phasegate.statemachine.submissions": "comments conflicts manifests messages rounds",
+    "phasegate.statemachine.submissions": "comments conflicts manifests messages notify rounds",
     "phasegate.statemachine.workflow": "file load nodes rules",
 }
 NAMES = [*_LIBRARIES.split(), *(f"{room}.{name}" for room, names in _OURS.items() for name in names.split())]

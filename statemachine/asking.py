@@ -19,6 +19,7 @@ from phasegate.statemachine.project import Log, Project
 from phasegate.statemachine.refresh import refresh, refresh_evidence
 from phasegate.statemachine.requests import Executed, Unsigned, execute
 from phasegate.statemachine.reviewers.signatures import Signer
+from phasegate.statemachine.sessions import continuing
 from phasegate.statemachine.sessions.auto import advance, correct_the_name, submit_held_up
 from phasegate.statemachine.shapes import Json, Manifest, Request, State, Workflow
 from phasegate.statemachine.state import tells_all_in_chat, waiting
@@ -106,6 +107,8 @@ def _completed(log: Log, tx: Transaction, checkout: Checkout | None, request: Re
         return _adoption(log, tx, request)
     if action == "accept":
         return {**request, "paths": answers.paths_to_accept(refresh(tx, checkout), request.get("paths"))}
+    if checkout and action == "resume" and accepts(tx.state["workflow"], action, request["actor"]):
+        continuing.take_up(tx, checkout)
     if action == "finish" and not tx.state["session"] and previous and previous["by_itself"]:
         return None
     if checkout and action in ("submit", "skip", "override"):

@@ -42,7 +42,12 @@ from phasegate.statemachine.state import (
     unmark,
     update_checkpoint,
 )
-from phasegate.statemachine.submissions.rules import follow_amendment, narrowed, restore_approval
+from phasegate.statemachine.submissions.rules import (
+    follow_amendment,
+    follow_more_work,
+    narrowed,
+    restore_approval,
+)
 
 _APPROVALS = ("approve", "endorse")
 _ANSWERS = ("approve", "narrow", "reject", "override", "skip")  # a human's, but for an endorsement
@@ -140,6 +145,7 @@ def fold(trigger: str, state: State, event: Event) -> None:
         _follow_marks(state, trigger, data, old["submission"])
         _move(state, trigger, status, event, old, joint)
         _note_taken_back(state, trigger, event, old)
+        follow_more_work(state, event, trigger, old)
         if status == APPROVED and trigger != "omit":
             is_replanned = bool(old["amendment"]) and event["actor"]["channel"] == "dialog"
             _note_approval(state, session, name, is_replanned)

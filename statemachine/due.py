@@ -13,6 +13,7 @@ from phasegate.statemachine.home import HOOKS_REGISTER, REVOKED_NOTE, Home, is_i
 from phasegate.statemachine.patterns import RECORDS, REVOCATION
 from phasegate.statemachine.state import all_records, can_end_by_itself
 from phasegate.statemachine.store.journal import SNAPSHOT
+from phasegate.statemachine.submissions import chats
 
 if TYPE_CHECKING:
     from phasegate.statemachine.shapes import Json, State
@@ -98,25 +99,28 @@ def stamps(paths: list[str]) -> dict[str, list[int] | None]:
     return found
 
 
-def may_end(home: Home, state: State) -> bool:
-    """Not while HEAD, the approvals and the files that last kept the session open are all as they were."""
+def may_end(home: Home, state: State, chat: str | None) -> bool:
+    """Not while HEAD, the approvals and the files that last kept the session open are all as they were.
+
+    A plan's remaining steps keep it open only for its own chat.
+    """
     if not (can_end_by_itself(state) and head.git_dir(home.root)):
         return False
     kept, now = home.cache.get(_STILL_OPEN), head.read(home.root)
     return not (
         isinstance(kept, list)
         and now is not None
-        and kept[:2] == [now.commit, _approvals_digest(state)]
+        and kept[:2] == [now.commit, _approvals_digest(state, chats.is_author(home, state, chat))]
         and all(each == stamp(str(each).partition(" ")[2]) for each in kept[2:])
     )
 
 
-def note_still_open(home: Home, state: State, commit: str | None, files: list[str]) -> None:
+def note_still_open(home: Home, state: State, commit: str | None, files: list[str], is_author: bool) -> None:
     paths = [path for each in files for path in {each, os.path.realpath(each)}]
-    home.cache.put(_STILL_OPEN, [commit, _approvals_digest(state), *map(stamp, paths)])
+    home.cache.put(_STILL_OPEN, [commit, _approvals_digest(state, is_author), *map(stamp, paths)])
 
 
-def _approvals_digest(state: State) -> str:
+def _approvals_digest(state: State, is_author: bool) -> str:
     checkpoints = state["checkpoints"].values()
     fixed = [[each["submission"] and each["submission"]["hash"], each["drift"]] for each in checkpoints]
-    return fingerprint([fixed, state["baselines"], state["workflow"]["source"]])
+    return fingerprint([fixed, state["baselines"], state["workflow"]["source"], is_author])

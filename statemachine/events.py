@@ -219,7 +219,7 @@ OBSERVATIONS = {
     "outside.detected": Observation(fold_outside_detected, "path before after kept background"),
     "outside.cleared": Observation(fold_outside_cleared, "path"),
     "tree.observed": Observation(
-        fold_observed, "checkpoint? facts? hidden? branches? taken_in? resting? leftovers? kept?"),
+        fold_observed, "checkpoint? facts? hidden? branches? taken_in? left_out? resting? leftovers? kept?"),
     "gate.allowed": Observation(None, _DECISION),
     "gate.denied": Observation(None, f"{_DECISION} watched?"),
     REFUSED: Observation(None, "request checkpoint why message"),

@@ -106,7 +106,7 @@ def _commit_or_push(
 
 def _write(state: State, path: str, needs: str, facts: Facts) -> tuple[bool, str]:
     if opens(state, needs, facts.get("drift")):
-        return True, "approved"
+        return (False, "drafting") if facts.get("is_drafting") else (True, "approved")
     if path in sent_back(state) or (path in facts.get("unmerged", ()) and carries_merges(state["workflow"])):
         return True, "conflict"
     may_undo = state["rules"] < 3  # since then, only a human may

@@ -19,7 +19,7 @@ from phasegate.statemachine.shapes import Facts, GateDecision, Manifest, Ruling,
 from phasegate.statemachine.state import all_records, behind_write_gates, carries_merges, pushable, resolving
 from phasegate.statemachine.store import records
 from phasegate.statemachine.store.journal import Transaction
-from phasegate.statemachine.submissions import conflicts
+from phasegate.statemachine.submissions import chats, conflicts
 from phasegate.statemachine.submissions.drift import observe, observe_write_gates
 
 
@@ -32,20 +32,24 @@ class PushAnswer(NamedTuple):
 
 
 def of_write(
-    tx: Transaction, checkout: Checkout, paths: list[str], deleted: Collection[str] = ()
+    tx: Transaction,
+    checkout: Checkout,
+    paths: list[str],
+    deleted: Collection[str] = (),
+    chat: str | None = None,
 ) -> Ruling | None:
     """The decision on a write, or None if it touches nothing gated."""
     if any(path.endswith(IGNORE_FILES) for path in paths):
         checkout.ignores(tx.state)  # pins the rules before the agent changes them, if they are not yet
     home, workflow = checkout.home, tx.state["workflow"]
-    found = list(
-        matches(workflow, "write", [p for p in paths if not is_note(home.note_folders, workflow, p)])
-    )
+    found = list(matches(workflow, "write", [p for p in paths if not is_note(home, workflow, p)]))
     if not found:
         return None
     paths = list(dict.fromkeys(path for path, _, _ in found))
     deciding = behind_write_gates(tx.state, {needs for _, _, needs in found})
     facts: Facts = {"drift": observe(tx, checkout, deciding)}
+    if chats.drafts_of(home, tx.state, chat):
+        facts["is_drafting"] = True
     decision = gate(tx.state, "write", paths, facts)
     if decision and not decision["allowed"]:
         ignores.pin_once(checkout.home, checkout.tree, tx.state)

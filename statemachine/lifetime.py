@@ -43,3 +43,11 @@ class Lifetime:
 
 
 LIFETIME = Lifetime()
+
+
+def is_running(process: int) -> bool:
+    try:
+        os.kill(process, 0)
+    except OSError as error:
+        return isinstance(error, PermissionError)
+    return True

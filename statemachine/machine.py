@@ -23,6 +23,7 @@ from phasegate.statemachine.state import (
     STATES,
     SYSTEM,
     Refusal,
+    former_of,
     is_auto,
     is_skippable,
     lendable,
@@ -133,10 +134,15 @@ def is_amended(state: State, request: Request, facts: Facts) -> None:
         raise Refusal("not_amended")
 
 
+def has_moved_on(state: State, request: Request, facts: Facts) -> None:
+    """It was amended, or went back into work only because its files changed, and has not been approved since."""
+    if not state["checkpoints"][request["checkpoint"]].get("former"):
+        is_amended(state, request, facts)
+
+
 def as_last_approved(state: State, request: Request, facts: Facts) -> None:
     """Its files are as they were last approved."""
-    amendment = state["checkpoints"][request["checkpoint"]]["amendment"]
-    if not (amendment and amendment["former"]) or facts["amended"]:
+    if not former_of(state["checkpoints"][request["checkpoint"]]) or facts["amended"]:
         raise Refusal("not_as_approved")
 
 
@@ -178,7 +184,7 @@ TABLE = {
     "reject":   Row([PENDING],                            IN_PROGRESS, [has_reason, same_submission]),
     "reopen":   Row([PENDING, APPROVED],                  IN_PROGRESS, []),
     "amend":    Row([PENDING, APPROVED],                  IN_PROGRESS, [may_be_amended, has_changed]),
-    "restore":  Row([IN_PROGRESS, PENDING],               APPROVED,    [is_amended, as_last_approved]),
+    "restore":  Row([IN_PROGRESS, PENDING],               APPROVED,    [has_moved_on, as_last_approved]),
     "withdraw": Row([IN_PROGRESS],                        IN_PROGRESS, [is_amended]),
     "reset":    Row([IN_PROGRESS, PENDING, APPROVED],     NOT_STARTED, []),
     "override": Row(_UNAPPROVED,                          APPROVED,    [may_decide_alone, has_reason]),

@@ -3,31 +3,35 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Collection
 
 from phasegate.events.event import Event
 from phasegate.statemachine import shelf
 from phasegate.statemachine.breaches.messages import command_for, leave_alone, marks_for_agent, not_to_commit
 from phasegate.statemachine.evidence.messages import objections
 from phasegate.statemachine.gate import matches
-from phasegate.statemachine.next_step import WAIT, next_sentence, next_step, unmet
+from phasegate.statemachine.next_step import WAIT, next_for_human, next_sentence, next_step, unmet
 from phasegate.statemachine.patterns import RECORDS
 from phasegate.statemachine.reviewers import messages as reviewer_messages
-from phasegate.statemachine.reviewers.messages import approve_command, unlisted_key
+from phasegate.statemachine.reviewers.messages import approve_command, unlisted_key, way_to_override
 from phasegate.statemachine.sessions.messages import (
     NO_NAME_NEEDED,
     bad_name,
+    draft_for_agent,
     name_is_fixed,
     only_resolving,
     other_work,
     parked_hint,
     resume_hint,
     small_hint,
+    stays_open,
 )
 from phasegate.statemachine.shapes import GateDecision, Json, Request, State
 from phasegate.statemachine.state import (
     APPROVED,
     UNLISTED,
     Refusal,
+    all_approved,
     approved_manifest,
     awaited,
     covers_of,
@@ -35,6 +39,7 @@ from phasegate.statemachine.state import (
     is_left_over,
     is_omitted,
     is_open,
+    is_per_branch,
     is_stale,
     is_watching,
     lineage,
@@ -51,7 +56,7 @@ from phasegate.statemachine.submissions.messages import (
     file_rows,
     rejection_text,
 )
-from phasegate.statemachine.text import AUDIENCE, counted, listed, one_line
+from phasegate.statemachine.text import AUDIENCE, counted, for_a_human, listed, one_line, to_use
 
 # A gate's answer.
 
@@ -69,6 +74,10 @@ def verdict_text(state: State, answer: GateDecision) -> str:
         return f"Phase gate: {action} of {listed(paths)} allowed ({why.replace('_', ' ')})"
     if why == "resolving":
         return only_resolving(state, one_line(paths[0]))
+    if why == "drafting":
+        return (
+            f"BLOCKED: {one_line(paths[0])} is open only under another chat's plan, and not under your draft."
+        )
     if why == "left_out":
         return not_to_commit([path for path in paths if path in state["left_out"]])
     if why == "revoked":
@@ -82,9 +91,11 @@ def verdict_text(state: State, answer: GateDecision) -> str:
     return f"BLOCKED: this {action} carries {_unapproved(state, answer)}."
 
 
-def denial(state: State, answer: GateDecision) -> str:
+def denial(state: State, answer: GateDecision, drafts: Collection[str] = ()) -> str:
     """A denial with all that the agent needs to go on."""
     lines = [verdict_text(state, answer), ""]
+    if answer["why"] == "drafting":
+        return "\n".join([*lines, f"phasegate: {draft_for_agent(state, drafts)}"])
     if answer["action"] == "write" and answer["paths"][1:]:
         lines.append(f"Also gated: {listed(answer['paths'][1:])}.")
     if kept := _only_kept(state, answer):
@@ -101,7 +112,11 @@ def denial(state: State, answer: GateDecision) -> str:
     is_under_way = kept or (is_auto(state) and state["session"])
     if answer["why"] in ("not_in_manifest", "revoked") and not is_under_way:
         lines += filter(None, [resume_hint(state)])
-        lines.append("For a change outside the checkpoints, a human can run `phasegate quick -m WHY`.")
+        if AUDIENCE.takes_terminal(state["workflow"]):
+            way = AUDIENCE.way(state["workflow"], "quick -m WHY")
+            lines.append(f"For a change outside the checkpoints, a human can {way}.")
+        else:
+            lines += filter(None, [small_hint(state)])
     return "\n".join(lines)
 
 
@@ -156,6 +171,10 @@ def _only_kept(state: State, answer: GateDecision) -> str | None:
 
 CHANGED_WHILE_LOOKING = "The files changed while you looked. Review them again."
 CHANGED_WHILE_SIGNING = "The files changed while you signed. Review them again."
+_ARGUMENTS = {
+    "accept": " --all",
+    **dict.fromkeys(("reject", "override", "skip", "quick", "revoke"), " -m WHY"),
+}
 DECIDED_WHILE_SIGNING = "Something else was decided while you signed. Look again, and repeat the command."
 
 
@@ -165,12 +184,25 @@ def refusal_text(state: State, request: Request, refusal: Refusal) -> str:
     command, cannot = f"phasegate {action} {name}".rstrip(), f"Cannot {action} {name}".rstrip()
     if refusal.checkpoints:
         return reviewer_messages.refusal_text(state, request, refusal, command)
+    workflow, is_human = state["workflow"], request["actor"]["kind"] == "human"
+    in_terminal = request["actor"]["channel"] not in ("chat", "dialog")
+
+    def then(toward: str | None = None) -> str:
+        return next_for_human(state, toward, in_terminal) if is_human else next_sentence(state, toward)
+
+    def way(words: str) -> str:
+        return AUDIENCE.way(workflow, words, in_terminal)
+
     match refusal.why:
         case "channel":
             accepted, channel = " or ".join(state["workflow"]["approvals"]), request["actor"]["channel"]
-            hint = f" Run `{command} --key FILE`." if "signed" in accepted else ""
+            words = f"{action} {name}".rstrip() + _ARGUMENTS.get(action, "")
+            other = AUDIENCE.command(workflow, words, in_terminal=True)
+            hint = f" {to_use(other)[0].upper()}{to_use(other)[1:]}."
             if action == "revoke":
-                hint = f" Run `{command} -m WHY` in a terminal, which needs no key."
+                hint = f" Run `{other}` in a terminal, which needs no key."
+            elif other.startswith("phasegate") and not AUDIENCE.takes_terminal(workflow):
+                hint = f" {then()}"
             if channel == UNLISTED:
                 hint = f" {unlisted_key(state['workflow'])}"
             return f"This workflow accepts {action} through {accepted}, not {channel}.{hint}"
@@ -179,16 +211,17 @@ def refusal_text(state: State, request: Request, refusal: Refusal) -> str:
                 command = approve_command(state, name)
                 if next_step(state, name)["command"] != command:
                     return f"Only a human can approve. {next_sentence(state, name)}"
-            return f"Only a human can {action}. Ask them to run `{command}` in a terminal of their own."
+            else:
+                command = AUDIENCE.command(workflow, f"{action} {name}".rstrip(), in_terminal=True)
+            where = "" if command.startswith("/") else " in a terminal of their own"
+            return f"Only a human can {action}. Ask them to {to_use(command)}{where}."
         case "system_only" if action == "adopt":
             return "A project never returns to drop-in mode."
         case "system_only":
             return f"`{action}` cannot be requested."
         case "no_session" if action in ("reopen", "abandon") and state.get("resumable"):
-            return (
-                "No session is open: this branch's has finished. To withdraw its approval, a human first runs"
-                " `phasegate resume`."
-            )
+            said = "No session is open: this branch's has finished. To withdraw its approval"
+            return f"{said}, {'' if is_human else 'a human can '}{way('revoke -m WHY')}."
         case "no_session" if is_auto(state) and state["previous"]:
             return "No session is open: the last one has ended, and no work has begun since."
         case "no_session" if is_auto(state):
@@ -197,34 +230,39 @@ def refusal_text(state: State, request: Request, refusal: Refusal) -> str:
             return "No session is open. Run `phasegate begin TARGET`."
         case "session_open" if state["session"]:
             target = listed([state["session"]["target"]])
-            return f"The session {target} is still open. Close it with `phasegate finish` or `phasegate abandon`."
+            return f"The session {target} is still open. To close it, {way('finish')} or {way('abandon')}."
         case "no_reason":
-            return f"`{action}` needs a reason. Give one with `-m WHY`."
+            return f"`{action}` needs a reason. Give one {'with `-m WHY`' if in_terminal else 'after the command'}."
         case "wrong_status":
-            step = next_sentence(state, name if obstacle(state, [name]) else None)
+            step = then(name if obstacle(state, [name]) else None)
             return f"{cannot}: it is {state['checkpoints'][name]['status']}. {step}"
         case "out_of_order":
             before = state["workflow"]["checkpoints"][name]["before"]
-            return f"{cannot}: {unmet(state, before)} {next_sentence(state, name)}"
+            return f"{cannot}: {unmet(state, before)} {then(name)}"
         case "resubmitted":
             return f"{name} was submitted again while you looked. Review it again."
         case "changed" if is_auto(state):
-            return f"{cannot}: {files} changed since it was submitted. {next_sentence(state, name)}"
+            return f"{cannot}: {files} changed since it was submitted. {then(name)}"
+        case "changed" if not (in_terminal and AUDIENCE.takes_terminal(workflow)):
+            return f"{cannot}: {files} changed since it was submitted. {then(name)}"
         case "changed":
             return (
                 f"{cannot}: {files} changed since it was submitted. Run `{command}` in a terminal to review it as"
                 f" it now stands, or `phasegate submit {name}` again."
             )
         case "breach":
-            return f"{cannot} with a breach open. {leave_alone(state)}"
+            return f"{cannot} with a breach open. {then() if is_human else leave_alone(state)}"
+        case "evidence" if is_human:
+            said = for_a_human(" ".join(objections(state, name)))
+            return " ".join([f"{cannot}: {said}", *despite_evidence(state, name, in_terminal)])
         case "evidence":
             return f"{cannot}: {' '.join(objections(state, name))}"
         case "check":
             return f"{cannot}: not every check has passed on {files}."
         case "unfinished":
-            return f"{cannot}: {unmet(state, list(state['checkpoints']))} {next_sentence(state)}"
+            return f"{cannot}: {unmet(state, list(state['checkpoints']))} {then()}"
         case "uncommitted":
-            return f"{cannot}: approved changes to {files} are uncommitted. {next_sentence(state)}"
+            return f"{cannot}: approved changes to {files} are uncommitted. {then()}"
         case "no_breach" if action == "undo":
             return f"Nothing to undo at {files}: it is no open breach, nor as an abandoned session left it."
         case "no_breach":
@@ -254,22 +292,28 @@ def refusal_text(state: State, request: Request, refusal: Refusal) -> str:
         case "touched":
             return f"{name} is not untouched: {files} changed."
         case "not_skippable":
-            return (
-                f"{cannot}: the workflow does not give it `skip: human`. A human can `phasegate override` it."
-            )
+            said = f"{cannot}: the workflow does not give it `skip: human`."
+            return f"{said} A human can {way(f'override {name} -m WHY')}."
         case "nothing_to_revoke":
             return "No approval of this branch's work stands. For another, give its id from `phasegate approvals`."
-        case "default_branch":
-            return "Work on the default branch, or on none, is not resumed. Begin a new piece of work."
+        case "no_branch":
+            return "Work is resumed on a branch, and none is checked out. Make one with `git switch -c NAME`."
         case "not_resumable":
             return (
-                "This branch has no finished session to resume, or it is merged. Begin a new piece of work."
+                "This branch has no finished session to resume: there is none, or it is merged, or its plan has"
+                " changed or was revoked. Begin a new piece of work."
             )
         case "unadopted":
             return "phasegate.yaml is not in force. Have its approvers run `phasegate adopt`, or name other files."
         case "no_change":
             return "Nothing to approve: no gated file has changed."
     return f"{cannot}: {refusal.why.replace('_', ' ')}."
+
+
+def despite_evidence(state: State, name: str, in_terminal: bool = False) -> list[str]:
+    """For the human: the way out where tests or checks fail for a reason that is not this work's."""
+    way = way_to_override(state, name, in_terminal)
+    return [f"If that is no fault of this work, {way} to approve it as it is."] if way else []
 
 
 def refused(refusal: Json, events: list[Event]) -> str:
@@ -292,6 +336,7 @@ def done(
     record = (
         f"Its record is to be committed with the work: {RECORDS}/{latest}.jsonl" if commits_record else ""
     )
+    steps = f" {said}" if all_approved(state) and (said := stays_open(state, in_terminal=True)) else ""
     table = "".join(f"{row}\n" for row in file_rows(files))
     accepted = [event["data"]["path"] for event in events if event["type"] == "breach.accepted"]
     acceptance = f"Accepted {counted(len(accepted), 'changed file')}: {listed(accepted, 20)}."
@@ -299,8 +344,8 @@ def done(
         "begin": f"Began {one_line(request.get('target', ''))}.",
         "resume": "Resumed the session. Only what changes will be reviewed.",
         "start": f"Started {name}.{later}",
-        "approve": f"Approved {name}.{later}\n{record}",
-        "override": f"Approved {name} by override, which stays flagged.{later}\n{table}{record}",
+        "approve": f"Approved {name}.{later}{steps}\n{record}",
+        "override": f"Approved {name} by override, which stays flagged.{later}{steps}\n{table}{record}",
         "skip": f"Skipped {name}. That {opening}, and lets nothing be pushed.{later}",
         "quick": f"Approved {counted(len(files), 'file')} outside the checkpoints, as an override.\n{table}{record}",
         "reject": f"Rejected {name}. The agent is shown why.",
@@ -323,7 +368,7 @@ def submitted(request: Request, state: State, notice: str) -> str:
     return f"{said}\nNext: run `{WAIT.format(checkpoint=name)}`. If it times out, end your turn."
 
 
-def abandoned(earlier: State, state: State, pushed: list[str]) -> str:
+def abandoned(earlier: State, state: State, pushed: list[str], in_terminal: bool = False) -> str:
     """What was withdrawn, and how to be rid of what is left."""
     lines = ["Abandoned the session. None of your files was changed."]
     for name, checkpoint in earlier["checkpoints"].items():
@@ -338,7 +383,7 @@ def abandoned(earlier: State, state: State, pushed: list[str]) -> str:
     if leftovers := state["leftovers"]:
         lines.append(
             f"It leaves these files uncommitted: {listed(leftovers['files'])}. Until the next session begins, a"
-            f" human can throw them away with {command_for(state, 'undo')}, which keeps a copy."
+            f" human can throw them away with {command_for(state, 'undo', in_terminal)}, which keeps a copy."
         )
     return "\n".join(lines)
 
@@ -357,6 +402,9 @@ def effect_on_later(earlier: State, state: State, name: str, events: list[Event]
 
 # What an agent is told as its conversation starts.
 
+_BY_STEPS = (
+    "To have a long plan reviewed step by step, give each step a checkbox, and tick it once it is done."
+)
 WATCHING = "Watch mode is on: what a shut gate would refuse goes through, and is logged."
 
 
@@ -366,7 +414,8 @@ def briefing(state: State, difference: str | None) -> str:
     lines = ["phasegate gates this project: work goes through checkpoints that only a human can approve."]
     lines.append(f"Target: {one_line(session['target'])}" if session else "No session is open.")
     for name in state["checkpoints"]:
-        lines.append(_checkpoint_line(state, name))
+        covers = covers_of(state, name)
+        lines.append(checkpoint_line(state, name) + (f"; covers {listed(covers)}" if covers else ""))
         if rejected := open_rejection(state, name):
             lines.append(rejection_text(name, rejected))
         if session and (noted := noted_approvals(state).get(name)):
@@ -389,7 +438,7 @@ def briefing(state: State, difference: str | None) -> str:
     return "\n".join([*lines, next_sentence(state)])
 
 
-def _checkpoint_line(state: State, name: str) -> str:
+def checkpoint_line(state: State, name: str) -> str:
     checkpoint = state["checkpoints"][name]
     line = f"- {name}: {'skipped' if checkpoint['skipped'] else checkpoint['status']}"
     if names := awaited(state, name):
@@ -398,8 +447,6 @@ def _checkpoint_line(state: State, name: str) -> str:
         line += " (stale)"
     if checkpoint["overrides"]:
         line += " (overridden)"
-    if covers := covers_of(state, name):
-        line += f"; covers {listed(covers)}"
     return line
 
 
@@ -414,6 +461,7 @@ def _no_commands(state: State) -> str:
     said = [
         f"You need no phasegate command{but}: ending your turn submits what is ready{telling}",
         planned and f"A plan that the human accepts in plan mode is saved for you, and approves {planned}.",
+        is_per_branch(state["workflow"]) and _BY_STEPS,
         not state["session"] and small_hint(state),
         "Work that changes no file needs no checkpoint.",
     ]

@@ -10,7 +10,7 @@ from phasegate.statemachine.evidence.messages import first_step, rerun
 from phasegate.statemachine.evidence.rules import objections, standing
 from phasegate.statemachine.patterns import ATTRIBUTES, RECORDS, has_placeholder, named_checkpoints, plan_path
 from phasegate.statemachine.reviewers.messages import approve_command, waits_for
-from phasegate.statemachine.sessions.messages import lapsed, other_work, way_out
+from phasegate.statemachine.sessions.messages import lapsed, misplaced_in, next_in_plan, other_work, way_out
 from phasegate.statemachine.shapes import Json, State
 from phasegate.statemachine.state import (
     APPROVED,
@@ -37,7 +37,7 @@ from phasegate.statemachine.state import (
 )
 from phasegate.statemachine.submissions.messages import conflict_in
 from phasegate.statemachine.submissions.rules import in_the_way, omissible
-from phasegate.statemachine.text import AUDIENCE, listed, one_line, quoted
+from phasegate.statemachine.text import AUDIENCE, for_a_human, listed, one_line, quoted, to_use
 
 WAIT = "phasegate wait {checkpoint} --timeout 90"
 """The skill teaches the same. It is under the time after which hosts put a command in the background."""
@@ -61,6 +61,8 @@ def next_sentence(state: State, toward: str | None = None) -> str:
     if state["breaches"] and not declined(state):
         ways = answers(state)
         return f"Next: stop, and ask the human about {listed(state['breaches'])}. They can {ways}."
+    if said := misplaced_in(state):
+        return f"Next: {said}"
     may_be_held = state.get("unready") and "checks" in state["workflow"] and not state["breaches"]
     if may_be_held and (held := held_by(state, _in_the_way(state, toward) or "")):
         return f"Next: {held}"
@@ -74,10 +76,24 @@ def next_sentence(state: State, toward: str | None = None) -> str:
         )
         return f"Next: run `{command}` ({why}{where})."
     if not is_auto(state):
-        return f"Next: stop, and ask a human to run `{command}` ({why})."
+        return f"Next: stop, and ask a human to {to_use(command)} ({why})."
     if AUDIENCE.has_chat:
         return f"Next: end your turn. {why}, and the human has been told how to answer."
-    return f"Next: end your turn, and ask the human to run `{command}` in a terminal ({why})."
+    where = "in a client with a chat for that" if command.startswith("/") else "in a terminal"
+    return f"Next: end your turn, and ask the human to {to_use(command)} {where} ({why})."
+
+
+def next_for_human(state: State, toward: str | None = None, in_terminal: bool = False) -> str:
+    """The same for the human, in a terminal or in the chat."""
+    if state["breaches"] and not declined(state):
+        return f"Next: {listed(state['breaches'])} changed behind a shut gate. You can {answers(state, in_terminal)}."
+    step, name = next_step(state, toward), _in_the_way(state, toward)
+    if step["who"] == "human" and name and "implied" not in step:
+        return f"Next: {to_use(approve_command(state, name, in_terminal))} ({step['why']})."
+    said = next_sentence(state, toward)
+    if misplaced_in(state) or (in_terminal and "implied" not in step and not state.get("unready")):
+        return said
+    return f"Next: ask the agent to {for_a_human(said.removeprefix('Next: '))}"
 
 
 def after_a_task(state: State, name: str) -> str:
@@ -120,7 +136,7 @@ def _command(state: State, toward: str | None) -> Json:
             "phasegate status", f"in the working tree, where phasegate then puts back {listed(asked)}"
         )
     if state["breaches"]:
-        command = "/phasegate:accept" if _is_only_in_chat(state) else "phasegate accept --all"
+        command = AUDIENCE.command(state["workflow"], "accept --all", in_terminal=True)
         return _step(
             command, "keep what changed behind a shut gate, or else `phasegate undo` it", who="human"
         )
@@ -136,6 +152,8 @@ def _command(state: State, toward: str | None) -> Json:
     if files := state.get("to_commit"):
         subject = state["session"]["target"] if state["session"] else "Add the approval record"
         why = "commit the approved work with its record" if RECORDS in files else "commit the approved work"
+        if state["session"] and (then := next_in_plan(state)):
+            why += f". After that, {then}"
         return _step(_committing(state, subject), why)
     if state["session"]:
         return _step("phasegate finish", "close the session, once its work is done and committed")
@@ -162,8 +180,7 @@ def _for_checkpoint(state: State, name: str) -> Json:
         return _step(submit, f"{listed(checkpoint['drift'])} changed since it was submitted")
     if checkpoint["status"] == IN_PROGRESS:
         return _step(submit, f"once {name} is ready for review")
-    command = f"/phasegate:approve {name}" if _is_only_in_chat(state) else approve_command(state, name)
-    return _step(command, waits_for(state, name), who="human")
+    return _step(approve_command(state, name), waits_for(state, name), who="human")
 
 
 def _committing(state: State, target: str) -> str:
@@ -242,10 +259,6 @@ def _bringing_back(state: State, name: str) -> Json:
     return _step(" && ".join([f"mkdir -p {folders}", *steps]), why)
 
 
-def _is_only_in_chat(state: State) -> bool:
-    return state["workflow"]["approvals"] == ["chat"]
-
-
 def _step(command: str, why: str, who: str = "anyone") -> Json:
     return {"command": command, "who": who, "why": why}
 
@@ -259,6 +272,8 @@ def _in_words(state: State, name: str | None) -> str | None:
     """What brings this checkpoint on; with none, what is left once all are approved."""
     if name is None and state["session"] and state["session"].get("reopened"):
         return "make the changes that the human asks for, then end your turn, which submits them for review"
+    if name is None and state["session"] and (step := next_in_plan(state)):
+        return f"push, if that is wanted. Then {_work_then_submit(state, next(reversed(state['checkpoints'])), step)}"
     if name is None:
         return "push, if that is wanted: the session ends by itself" if can_end_by_itself(state) else None
     checkpoint, why = state["checkpoints"][name], state.get("unready", {}).get(name)
@@ -298,7 +313,8 @@ def _if_stale(state: State, name: str, why: str | None) -> str:
     changed = listed(state["checkpoints"][name]["drift"])
     if resolving(state):
         if _expects_a_failure(state, name) and is_skippable(state["workflow"], name):  # its code is written
-            return f"ask the human to run `phasegate skip {name} -m WHY`. The resolved tests are reviewed with the code"
+            way = AUDIENCE.way(state["workflow"], f"skip {name} -m WHY", in_terminal=True)
+            return f"ask the human to {way}. The resolved tests are reviewed with the code"
         submit = f"end your turn, which submits what is new in {listed(resolving(state))} for review"
         return _in_turn(*_runs(state, name), submit)
     if why == "unchanged":

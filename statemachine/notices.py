@@ -5,30 +5,46 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from phasegate.events.errors import Error
 from phasegate.events.event import Event
-from phasegate.statemachine.breaches.messages import answers, left_out, marks_of_submission
+from phasegate.statemachine.breaches.messages import (
+    answers,
+    left_out,
+    marks_for_reviewer,
+    marks_of_submission,
+)
 from phasegate.statemachine.checkout import Checkout
 from phasegate.statemachine.checks import messages as check_messages
 from phasegate.statemachine.checks.messages import not_run
+from phasegate.statemachine.evidence import rules as evidence_rules
 from phasegate.statemachine.evidence.messages import expectation, objections
+from phasegate.statemachine.facts import submission_facts
 from phasegate.statemachine.git.blobs import named_in
 from phasegate.statemachine.git.diffs import of_manifest
 from phasegate.statemachine.git.history import seen_in
 from phasegate.statemachine.git.tree import Tree
-from phasegate.statemachine.next_step import next_sentence
+from phasegate.statemachine.messages import checkpoint_line
+from phasegate.statemachine.next_step import next_for_human, next_sentence
 from phasegate.statemachine.patterns import RECORDS, has_judged_gate
 from phasegate.statemachine.project import Log, Project
 from phasegate.statemachine.reviewers.messages import (
+    approve_command,
     awaited_lines,
     how_approvers_answer,
     how_to_answer_with_own_role,
 )
-from phasegate.statemachine.sessions import naming
-from phasegate.statemachine.sessions.messages import not_reviewed
-from phasegate.statemachine.shapes import History, Json, Manifest, State, Submission
+from phasegate.statemachine.sessions import naming, plans
+from phasegate.statemachine.sessions.messages import (
+    MISPLACED,
+    misplaced_in,
+    not_reviewed,
+    parked_hint,
+    resume_hint,
+    stays_open,
+)
+from phasegate.statemachine.shapes import Facts, History, Json, Manifest, State, Submission
 from phasegate.statemachine.state import (
     APPROVED,
     PENDING,
@@ -38,7 +54,9 @@ from phasegate.statemachine.state import (
     from_before,
     has_just_revoked,
     is_as_withdrawn,
+    is_open,
     lendable,
+    mark_of,
     noted_approvals,
     open_rejection,
     reviews_outside,
@@ -59,14 +77,14 @@ from phasegate.statemachine.submissions.messages import (
     rejection_text,
     taken_back,
 )
-from phasegate.statemachine.submissions.rounds import Approved, last_approved, starting_points
+from phasegate.statemachine.submissions.rounds import Approved, last_approved, on_the_trunk, starting_points
 from phasegate.statemachine.submissions.rules import (
     EarlierWork,
     listed_earlier_work,
     recorded_earlier_work,
     skipped_by_a_human,
 )
-from phasegate.statemachine.text import AUDIENCE, counted, listed, one_line, quoted
+from phasegate.statemachine.text import AUDIENCE, counted, for_a_human, listed, one_line, quoted
 
 _MOST_LISTED = 20
 _MOST_COMMAND = 200
@@ -86,7 +104,22 @@ def notice(log: Log, state: State, name: str) -> str:
     lines += [f"  {each}" for each in _details(state, name, fixed, change)]
     if said := nothing_new(log, state, name):
         lines.append(said)
+    if isinstance(log, Project) and has_judged_gate(state["workflow"], name):
+        lines += filter(None, [stays_open({**state, "steps": plans.steps_left(Tree(log.root), state)})])
     return "\n".join([*lines, *if_approved(state, name), _ways(state, name)])
+
+
+def unsubmitted(
+    project: Project, state: State, name: str, chat: str, facts: Facts | None = None
+) -> list[str]:
+    """The files of work that its tests or checks hold back, for a chat in which it can then be overridden."""
+    checkout = project.checkout(state)
+    facts = facts or submission_facts(checkout, state, name)
+    checkout.blobs.keep_files(facts["manifest"])
+    fixed: Any = {"history": {}, **facts}
+    change = _change(project, state, name, fixed)
+    chats.note_shown(project.home, chat, {name: mark_of(facts)})
+    return [*file_rows(change.files), *(f"  {each}" for each in _rest_of(change, facts["manifest"]))]
 
 
 def reminder(state: State, name: str) -> str:
@@ -164,9 +197,13 @@ def _change(log: Log, state: State, name: str, fixed: Submission) -> _Change:
             remarks.append(not_reviewed(state, others))
         is_whole = is_as_withdrawn(state, name, manifest)
         last = None if is_whole else last_approved(log.journal.store, state, name)
-        if last and (dropped := sorted(last.manifest.keys() - manifest.keys() - state["left_out"].keys())):
-            remarks.append(f"Approved last time, and since deleted or put back: {listed(dropped)}.")
-        if last and last.manifest.keys() <= manifest.keys():  # the files that differ tell the whole change
+        gone = (
+            {path: last.before.get(path) for path in last.manifest.keys() - manifest.keys()} if last else {}
+        )
+        dropped = gone.keys() - on_the_trunk(log, state, name, gone)
+        if put_back := sorted(dropped - state["left_out"].keys()):
+            remarks.append(f"Approved last time, and since deleted or put back: {listed(put_back)}.")
+        if last and not dropped:  # the files that differ tell the whole change
             known, made = starting_points(log, state, last, before)
             history = _unseen(history, last)
             as_approved = {p for p in known if manifest.get(p, "") == known[p] and p not in history}
@@ -193,15 +230,19 @@ def _unseen(history: History, last: Approved) -> History:
     }
 
 
-def _details(state: State, name: str, fixed: Submission, change: _Change) -> Iterator[str]:
-    workflow, manifest = state["workflow"], fixed["manifest"]
+def _rest_of(change: _Change, manifest: Manifest) -> Iterator[str]:
     if (more := len(manifest) - change.as_approved - len(change.files)) > 0:
         yield f"and {counted(more, 'more file')}"
     if change.as_approved:
         yield f"As last approved, and not repeated here: {counted(change.as_approved, 'file')}."
+    yield from change.remarks
+
+
+def _details(state: State, name: str, fixed: Submission, change: _Change) -> Iterator[str]:
+    workflow, manifest = state["workflow"], fixed["manifest"]
+    yield from _rest_of(change, manifest)
     if earlier := [path for path in from_before(state, name) if path not in state["outside"]]:
         yield f"Already so before the write gate opened, and perhaps your own: {listed(earlier)}."
-    yield from change.remarks
     yield from taken_back(state, name)
     yield from marks_of_submission(state, name)
     yield from (_evidence(key, run) for key, run in fixed["evidence"].items() if run)
@@ -229,9 +270,12 @@ def _evidence(key: str, run: Json) -> str:
 
 def _short_notice(state: State, name: str, warning: str | None) -> str:
     """For a workflow whose notices list no files."""
-    ways = f"run `phasegate approve {name}` or `phasegate review` in a terminal"
-    if AUDIENCE.can_type(state["workflow"]):
-        ways = f"type /phasegate:approve {name} or /phasegate:reject {name} WHY here, or {ways}"
+    ways = f"run `{approve_command(state, name)}` or `phasegate review` in a terminal"
+    typing = f"type /phasegate:approve {name} or /phasegate:reject {name} WHY here"
+    if not AUDIENCE.takes_terminal(state["workflow"]):
+        ways = typing
+    elif AUDIENCE.can_type(state["workflow"]):
+        ways = f"{typing}, or {ways}"
     more = [*_standing(state, name), *filter(None, [warning]), *if_approved(state, name)]
     return ("\n" if more else " ").join(
         [_headline(name), *more, _special_ways(state, name) or f"To answer, {ways}."]
@@ -250,8 +294,8 @@ def _standing(state: State, name: str) -> list[str]:
 def _ways(state: State, name: str) -> str:
     if said := _special_ways(state, name):
         return said
-    if not AUDIENCE.can_type(state["workflow"]):
-        return f"To answer, run `phasegate approve {name}` or `phasegate review` in a terminal."
+    if not (command := approve_command(state, name, in_terminal=False)).startswith("/"):
+        return f"To answer, run `{command}` or `phasegate review` in a terminal."
     which = f" {name}" if len(waiting(state)) > 1 else ""
     return (
         f"Type /phasegate:approve{which} or /phasegate:reject{which} WHY. /phasegate:review shows the change."
@@ -301,15 +345,57 @@ def of_breaches(project: Project, state: State, chat: str) -> str:
 def nothing_waits(state: State) -> str:
     if name := next((name for name in state["checkpoints"] if conflict_in(state, name)), None):
         return held_back(state, name) or ""
-    step = next_sentence(state).removeprefix("Next: ").replace("your turn", "its turn")
-    return f"phasegate: Nothing is waiting for your review. Ask the agent to {step}"
+    step = next_for_human(state).removeprefix("Next: ")
+    return f"phasegate: Nothing is waiting for your review. {step[0].upper()}{step[1:]}"
+
+
+def is_overridable(state: State, name: str) -> bool:
+    """Whether its tests or its checks are all that keep it from being submitted."""
+    why = state.get("unready", {}).get(name, "")
+    return why == "evidence" or why.startswith(check_messages.HELD)
+
+
+def is_up_to_the_agent(state: State, name: str) -> bool:
+    """Whether only a step of its own keeps this from being submitted. A test that fails may be no fault of its."""
+    why = state.get("unready", {}).get(name, "")
+    if why == "evidence":
+        return {"failed", "passed"}.isdisjoint(evidence_rules.objections(state, name).values())
+    held = check_messages.held_by(state, name)
+    return bool(conflict_in(state, name) or (held and not held.startswith("stop")))
+
+
+def sent_back(state: State, name: str) -> str:
+    return (
+        f"phasegate: {name} is not submitted yet, so the human has nothing to review.\n{next_sentence(state, name)}\n"
+        "If you stopped for an answer from the human, or cannot do this, say so and end your turn."
+    )
+
+
+def overview(state: State) -> str:
+    """`status`, for the chat."""
+    session = state["session"]
+    lines = [f'phasegate: "{one_line(session["target"])}"' if session else "phasegate: No session is open."]
+    for name in state["checkpoints"] if session else ():
+        lines.append(checkpoint_line(state, name))
+        lines += [
+            f"    {_evidence(key, run)}" for key, run in evidence_rules.summaries(state, name).items() if run
+        ]
+    gates = state["workflow"]["gates"]
+    lines.append(
+        ", ".join(f"{each['action']} gate {'open' if is_open(state, each) else 'shut'}" for each in gates)
+    )
+    hints = [stays_open(state), resume_hint(state, "you"), parked_hint(state), *marks_for_reviewer(state, ())]
+    return "\n".join(filter(None, [*lines, *hints]))
 
 
 def held_back(state: State, name: str) -> str | None:
     """Why work that was done is not submitted."""
     why = state.get("unready", {}).get(name, "")
     if why == "evidence":
-        return f"phasegate: {name} is not submitted yet. Tell the agent: {' '.join(objections(state, name))}"
+        said = for_a_human(" ".join(objections(state, name)))
+        return f"phasegate: {name} is not submitted yet. Tell the agent: {said}"
+    if why.startswith(MISPLACED):
+        return f"phasegate: {misplaced_in(state)}"
     if why == "conflict" and state.get("unmerged"):
         return f"phasegate: {name} is not submitted, as git still lists {listed(state['unmerged'])} as in conflict."
     if why == "link":
@@ -333,7 +419,7 @@ def left_open(state: State) -> str | None:
     if skipped and _has_no_work(state):
         return (
             f"phasegate: {listed(skipped)} is skipped and nothing has changed, so the write gate is still open."
-            " If the task is over, have the agent run `phasegate abandon`."
+            f" If the task is over, {AUDIENCE.way(state['workflow'], 'abandon')}."
         )
     return None
 

@@ -66,6 +66,12 @@ def own_files(workflow: Workflow, name: str) -> Callable[[str], bool]:
     return matcher(workflow, workflow["checkpoints"][name]["covers"][:1])
 
 
+def is_work(workflow: Workflow, paths: Iterable[str]) -> bool:
+    """Whether a checkpoint covers any of these."""
+    lists = (patterns for each in workflow["checkpoints"].values() for patterns in each["covers"])
+    return any(map(matcher(workflow, lists), paths))
+
+
 def gated(workflow: Workflow, action: str, needs: str | None = None) -> list[list[Pattern]]:
     """The pattern lists of the gates on `action`: all of them, or those that need one checkpoint."""
     return [g["patterns"] for g in workflow["gates"] if g["action"] == action and needs in (None, g["needs"])]

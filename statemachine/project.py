@@ -28,13 +28,14 @@ from phasegate.statemachine.home import (
     workflow_file,
 )
 from phasegate.statemachine.patterns import WORKFLOW_FILE
-from phasegate.statemachine.sessions import ending, parking
+from phasegate.statemachine.sessions import ending, parking, plans
 from phasegate.statemachine.shapes import Finding, Json, State, Workflow
 from phasegate.statemachine.state import SYSTEM, can_end_by_itself, declined
 from phasegate.statemachine.store import journal as store_journal
 from phasegate.statemachine.store import location, records, server_log
 from phasegate.statemachine.store.journal import Journal, Transaction
 from phasegate.statemachine.store.location import Repository
+from phasegate.statemachine.submissions import chats, notify
 from phasegate.statemachine.submissions.drift import observe, observe_write_gates
 from phasegate.statemachine.text import AUDIENCE
 from phasegate.statemachine.workflow import file
@@ -73,6 +74,7 @@ class Project:
         self.home = home
         self.root = home.root
         self.companion = companion
+        self.chat: str | None = None  # the one that calls, where that is known
         self.notices: list[str] = []  # for whoever is calling, about things that they did not ask for
         self.last_state: State | None = None  # as the latest transaction left it
 
@@ -172,7 +174,9 @@ class Project:
             requests.follow_revocations(tx, checkout)
             tx.afterwards.append(lambda: self.home.local.put(REVOKED_NOTE, revoked))
         has_input = self.companion.has_input(tx.state)
-        if not (has_input or tx.state["log"] is None or (may_end and due.may_end(self.home, tx.state))):
+        if not (
+            has_input or tx.state["log"] is None or (may_end and due.may_end(self.home, tx.state, self.chat))
+        ):
             return
         if tx.state["log"] is None and is_initialised(self.root):
             adopt_the_file(tx, checkout)
@@ -181,10 +185,9 @@ class Project:
         if tx.entries:
             observe_write_gates(tx, checkout)  # fills the match cache, which spares other hooks the work
         if may_end and can_end_by_itself(tx.state):
-            with suppress(
-                OutOfTimeError
-            ):  # it can end later, and the call may be the one that removes the file
-                _end_if_committed(tx, checkout)
+            # It can end later, and the call may be the one that removes the file.
+            with suppress(OutOfTimeError):
+                _end_if_committed(tx, checkout, chats.is_author(self.home, tx.state, self.chat))
 
     def _checkout(self, tx: Transaction) -> Checkout:
         return Checkout(self.home, lambda: tx.state, lambda: sources.Ledgers(tx, self.home))
@@ -199,6 +202,8 @@ class Project:
     def _finish(self, tx: Transaction, *first: Callable[[], None]) -> None:
         self.notices += tx.notices
         self.last_state = tx.state
+        if any(event["type"] == "breach.detected" for event, _ in tx.entries):
+            tx.afterwards.append(lambda: notify.of_breaches(self.home, tx.state))
         for step in (*first, *tx.afterwards):
             try:
                 step()
@@ -241,18 +246,20 @@ def adopt_the_file(tx: Transaction, checkout: Checkout, stand_in: Json | None = 
         tx.afterwards.append(lambda: disk.write(home.path(INITIALISED), b""))
 
 
-def _end_if_committed(tx: Transaction, checkout: Checkout) -> None:
+def _end_if_committed(tx: Transaction, checkout: Checkout, is_author: bool) -> None:
+    """For the chat that does the work, the session stays open while its plan has steps left."""
     tree = checkout.tree
     if not ending.is_all_committed(tree, tx.state):
-        holding = ending.must_be_committed(tree, tx.state) if tree.head else []
-    elif not (holding := [path for drift in observe(tx, checkout).values() for path in drift]):
+        holding = ending.must_be_committed(tree, tx.state)[:1] if tree.head else []
+    elif is_author and plans.steps_left(tree, tx.state):
+        holding = plans.documents(tx.state)
+    elif not (holding := [path for drift in observe(tx, checkout).values() for path in drift][:1]):
         requests.execute(
             tx, checkout, {"action": "finish", "actor": SYSTEM, "reason": "approved and committed"}
         )
         return
-    due.note_still_open(
-        checkout.home, tx.state, tree.head, ending.files_to_watch(tree, holding[0]) if holding else []
-    )
+    files = [each for path in holding for each in ending.files_to_watch(tree, path)]
+    due.note_still_open(checkout.home, tx.state, tree.head, files, is_author)
 
 
 # Whether the workflow file is what is in force.

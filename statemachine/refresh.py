@@ -5,13 +5,14 @@ from __future__ import annotations
 import os
 from functools import partial
 
+from phasegate.statemachine import shelf
 from phasegate.statemachine.breaches import scan
 from phasegate.statemachine.checkout import Checkout
 from phasegate.statemachine.git import head, submodules
 from phasegate.statemachine.modes import tag_of
 from phasegate.statemachine.patterns import RECORDS
 from phasegate.statemachine.reviewers.rules import panels_up_to
-from phasegate.statemachine.sessions import ending
+from phasegate.statemachine.sessions import ending, plans
 from phasegate.statemachine.sessions.branches import Branches
 from phasegate.statemachine.sessions.untouched import omit_the_rest
 from phasegate.statemachine.shapes import Json, State
@@ -23,12 +24,13 @@ from phasegate.statemachine.state import (
     is_auto,
     is_omissible,
     lendable,
+    waiting,
     write_needs,
 )
 from phasegate.statemachine.store import records
 from phasegate.statemachine.store.journal import Transaction
 from phasegate.statemachine.submissions import conflicts, manifests
-from phasegate.statemachine.submissions.drift import observe
+from phasegate.statemachine.submissions.drift import drop_undone, observe
 from phasegate.statemachine.submissions.rules import last_omissible
 
 
@@ -38,6 +40,7 @@ def refresh(tx: Transaction, checkout: Checkout | None) -> State:
         return tx.state
     checkout.tree.catch_up()
     observe(tx, checkout)
+    drop_undone(tx, checkout)
     if last_omissible(tx.state):  # as after an approval from another machine
         omit_the_rest(tx, checkout)
     scan.scan(tx, checkout)
@@ -69,6 +72,8 @@ def for_display(checkout: Checkout | None, state: State) -> State:
     tree, state = checkout.tree, with_branch_state(checkout, state)
     if state["session"] and any(is_omissible(state["workflow"], name) for name in state["checkpoints"]):
         state = {**state, "touched": manifests.touched(tree, state)}
+    if (all_approved(state) or waiting(state)) and (steps := plans.steps_left(tree, state)):
+        state = {**state, "steps": steps}
     if not (all_approved(state) or _has_just_finished(state) or has_just_revoked(state)):
         return state
     files, inner = submodules.commits_for(tree, ending.to_commit(tree, state))
@@ -96,10 +101,15 @@ def with_branch_state(checkout: Checkout, state: State) -> State:
         state["gone"] = gone
     if not state["session"] and any(each["finished"] for each in state["shelf"].values()):
         found = Branches(checkout.tree).resumable(state)
-        has_quorum = any(each.needed > 1 for each in panels_up_to(state["workflow"], write_needs(state)))
-        if "id" in found and not has_quorum:
+        if "id" in found and may_resume_alone(state):
             state["resumable"] = found["id"]
+            state["earlier"] = state["shelf"][found["id"]]["session"]["target"]
+            state["steps"] = plans.steps_left(checkout.tree, shelf.as_if_open(state, found["id"]))
     return state
+
+
+def may_resume_alone(state: State) -> bool:
+    return all(each.needed == 1 for each in panels_up_to(state["workflow"], write_needs(state)))
 
 
 def _has_just_finished(state: State) -> bool:

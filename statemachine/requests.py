@@ -34,10 +34,9 @@ from phasegate.statemachine.state import APPROVED, REFUSED, RETURNS, REVOKED, SY
 from phasegate.statemachine.steps import steps_of, successors
 from phasegate.statemachine.store.journal import Transaction
 from phasegate.statemachine.store.provenance import OCCASIONS, note_claims
-from phasegate.statemachine.submissions import comments, conflicts
+from phasegate.statemachine.submissions import comments, conflicts, notify
 from phasegate.statemachine.submissions.drift import observe, take_in_gone
 from phasegate.statemachine.submissions.messages import conflict_text, unwatched_links
-from phasegate.statemachine.submissions.notify import notify
 
 
 class _Refused(Exception):
@@ -263,7 +262,7 @@ def _follow_up(tx: Transaction, checkout: Checkout | None, before: State, events
     if any(each["amendment"] for state in (before, tx.state) for each in state["checkpoints"].values()):
         refresh_evidence(tx, checkout)  # what is said of the later checkpoints takes in their tests
     if last["type"] == REQUESTS["submit"].event:
-        tx.afterwards.append(partial(notify, checkout.home.root, tx.state, last))
+        tx.afterwards.append(partial(notify.of_submission, checkout.home, tx.state, last))
     if last["data"].get("outcome") == "abandoned" and before["session"]:
         history = tx.changes_after(before["session"]["seq"] - 1)
         if kept := undo.keep_leftovers(checkout, before, history):

@@ -179,6 +179,9 @@ class Checkpoint(TypedDict):
     rejected: str | None  # the fingerprint of the manifest that was last rejected
     skipped: bool  # that is how it came to be approved
     amendment: Amendment | None
+    former: NotRequired[
+        Former | None
+    ]  # of work that has changed since its approval, with nothing resting on it
     # A human reopened its approval: `by`, `reason`, and the `manifest`'s digest.
     taken_back: NotRequired[Json | None]
     approvals: list[str]  # the ids of those that it has had in this session, and that have not lapsed
@@ -308,6 +311,8 @@ class State(TypedDict):
     consent: NotRequired[list[Consent]]  # the answers that put this workflow in place of one with a quorum
     # Only in a state that is about to be shown, once every checkpoint is approved or has finished:
     resumable: NotRequired[str]  # the finished session that `resume` would take up
+    earlier: NotRequired[str]  # the target of that session, or of the record that `resume` would go on from
+    steps: NotRequired[list[str]]  # the open boxes of a plan that has some ticked
     touched: NotRequired[list[str]]  # or under `skip: untouched`: those whose files have changed
     under_way: NotRequired[str]  # `rebase` or `merge`, where git has stopped in the middle of one
     unmerged: NotRequired[list[str]]  # the files that git lists as in conflict
@@ -372,6 +377,7 @@ class Facts(TypedDict, total=False):
     unadopted: bool  # the workflow file is not what is in force
     events: list[Json]  # those that break the rules, to be set aside
     unfit: str  # why there is nothing to resume
+    is_drafting: bool  # the chat that writes has a plan of its own, which nobody has approved
 
 
 class GateDecision(TypedDict):

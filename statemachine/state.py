@@ -14,6 +14,7 @@ if TYPE_CHECKING:
         Checkpoint,
         EvidenceSpec,
         Facts,
+        Former,
         Gate,
         Json,
         Loan,
@@ -332,6 +333,28 @@ def approved_manifest(state: State, name: str) -> Manifest:
     checkpoint = state["checkpoints"][name]
     approved = checkpoint["status"] == APPROVED and not checkpoint["skipped"] and checkpoint["submission"]
     return approved["manifest"] if approved else {}
+
+
+def approved_files(state: State, name: str) -> list[str]:
+    """Those of its manifest or, if its approval is borrowed, those that the loan names."""
+    loan = state["checkpoints"][name].get("borrowed")
+    return list(
+        loan["files"]
+        if loan and not state["checkpoints"][name]["skipped"]
+        else approved_manifest(state, name)
+    )
+
+
+def former_of(checkpoint: Checkpoint) -> Former | None:
+    """The approval that comes back if the change since then is undone."""
+    return checkpoint["amendment"]["former"] if checkpoint["amendment"] else checkpoint.get("former")
+
+
+def only_borrows(state: State) -> bool:
+    """Whether the session has borrowed an approval, and has had none of its own, nor a submission."""
+    checkpoints = state["checkpoints"].values()
+    has_its_own = any(each["approvals"] or each["status"] == PENDING for each in checkpoints)
+    return any(each.get("borrowed") for each in checkpoints) and not has_its_own
 
 
 def pushable(state: State, name: str) -> Manifest:

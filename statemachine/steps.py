@@ -5,7 +5,7 @@ from __future__ import annotations
 from phasegate.statemachine.checkout import Checkout
 from phasegate.statemachine.facts import gather
 from phasegate.statemachine.git.tree import Tree
-from phasegate.statemachine.sessions import beginning, naming
+from phasegate.statemachine.sessions import beginning, naming, plans
 from phasegate.statemachine.shapes import Manifest, Request, State
 from phasegate.statemachine.state import (
     APPROVED,
@@ -47,7 +47,7 @@ def steps_of(
         paths = [path for path in state["breaches"] if path in approved]
         return [request, *_accepting(state, {"action": "accept", "actor": actor, "paths": paths})]
     if checkpoint and checkpoint["drift"]:
-        if action in ("submit", "skip"):
+        if action in ("submit", "skip") or (action == "override" and checkpoint["status"] == APPROVED):
             return [_reopening(state, request), request]
         if action == "approve" and as_shown is not None and checkpoint["status"] == PENDING:
             return _approving_as_edited(state, request)
@@ -99,7 +99,7 @@ def _with_implied(tree: Tree, state: State, request: Request) -> list[Request]:
 
 
 def _target(tree: Tree, state: State, request: Request) -> str:
-    reason = " ".join((request.get("reason") or "").split())[: beginning.MOST_TITLE]
+    reason = " ".join((request.get("reason") or "").split())[: plans.MOST_TITLE]
     if reason and request["action"] == "skip":
         return reason
     return beginning.target_for(tree, beginning.new_work(tree, state, request["checkpoint"]))

@@ -53,12 +53,29 @@ def did_you_mean(word: str, known: Collection[str]) -> str:
     return f"Choose from: {', '.join(known)}."
 
 
+def for_a_human(advice: str) -> str:
+    """What the agent is told to do, as the human would tell it to."""
+    advice = re.sub(r"(?:stop, and )?ask (?:the|a) human to", "wait for you to", advice)
+    return advice.replace("your turn", "its turn").replace("the human can", "you can")
+
+
+_SLASH_COMMANDS = {
+    **{
+        name: name
+        for name in ("approve", "reject", "override", "revoke", "accept", "undo", "finish", "review")
+    },
+    **{"abandon": "drop", "resume": "resume TASK", "skip": "small TASK"},
+}
+_IN_ANY_TERMINAL = ("reject", "revoke", "undo", "finish", "abandon")
+
+
 class Audience:
     """What the client that a message goes to can do, so that no message names a way which is not there."""
 
     def __init__(self) -> None:
         self.has_chat = True  # it proves that a human typed, or answered its plan dialog, and wakes its agent
         self.shows_exit_codes = True  # to its hooks
+        self.own_tree = ""  # how its agent gets a working tree of its own, if it can by itself
         self.client: str | None = None  # as people know it, if it is certain to be the one that calls
         self.may_review: Callable[[], bool] | None = None  # asks the server, if the log is on one
 
@@ -73,6 +90,29 @@ class Audience:
     def can_type(self, workflow: Workflow) -> bool:
         """Whether the human can answer in this chat."""
         return self.has_chat and "chat" in workflow["approvals"] and not self.is_read_only
+
+    def takes_terminal(self, workflow: Workflow) -> bool:
+        return not {"terminal", "signed"}.isdisjoint(workflow["approvals"])
+
+    def command(self, workflow: Workflow, words: str, in_terminal: bool = False) -> str:
+        """A human's command, given as for a terminal, in a channel that takes it: their own, if that does."""
+        action, _, rest = words.partition(" ")
+        is_free = action in _IN_ANY_TERMINAL
+        must_type = not (is_free or self.takes_terminal(workflow)) and "chat" in workflow["approvals"]
+        if action in _SLASH_COMMANDS and (must_type or (self.can_type(workflow) and not in_terminal)):
+            rest = "" if " " in _SLASH_COMMANDS[action] else re.sub("-m |--all", "", rest)
+            return f"/phasegate:{_SLASH_COMMANDS[action]} {rest}".rstrip()
+        needs_key = (
+            not is_free and "signed" in workflow["approvals"] and "terminal" not in workflow["approvals"]
+        )
+        return f"phasegate {words}{' --key FILE' * needs_key}"
+
+    def way(self, workflow: Workflow, words: str, in_terminal: bool = False) -> str:
+        return to_use(self.command(workflow, words, in_terminal))
+
+
+def to_use(command: str) -> str:
+    return f"type {command}" if command.startswith("/") else f"run `{command}`"
 
 
 AUDIENCE = Audience()

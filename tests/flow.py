@@ -39,8 +39,11 @@ class Flow(Repo):
         return after if after.json else before
 
     def stops(self, **more):
-        """What the human is told as the turn ends."""
-        reply = self.attended(self.payload("Stop", stop_hook_active=False, **more))
+        """What the human is told as the turn ends. An agent that is sent back does nothing more."""
+        reply = self.attended(self.payload("Stop", **{"stop_hook_active": False, **more}))
+        if reply.json.get("decision") == "block":
+            reply = self.attended(self.payload("Stop", **{**more, "stop_hook_active": True}))
+        assert "your turn" not in reply.json.get("systemMessage", "")
         assert reply.json.keys() <= {"systemMessage"}
         return reply.json.get("systemMessage", "")
 

@@ -36,6 +36,7 @@ class Host:
     own_folders: tuple[str, ...] = ()  # below that, those that are phasegate's
     note_folders: tuple[str, ...] = ()  # and those where it keeps Markdown notes of its own
     worktree_folder = ""  # where it makes worktrees for its agents, in a repository's first tree
+    own_tree = ""  # how its agent gets one
     worktree_mark = ""  # a file that it leaves in the git folder of each
     shipped: Mapping[str, str] = {}  # what `init` puts there, from `phasegate/setup/`
     settings_files: tuple[str, ...] = ()
@@ -81,6 +82,10 @@ class Host:
     def evasion(self, program: str, arguments: list[str], text: str) -> str | None:
         """What is wrong, if a command starts this host so that it would act as the human or run ungated."""
         return None
+
+    def makes_worktrees_elsewhere(self, call: Call) -> bool:
+        """Whether the user has it make its worktrees in another way, so that they bear no mark."""
+        return False
 
     def is_used_in(self, root: str) -> bool:
         return bool(self.folder) and os.path.isdir(os.path.join(root, self.folder))

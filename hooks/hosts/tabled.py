@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from phasegate.events.event import Actor, digest, encode
 from phasegate.hooks import patches
-from phasegate.hooks.call import AFTER, BEFORE, OTHER, PROMPT, START, Call, Outcome, Reply
+from phasegate.hooks.call import AFTER, BEFORE, OTHER, PROMPT, START, TURN_END, Call, Outcome, Reply
 from phasegate.hooks.changes import Change, Edit
 from phasegate.hooks.hosts import unknown
 from phasegate.hooks.hosts.host import EVENT_KEY, Host, PayloadError
@@ -46,6 +46,10 @@ class Tabled(Host):
         """The lines of a reply. An allowed call gets no decision: "allow" would skip the user's own prompt."""
         raise NotImplementedError
 
+    def going_on(self, reason: str) -> Json:
+        """The reply to the end of a turn that sends the agent back."""
+        return {"decision": "block", "reason": reason}
+
     def outcome(self, payload: Json) -> Outcome:
         raise NotImplementedError
 
@@ -74,6 +78,7 @@ class Tabled(Host):
         moment = self._known_moment(event)
         call = Call(moment or OTHER, cwd, actor)
         call.host, call.event, call.delivery = self.name, event, digest(text.strip())
+        call.is_continued = bool(payload.get("stop_hook_active") or payload.get("loop_count"))
         if not moment:
             call.unknown = unknown.objection(event, payload, is_known_event=False)
         elif moment != OTHER:
@@ -85,6 +90,8 @@ class Tabled(Host):
         for_agent, for_human = visible("\n\n".join(reply.for_agent)), visible("\n".join(reply.for_human))
         denial = reply.denial and "\n\n".join(filter(None, [visible(reply.denial), for_agent]))
         moment = self._known_moment(event)
+        if denial and moment == TURN_END:
+            return json.dumps(self.going_on(denial)), 0
         if denial or moment not in (BEFORE, AFTER, START, PROMPT):
             for_agent = ""
         lines = self.output(event if moment else next(iter(self.moments)), denial, for_agent, for_human)

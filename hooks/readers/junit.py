@@ -6,6 +6,7 @@ import contextlib
 import os
 import re
 import time
+from collections import Counter
 from collections.abc import Iterator
 from xml.parsers import expat
 
@@ -25,6 +26,8 @@ from phasegate.statemachine.text import one_line
 MOST_BYTES = 64 * 2**20
 SECONDS = 2.0
 _FAILURES_NAMED = 50
+_EARLIER_TRIES = ("flakyFailure", "flakyError", "rerun")
+"""Within a case, as Surefire and nextest write a retry. Gradle and gotestsum list each try as a case."""
 _STAND_IN = (
     r'^$|^\[\w+ failed\]$|^(?:TestMain|Failure|initializationError)$|"(?:before|after) \w+" hook'
     r"|Test suite failed to run|^\S+\.[cm]?[jt]sx?$"
@@ -72,8 +75,11 @@ def read(
     failed_parts = [part for run in earlier if run["verdict"] == "fail" for part in run["scope"]]
     tally = Tally({case for part in failed_parts for case in part["paths"]})
     fault = tally.read(files)
+    if runners.succeeded and not runners.failed:  # or else they may be two tests with one name
+        tally.forgive_retries()
     has_failed = tally.claimed_failures or runners.failed
     counts, size = tally.counts, sum(tally.counts.values()) - tally.stand_ins
+    counts = counts | ({"retried": tally.retried} if tally.retried else {})
     if fault and not has_failed:
         return inconclusive(fault)
     if fault:
@@ -112,6 +118,13 @@ class Tally:
         self.failed: list[str] = []
         self.wanted, self.passed = wanted, set[str]()
         self.stand_ins = 0
+        self.retried = 0  # the cases that passed, though not at the first try
+        self._is_flaky = False  # the case says so of itself
+        self._tries: Counter[str] = Counter()  # by case, this suite's failures that no pass has followed
+        self._mended: list[int] = []  # for each case that failed and then passed, how often it failed
+        self._claimed = self._flakes = (
+            0  # the most failures that a suite claims, and those within passing cases
+        )
         self.broken_fixtures = self.unloaded = False
         self._case, self._outcome, self._depth = "", "", 0
         self._attributes: dict[str, str] = {}  # of the case
@@ -128,6 +141,14 @@ class Tally:
                 which = f" {one_line(os.path.basename(file))}" if files[1:] else ""
                 return f"the report{which} cannot be read: {error}"
         return None
+
+    def forgive_retries(self) -> None:
+        """If every failure was followed by a pass of the same case, each such case counts once, as passed."""
+        failures = self.counts["failed"] + self.counts["errors"]
+        if failures == sum(self._mended) and self._claimed <= failures + self._flakes:
+            self.counts["failed"] = self.counts["errors"] = self.stand_ins = 0
+            self.claimed_failures = False
+            self.retried += len(self._mended)
 
     def _parse(self, path: str) -> None:
         def refuse_doctype(*_: object) -> None:
@@ -161,8 +182,15 @@ class Tally:
             self.claimed_failures |= tag != "skipped"
             self.broken_fixtures |= tag != "skipped" and _is_fixture(self._attributes, attributes)
             self.unloaded |= self._attributes.get("classname", "").endswith("._FailedTest")  # unittest's
+        elif tag in _EARLIER_TRIES:
+            self._is_flaky, self._flakes = True, self._flakes + 1
         elif tag.startswith("testsuite"):
-            self.claimed_failures |= any(attributes.get(key, "").strip("0") for key in ("failures", "errors"))
+            failures = [
+                each for key in ("failures", "errors") if (each := attributes.get(key, "")).strip("0")
+            ]
+            self.claimed_failures |= bool(failures)
+            self._claimed = max(self._claimed, sum(int(n) if n.isdecimal() else MOST_BYTES for n in failures))
+            self._tries.clear()
             claimed = attributes.get("tests", "")
             self._uncounted, self._timeless = -int(claimed) if claimed.isdecimal() else None, 0
 
@@ -170,7 +198,7 @@ class Tally:
         self._depth -= 1
         if tag == "testcase":
             self._end_case("skipped" if self._outcome == "todo" else self._outcome)
-            self._outcome = ""
+            self._outcome, self._is_flaky = "", False
         elif tag == "testsuite":
             # jest writes a todo as a case that passed in no time, and leaves it out of the suite's total.
             todo = max(0, min(self._uncounted or 0, self._timeless))
@@ -183,10 +211,13 @@ class Tally:
         if self._uncounted is not None:
             self._uncounted += 1
         if outcome == "passed":
+            self.retried += self._is_flaky
+            self._mended += filter(None, [self._tries.pop(self._case, 0)])
             self._timeless += self._attributes.get("time") == "0"
             if self._case in self.wanted:
                 self.passed.add(self._case)
         elif outcome != "skipped":
+            self._tries[self._case] += 1
             name = self._attributes.get("name", "")
             if self._attributes.get("classname") == "" or re.search(_STAND_IN, name):
                 self.stand_ins += 1

@@ -59,6 +59,7 @@ class Runners:
         code = _exit_code(ending) if code is None else code
         stopped = code in _CUT_SHORT or _pytest_stopped(ending, code)
         is_proved = ending.all_succeeded or (code == 0 and not (pinned and pinned.hides))
+        self.succeeded = is_proved  # by the exit code
         # A test may print anything. Against exit code 0, only the runner's last word is believed.
         summaries = re.findall(_SUMMARY, ending.text) if ending.is_own_text or not is_proved else []
         self.failed = bool(

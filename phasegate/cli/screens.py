@@ -52,8 +52,10 @@ def status_lines(status: Json) -> Iterator[Text]:
     if others := status.get("trees"):
         places = listed([f"{each['path']} on {_branch(each)}" for each in others], 3)
         yield line((f"  Other working trees: {places}. See `phasegate status --all`.", "dim"))
-    if status.get("resumable"):
-        yield line(("  For more work on this branch, with no new plan: phasegate resume", "dim"))
+    if left := status.get("steps_left"):
+        yield line((f"  Steps left in the plan: {listed(left, 3)}", "dim"))
+    if command := status.get("to_resume"):
+        yield line((f"  For more work on this branch, with no new plan: {command}", "dim"))
     if "proposal" in status:
         yield line((f"  {status['proposal']['summary']}", "cyan"))
     for notice in status.get("notices", ()):
@@ -167,7 +169,9 @@ def _files(status: Json) -> Iterator[Text]:
             )
     if status.get("left_out"):
         yield line(
-            ("  left out ", "cyan"), listed(status["left_out"], _MOST_FILES), ("  by a reviewer", "dim")
+            ("  left out ", "cyan"),
+            listed(status["left_out"], _MOST_FILES),
+            ("  as no part of this work", "dim"),
         )
 
 

@@ -8,8 +8,6 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-import markdown_it
-
 from phasegate.review.comments import Fetch
 from phasegate.statemachine.breaches.messages import marks_for_reviewer
 from phasegate.statemachine.evidence.rules import standing, summaries
@@ -18,11 +16,19 @@ from phasegate.statemachine.git.tree import Tree
 from phasegate.statemachine.modes import bare
 from phasegate.statemachine.patterns import MARKDOWN, has_judged_gate
 from phasegate.statemachine.project import Log, Project
+from phasegate.statemachine.sessions.plans import boxes
 from phasegate.statemachine.shapes import Json, Manifest, State
 from phasegate.statemachine.state import approved_manifest, marked
 from phasegate.statemachine.store import attachments
 from phasegate.statemachine.submissions import covered, rounds
-from phasegate.statemachine.submissions.messages import gate_name, in_history, of_files, skipped_in, unticked
+from phasegate.statemachine.submissions.messages import (
+    gate_name,
+    in_history,
+    of_files,
+    retried_in,
+    skipped_in,
+    unticked,
+)
 
 MOST_PLANS = 5
 _TEST = (
@@ -52,7 +58,7 @@ class Plan(NamedTuple):
 
 
 class Point(NamedTuple):
-    kind: str  # history, tests_deleted, tests_changed, tests_skipped, runs_skipped, outside, unticked or unplanned
+    kind: str  # history, tests_deleted, tests_changed, tests_skipped, runs_skipped, runs_retried, outside and so on
     text: str
     paths: list[str]
 
@@ -75,6 +81,8 @@ def context_of(
     for key, run in evidence.items():
         if skipped := (run["counts"] or {}).get("skipped"):
             points.append(Point("runs_skipped", skipped_in(key, skipped), []))
+        if retried := (run["counts"] or {}).get("retried"):
+            points.append(Point("runs_retried", retried_in(key, retried), []))
     points += _about_outside_changes(state, after)
     if _is_the_work(state, name):
         points += _about_plans(plans, after)
@@ -176,15 +184,9 @@ def _plans(log: Log, fetch: Fetch, state: State, name: str) -> list[Plan]:
         ticked = Tree(log.root).content(path) if may_be_ticked and isinstance(log, Project) else None
         if (content := ticked or contents.get(blob)) and diffs.is_text(content):
             text = "\n".join(diffs.lines_of(content))
-            plans.append(Plan(before, path, text, list(_unticked(text)) if ticked else []))
+            steps = [(box.line, box.words) for box in boxes(text) if box.mark == " "] if ticked else []
+            plans.append(Plan(before, path, text, steps))
     return plans
-
-
-def _unticked(text: str) -> Iterator[tuple[int, str]]:
-    tokens = markdown_it.MarkdownIt("commonmark").disable("inline").parse(text)
-    for item, words in zip(tokens, tokens[2:], strict=False):
-        if item.type == "list_item_open" and words.map and (step := re.match(r"\[ \]\s+(.*)", words.content)):
-            yield words.map[0] + 1, step[1]
 
 
 def not_named(plans: list[Plan], paths: Collection[str]) -> list[str]:

@@ -28,7 +28,14 @@ from phasegate.statemachine.project import Log, Project
 from phasegate.statemachine.reviewers.caller import user_name
 from phasegate.statemachine.reviewers.rules import is_an_approver, may_decide_alone, panel_of
 from phasegate.statemachine.shapes import Checkpoint, History, Json, Manifest, Request, Review, State
-from phasegate.statemachine.state import Refusal, begun_after, is_as_withdrawn, is_omissible, reviews_outside
+from phasegate.statemachine.state import (
+    IN_PROGRESS,
+    Refusal,
+    begun_after,
+    is_as_withdrawn,
+    is_omissible,
+    reviews_outside,
+)
 from phasegate.statemachine.store.journal import Transaction
 from phasegate.statemachine.submissions import rounds
 from phasegate.statemachine.submissions.comments import with_quotes
@@ -337,8 +344,12 @@ def prepare_sheet(
         last = _last_approved_by(reviewer, tx, name)
         approved, merges = _approved_changes(log, state, last, base) if last else ({}, {})
         known: Manifest = {}
-        for path, (old, new) in (seen.answered | approved).items():
-            is_left_out = path in state["left_out"] and path not in manifest
+        shown = seen.answered | approved
+        landed = rounds.on_the_trunk(
+            log, state, name, {p: shown[p][0] for p in shown.keys() - manifest.keys()}
+        )
+        for path, (old, new) in shown.items():
+            is_left_out = path in landed or (path in state["left_out"] and path not in manifest)
             if base.get(path, old) != old or old == new or is_left_out or (earlier and path in earlier.files):
                 continue
             known[path] = new
@@ -367,7 +378,8 @@ def to_confirm(
     log: Log, state: State, action: str, name: str, actor: Actor, full: bool
 ) -> ReviewSheet | None:
     """What to show before an approval or an override, unless that would be refused whatever it shows."""
-    status = state["checkpoints"][name]["status"]
+    checkpoint = state["checkpoints"][name]
+    status = IN_PROGRESS if action == "override" and checkpoint["drift"] else checkpoint["status"]
     if not (
         state["session"]
         and machine.destination(action, status)

@@ -114,7 +114,9 @@ def _message(log: Log, answered: Answered, files: list[Json]) -> str:
         return answered.said
     if action == "abandon":
         tree = Tree(log.root, answered.earlier["file_modes"])
-        return abandoned(answered.earlier, state, changes.already_pushed(tree, answered.earlier))
+        return abandoned(
+            answered.earlier, state, changes.already_pushed(tree, answered.earlier), in_terminal=True
+        )
     later = effect_on_later(answered.earlier, state, name, events)
     if action == "approve":
         later += after_approval(state, events)

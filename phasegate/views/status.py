@@ -13,7 +13,7 @@ from phasegate.statemachine.project import Project, workflow_difference
 from phasegate.statemachine.projects import roots_above
 from phasegate.statemachine.reviewers.messages import proposed, who_is_awaited
 from phasegate.statemachine.reviewers.rules import endorsements, panel_of, panels
-from phasegate.statemachine.sessions import auto, beginning
+from phasegate.statemachine.sessions import auto, beginning, continuing, naming
 from phasegate.statemachine.sessions.messages import why_lapsed
 from phasegate.statemachine.shapes import Answer, Endorsement, Json, Loan, Review, State
 from phasegate.statemachine.state import (
@@ -35,6 +35,7 @@ from phasegate.statemachine.state import (
 )
 from phasegate.statemachine.store.journal import Transaction
 from phasegate.statemachine.submissions import comments
+from phasegate.statemachine.text import AUDIENCE
 
 
 def current_status(project: Project) -> Json:
@@ -73,6 +74,8 @@ def status_of(state: State, root: str | None = None) -> Json:
         "previous": state["previous"],
         **({"parked": _parked(state)} if is_per_branch(state["workflow"]) or state["shelf"] else {}),
         **({"resumable": state["resumable"]} if "resumable" in state else {}),
+        **({"to_resume": AUDIENCE.command(state["workflow"], "resume", True)} if "earlier" in state else {}),
+        **({"steps_left": state["steps"]} if state.get("steps") else {}),
         "checkpoints": {name: _checkpoint(state, name) for name in state["checkpoints"]},
         **({"approval_notes": noted} if noted else {}),
         "gates": gates,
@@ -137,8 +140,11 @@ def tree_at(root: str) -> Json:
 
 def _refreshed(tx: Transaction, checkout: Checkout) -> State:
     if tx.state["shelf"] or (is_auto(tx.state) and beginning.may_start(checkout.tree, tx.state)):
-        return auto.catch_up(tx, checkout)
-    return refresh.refresh(tx, checkout)
+        state = auto.catch_up(tx, checkout)
+    else:
+        state = refresh.refresh(tx, checkout)
+    tx.notices += naming.misplaced(checkout.tree, state).values()
+    return state if state["session"] else continuing.with_hint(checkout, state)
 
 
 def _checkpoint(state: State, name: str) -> Json:

@@ -103,6 +103,13 @@ class Ledger:
     def first_revoked(self, ids: Iterable[str]) -> Revocation | None:
         return next(filter(None, map(self.revoked.get, ids)), None)
 
+    def rounds_of(self, record: str, name: str) -> list[str]:
+        """The ids of the approvals that a checkpoint stands on: its own, or those that it has borrowed."""
+        work = self.works[record]
+        while name in work["lent"]:
+            work = work["lent"][name]
+        return work["rounds"].get(name, [])
+
     def was_only_superseded(self, approval: Approval) -> bool:
         revocation = self.revocation(approval)
         return bool(revocation and revocation["is_supersession"])

@@ -25,6 +25,7 @@ from phasegate.statemachine.state import (
     REVOKED,
     SYSTEM,
     is_omitted,
+    on_loan,
     waiting,
 )
 
@@ -97,10 +98,13 @@ def reopening(checkout: Checkout, state: State) -> tuple[Request, Facts] | None:
 def of_earlier_rounds(checkout: Checkout, state: State, name: str) -> Facts:
     """A revocation of what this checkpoint stands on, or of what its review would leave out."""
     checkpoint, session = state["checkpoints"][name], state["session"]
-    if not (session and checkpoint["approvals"]) or is_omitted(checkpoint) or checkpoint.get("borrowed"):
+    has_grounds = checkpoint["approvals"] or checkpoint.get("borrowed")
+    if (
+        not (session and has_grounds) or is_omitted(checkpoint) or name in on_loan(state)
+    ):  # its lender follows it
         return {}
     ledger = checkout.tree.ledger()
-    said = ledger.first_revoked(ledger.works[session["id"]]["rounds"].get(name, ()))
+    said = ledger.first_revoked(ledger.rounds_of(session["id"], name))
     return {"revocation": {"by": said["by"]["name"], "reason": said["reason"]}} if said else {}
 
 

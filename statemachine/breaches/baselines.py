@@ -107,7 +107,7 @@ def differences(checkout: Checkout, state: State, needs: str, baseline: Baseline
         if path not in set_up
         and not _only_got_a_schema(tree, baseline, path)
         and not is_kept_by_a_client(path)
-        and not is_note(checkout.home.note_folders, workflow, path)
+        and not is_note(checkout.home, workflow, path)
     }
 
 

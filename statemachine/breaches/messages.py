@@ -33,18 +33,19 @@ def leave_alone(state: State) -> str:
     )
 
 
-def answers(state: State) -> str:
+def answers(state: State, in_terminal: bool = False) -> str:
     if AUDIENCE.is_read_only:
         return f"keep it or undo it in `{QUEUE}`, {OWN_ROLE}"
-    return f"keep it with {command_for(state, 'accept')}, or undo it with {command_for(state, 'undo')}"
+    accept, undo = (command_for(state, answer, in_terminal) for answer in ("accept", "undo"))
+    return f"keep it with {accept}, or undo it with {undo}"
 
 
-def command_for(state: State, answer: str) -> str:
+def command_for(state: State, answer: str, in_terminal: bool = False) -> str:
     """In the chat, where the human can answer there."""
     workflow = state["workflow"]
-    if workflow["approvals"] == ["chat"] or (tells_all_in_chat(workflow) and AUDIENCE.can_type(workflow)):
-        return f"/phasegate:{answer}"
-    return "`phasegate accept --all`" if answer == "accept" else f"`phasegate {answer}`"
+    in_terminal = in_terminal or (AUDIENCE.takes_terminal(workflow) and not tells_all_in_chat(workflow))
+    command = AUDIENCE.command(workflow, "accept --all" if answer == "accept" else answer, in_terminal)
+    return command if command.startswith("/") else f"`{command}`"
 
 
 def undo_preview(files: list[Undoing]) -> list[str]:
@@ -140,7 +141,7 @@ def left_out(paths: Collection[str]) -> str:
 
 
 def taken_in(paths: list[str]) -> str:
-    return f"a reviewer left {listed(paths)} out. As you change it, it comes back into review."
+    return f"{listed(paths)} was left out of this work. As you change it, it comes back into review."
 
 
 def left_out_copied(places: list[str]) -> str:
@@ -157,7 +158,7 @@ def pathspecs(paths: Sequence[str]) -> str:
 
 def not_to_commit(paths: list[str]) -> str:
     return (
-        f"BLOCKED: this commit carries {listed(paths)}, which a reviewer left out. Leave it on disk, and commit"
+        f"BLOCKED: this commit carries {listed(paths)}, which is left out of this work. Leave it on disk, and commit"
         f" without it: from the project's root, run `{unstage_command(paths)}` just before `git commit`, with no `-a`."
         " If the work needs it, edit it, which brings it back into review."
     )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from phasegate.statemachine.checks.rules import FAIL, MISSING, UNFINISHED, spec_of, suffices
 from phasegate.statemachine.shapes import Findings, State, Submission, Workflow
-from phasegate.statemachine.text import counted, listed, one_line, quoted, visible
+from phasegate.statemachine.text import AUDIENCE, counted, for_a_human, listed, one_line, quoted, visible
 
 MOST_LINES, MOST_CHARACTERS, MOST_FILES = 30, 2000, 5
 HELD = "check: "
@@ -74,9 +74,11 @@ def report(workflow: Workflow, found: Findings) -> str:
 
 
 def write_refused(workflow: Workflow, failures: Findings) -> str:
+    judges_all = any(own and "command" in spec_of(workflow, name) for name, own in failures.items())
+    old_faults = ", along with any fault that the file had before" if judges_all else ""
     return (
         f"BLOCKED: as this would leave it, {report(workflow, failures)}\n\n"
-        "Nothing was written. Mend that, along with any fault that the file had before, and write it again."
+        f"Nothing was written. Mend that{old_faults}, and write it again."
     )
 
 
@@ -112,9 +114,8 @@ def in_the_way(workflow: Workflow, name: str, found: Findings) -> str:
     elif any(said == OUT_OF_HOOK_TIME for _, said in findings):
         step = f"run {submit}, which gives the checks their full time"
     else:
-        step = (
-            f"stop, and ask a human to mend the check, or to run `phasegate override {quoted(name)} -m WHY`"
-        )
+        way = AUDIENCE.way(workflow, f"override {quoted(name)} -m WHY")
+        step = f"stop, and ask a human to mend the check, or to {way}"
     return f"{step}.\n{report(workflow, left)}"
 
 
@@ -126,7 +127,7 @@ def held_by(state: State, name: str) -> str | None:
 
 def held_back(name: str, why: str) -> str | None:
     """The same, for the human."""
-    said = f"phasegate: {name} is not submitted yet. Tell the agent: {why.removeprefix(HELD)}"
+    said = f"phasegate: {name} is not submitted yet. Tell the agent: {for_a_human(why.removeprefix(HELD))}"
     return said if why.startswith(HELD) else None
 
 

@@ -147,8 +147,8 @@ def written_since(tree: Tree, state: State, commit: str | None, time: float) -> 
     return {path: blob for path, blob in found.items() if blob != theirs.get(path)}
 
 
-def run(home: Home, jobs: list[Job]) -> dict[str, Finding]:
-    """By each job's key. Patterns come first, as they are quick."""
+def run(home: Home, jobs: list[Job], since: str | None = None) -> dict[str, Finding]:
+    """By each job's key. Patterns come first, as they are quick. They judge what is new `since` a commit, or HEAD."""
     found: dict[str, Finding] = {
         job.key: (NOT_A_FILE, "")
         for job in jobs
@@ -163,8 +163,7 @@ def run(home: Home, jobs: list[Job]) -> dict[str, Finding]:
             if altered := altered_scripts(home, group[0].scripts):
                 answers = [(ALTERED, messages.altered(altered))] * len(group)
             elif "forbid" in group[0].spec:
-                places = [[_place(home, job, scratch, copies=False)] for job in group]
-                answers = _search(group[0].spec["forbid"], places, _seconds(group[0].spec), scratch)
+                answers = _search_additions(home, group, scratch, since)
             else:
                 answers = list(_commands(home, group, scratch))
         found |= {job.key: answer for job, answer in zip(group, answers, strict=True)}
@@ -248,6 +247,24 @@ def _uncovered(tree: Tree, state: State) -> Manifest:
     found = written_since(tree, state, session["base"] if session else None, began)
     is_elsewhere = matcher(workflow, lists)
     return {path: blob for path, blob in found.items() if not is_elsewhere(path)}
+
+
+def _search_additions(home: Home, jobs: list[Job], scratch: str, since: str | None) -> list[Finding]:
+    """Few files match at all, so git is asked for the earlier versions of those alone."""
+    spec, places = jobs[0].spec, [[_place(home, job, scratch, copies=False)] for job in jobs]
+    found = _search(spec["forbid"], places, _seconds(spec), scratch)
+    if not (matching := [at for at, (verdict, _) in enumerate(found) if verdict == FAIL]):
+        return found
+    tree = Tree(home.root)
+    committed = tree.files_at(since or tree.head, [jobs[at].path for at in matching])
+    for at in matching:
+        if blob := committed.get(jobs[at].path):
+            places[at].append(os.path.join(scratch, blob))
+            disk.write(places[at][-1], tree.objects.content(blob))
+        if jobs[at].content is not None and _is_plain(present := home.path(jobs[at].path)):
+            places[at].append(present)
+    again = iter(_search(spec["forbid"], [places[at] for at in matching], _seconds(spec), scratch))
+    return [next(again) if verdict == FAIL else (verdict, said) for verdict, said in found]
 
 
 def _search_blobs(spec: Json, orders: list[list[str]], texts: dict[str, bytes]) -> list[Finding]:

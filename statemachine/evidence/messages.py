@@ -180,10 +180,9 @@ def _if_they_pass(state: State, name: str) -> str | None:
     """The way out, where tests that are expected to fail have passed."""
     if "passed" not in rules.objections(state, name).values():
         return None
-    if is_skippable(state["workflow"], name):
-        way = f"`phasegate skip {name} -m WHY`"
-    elif state["checkpoints"][name]["submission"]:
-        way = f"`phasegate reopen {name}` and `phasegate override {name} -m WHY`"
+    workflow = state["workflow"]
+    if is_skippable(workflow, name):
+        way = AUDIENCE.way(workflow, f"skip {name} -m WHY", in_terminal=True)
     else:
-        way = f"`phasegate override {name} -m WHY`"
-    return f"If they rightly pass, as the code is written already, ask the human to run {way}."
+        way = AUDIENCE.way(workflow, f"override {name} -m WHY", in_terminal=True)
+    return f"If they rightly pass, as the code is written already, ask the human to {way}."

@@ -124,10 +124,10 @@ def tree_made_at(root: str) -> float:
     return os.stat(os.path.join(git_dir(root) or "", "commondir")).st_mtime
 
 
-def hide_from_first(top: str) -> None:
+def hide_from_first(top: str, with_its_folder: bool) -> None:
     """A tree inside the first would be committed as a submodule by `git add -A` there."""
     first = main_tree(top)
-    if not (first and (folder := disk.relative(os.path.dirname(top), first))):
+    if not (first and (folder := disk.relative(os.path.dirname(top) if with_its_folder else top, first))):
         return
     path, rule = os.path.join(first, ".git", "info", "exclude"), os.fsencode(f"/{folder}/")
     if rule not in (text := disk.read(path) or b"").splitlines():

@@ -40,6 +40,7 @@ _MASKED = (
 _MASKED_IF_READ_ONLY = r"\..*|HEAD|config|hooks|objects|refs|\*.*"
 _FOR_PLUGINS = {".gitignore", "node_modules", "package.json", "package-lock.json", "bun.lock"}
 _SET_UP = "set-up.json"
+_PLAN_FILES, _MOST_PLAN_FILES = "plan-files.json", 50
 
 
 class ToolCaches:
@@ -109,11 +110,19 @@ def as_set_up(home: Home) -> set[str]:
     return {path for path, mark in (home.local.get(_SET_UP) or {}).items() if mark == _mark(home, path)}
 
 
-def is_note(folders: tuple[str, ...], workflow: Workflow, path: str) -> bool:
-    """Whether it is Markdown in one of these folders, which no write gate names by spelling the client's out."""
-    folder = path.endswith(".md") and next((each for each in folders if f"/{each}/" in f"/{path}"), None)
-    if not folder:
+def note_plan_file(home: Home, path: str) -> None:
+    """A client's plan mode is about to write this, in a folder that the user has chosen for that."""
+    known = home.local.get(_PLAN_FILES) or []
+    if path not in known and not os.path.lexists(home.path(path)):
+        home.local.put(_PLAN_FILES, [*known, path][-_MOST_PLAN_FILES:])
+
+
+def is_note(home: Home, workflow: Workflow, path: str) -> bool:
+    """Whether it is a client's own Markdown: such a plan, or in a folder of its own that no write gate spells out."""
+    if not path.endswith(".md"):
         return False
+    if not (folder := next((each for each in home.note_folders if f"/{each}/" in f"/{path}"), None)):
+        return path in (home.local.get(_PLAN_FILES) or ())
     found = (rule(patterns, path) for patterns in gated(workflow, "write"))
     return not any(each and folder.partition("/")[0] in each["text"].split("/") for each in found)
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from phasegate.statemachine.reviewers.rules import Panel, endorsements, panel_of, panels
+from phasegate.statemachine.reviewers.rules import Panel, endorsements, panel_of, panels, panels_up_to
 from phasegate.statemachine.shapes import Answer, Request, State, Workflow
 from phasegate.statemachine.state import Refusal, is_skippable, waiting
-from phasegate.statemachine.text import counted, listed, one_line, quoted
+from phasegate.statemachine.text import AUDIENCE, counted, listed, one_line, quoted
 
 MOST_NAMED = 12
 KEY_UNREACHABLE = ("no_agent", "not_loaded")
@@ -41,11 +41,19 @@ def waits_for(state: State, name: str) -> str:
     return f"{name} is waiting for review{by}"
 
 
-def approve_command(state: State, name: str) -> str:
+def approve_command(state: State, name: str, in_terminal: bool = True) -> str:
     """The command, with the option that it is refused without."""
-    panel = panel_of(state["workflow"], name)
-    key = " --key FILE" if panel and not panel.takes("login") else ""
-    return f"phasegate approve {name}{key}"
+    if not (panel := panel_of(state["workflow"], name)):
+        return AUDIENCE.command(state["workflow"], f"approve {name}", in_terminal)
+    return f"phasegate approve {name}{'' if panel.takes('login') else ' --key FILE'}"
+
+
+def way_to_override(state: State, name: str, in_terminal: bool = False) -> str | None:
+    """None where one person cannot."""
+    if not (asked := panels_up_to(state["workflow"], [name])):
+        return AUDIENCE.way(state["workflow"], f"override {name} -m WHY", in_terminal)
+    is_alone = all(each.needed == 1 for each in asked)
+    return f"run {_with_proof(asked, f'phasegate override {name} -m WHY')}" if is_alone else None
 
 
 def how_approvers_answer(state: State, name: str) -> str | None:
@@ -208,5 +216,7 @@ def instead_of_slash_command(state: State, typed: str) -> str:
         "undo": f"`{QUEUE}`, or `phasegate undo` in this working tree",
         "small": f"`phasegate skip {next(skippable, 'CHECKPOINT')} -m WHY` in this working tree",
         "resume": "`phasegate resume -m WHY` in this working tree",
+        "revoke": "`phasegate revoke -m WHY` in this working tree",
+        "override": "`phasegate override CHECKPOINT -m WHY` in this working tree",
     }[typed]
     return f"phasegate: Nothing was done. {ROLE_MAY_NOT_ANSWER} Run {way}, {OWN_ROLE}."

@@ -18,6 +18,7 @@ from phasegate.statemachine.git import head
 from phasegate.statemachine.refresh import refresh, refresh_evidence
 from phasegate.statemachine.requests import execute, follow_revocations
 from phasegate.statemachine.sessions import beginning, naming
+from phasegate.statemachine.sessions.messages import MISPLACED
 from phasegate.statemachine.sessions.parking import review_resolutions, update_shelf
 from phasegate.statemachine.sessions.untouched import omit_the_rest
 from phasegate.statemachine.shapes import GateDecision, Request, State
@@ -38,7 +39,7 @@ from phasegate.statemachine.state import (
 )
 from phasegate.statemachine.store.journal import Transaction
 from phasegate.statemachine.submissions import conflicts, manifests
-from phasegate.statemachine.submissions.drift import observe
+from phasegate.statemachine.submissions.drift import drop_undone, observe
 from phasegate.statemachine.submissions.messages import UNRESOLVED, conflict_text, unwatched_links
 from phasegate.statemachine.submissions.rules import has_approved_work, omissible
 
@@ -90,6 +91,7 @@ def submit_ready(
     if not is_auto(tx.state):
         return {}
     observe(tx, checkout)
+    drop_undone(tx, checkout)
     advance(tx, checkout)
     omit_the_rest(tx, checkout)
     unready = {}
@@ -99,7 +101,9 @@ def submit_ready(
                 unready[name] = why
             else:
                 execute(tx, checkout, {"action": "submit", "actor": SYSTEM, "checkpoint": name}, quietly=True)
-    return unready
+    return unready | {
+        name: MISPLACED + said for name, said in naming.misplaced(checkout.tree, tx.state).items()
+    }
 
 
 def submit_at_gate(tx: Transaction, checkout: Checkout, denial: GateDecision) -> dict[str, str]:

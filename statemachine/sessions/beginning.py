@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 from functools import partial
 
@@ -10,17 +9,14 @@ from phasegate.events.event import Event
 from phasegate.statemachine import shelf
 from phasegate.statemachine.checkout import Checkout
 from phasegate.statemachine.git.tree import Tree
-from phasegate.statemachine.masking import masked
-from phasegate.statemachine.patterns import MARKDOWN, named_checkpoints
-from phasegate.statemachine.sessions import branches
+from phasegate.statemachine.patterns import MARKDOWN, named_checkpoints, own_files
+from phasegate.statemachine.sessions import branches, plans
 from phasegate.statemachine.shapes import Manifest, State
 from phasegate.statemachine.state import approved_manifest, covers_files, is_auto, name_of, startable
 from phasegate.statemachine.store.journal import Transaction
 from phasegate.statemachine.submissions import chats, covered, manifests
 from phasegate.statemachine.submissions.covered import Covered, ignored
 from phasegate.statemachine.workflow.rules import name_in
-
-MOST_TITLE = 72
 
 
 def may_start(tree: Tree, state: State, since: str | None = None) -> bool:
@@ -73,22 +69,14 @@ def resting(tree: Tree, state: State) -> Manifest:
 
 def target_for(tree: Tree, paths: list[str]) -> str:
     """What to call the work on these files: its plan's title, or else its branch."""
-    plans = [path for path in paths if path.lower().endswith(MARKDOWN)]
-    if plans and (found := title(tree.content(plans[0], 4096).decode("utf-8-sig", "replace"))):
+    documents = [path for path in paths if path.lower().endswith(MARKDOWN)]
+    if documents and (found := plans.title(plans.text_of(tree, documents[0]))):
         return found
     stem = paths[0].rpartition("/")[2].partition(".")[0] if paths else ""
-    if plans and stem.lower() not in ("", "plan"):
+    if documents and stem.lower() not in ("", "plan"):
         return stem
     branch = tree.top and tree.git.line("symbolic-ref", "--short", "-q", "HEAD")
     return branch or stem or "work"
-
-
-def title(plan: str) -> str:
-    """The first heading, less a leading "Plan:". It is empty if that says nothing."""
-    heading = re.search(r"(?m)^ {0,3}#{1,6}[ \t]+(.*)", plan)
-    words = " ".join(heading[1].split()).rstrip("# ") if heading else ""
-    words = re.sub(r"(?i)^(?:implementation )?plan(?:$| ?[:–—] ?| - | for )", "", words)
-    return masked(words)[:MOST_TITLE].strip()
 
 
 def after_request(tx: Transaction, checkout: Checkout, before: State, events: list[Event]) -> None:
@@ -139,6 +127,8 @@ def _own_differing(tree: Tree, state: State, name: str, commit: str | None) -> M
     files = Covered(tree, state, name, [commit])
     then = tree.files_at(commit, files.suspects)
     now = {path: blob for path, blob in files.now(files.suspects).items() if blob != then.get(path)}
+    for path in filter(own_files(state["workflow"], name), state["left_out"]):
+        now.pop(path, None)  # it is work once the agent writes to it
     if tree.top:  # what git ignores is in no commit, so its absence from one is no sign of work
         for path in ignored(tree, sorted(files.links.paths & now.keys())):
             del now[path]

@@ -112,8 +112,8 @@ class Branches:
         parked = shelf.of_branch(state, self.current, finished=False)
         if parked and "resolving" in state["shelf"][parked]["session"]:
             return {"id": parked, "branch": self.current}
-        if not self.current or self.is_default(self.current):
-            return {"unfit": "default_branch"}
+        if not self.current:
+            return {"unfit": "no_branch"}
         name = shelf.of_branch(state, self.current, finished=True)
         if (
             not name
@@ -122,6 +122,14 @@ class Branches:
         ):
             return {"unfit": "not_resumable"}
         return {"id": name, "branch": self.current}
+
+    def has_own_work(self, session: Session) -> bool:
+        """Whether HEAD's record of this session is of work that was done on this trunk, or that no trunk has yet."""
+        if self.is_default(self.current):
+            return session.get("branch") == self.current
+        record, tree = record_path(session["id"]), self.tree
+        trunks = [tree.upstream, *(tip for name, tip in self._tips.items() if self.is_default(name))]
+        return all(tree.files_at(each, [record]) != tree.files_at(tree.head, [record]) for each in trunks)
 
     def holds_record(self, name: str) -> bool:
         return bool(self.tree.files_at(self.tree.head, [record_path(name)]))

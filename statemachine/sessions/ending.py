@@ -8,7 +8,7 @@ from phasegate.statemachine import disk
 from phasegate.statemachine.git.ignores import leaves_out_records
 from phasegate.statemachine.git.run import RAW, raw_diff
 from phasegate.statemachine.git.tree import Tree
-from phasegate.statemachine.patterns import RECORDS, matcher, record_path, under
+from phasegate.statemachine.patterns import RECORDS, has_judged_gate, matcher, record_path, under
 from phasegate.statemachine.shapes import Manifest, State
 from phasegate.statemachine.state import approved_manifest
 from phasegate.statemachine.submissions import manifests
@@ -49,6 +49,19 @@ def is_all_committed(tree: Tree, state: State) -> bool:
 def must_be_committed(tree: Tree, state: State) -> list[str]:
     optional = manifests.may_be_left_out(state)
     return [path for path in manifests.uncommitted(tree, state) if path not in optional]
+
+
+def committed_approved(tree: Tree, state: State) -> list[str]:
+    """The files that HEAD holds as this session approved them for a commit or a push, in any round."""
+    work = tree.ledger().works.get(state["session"]["id"]) if state["session"] else None
+    found = (
+        [each for each in work["approvals"] if has_judged_gate(state["workflow"], each["checkpoint"])]
+        if work
+        else []
+    )
+    approved = {(path, after) for each in found for path, (_, after) in each["files"].items()}
+    committed = tree.files_at(tree.head, {path for path, _ in approved})
+    return sorted({path for path, blob in approved if committed.get(path) == blob})
 
 
 def files_to_watch(tree: Tree, path: str) -> list[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import filecmp
 import os
 from collections.abc import Callable
 from datetime import datetime
@@ -11,9 +12,10 @@ from phasegate.events.event import digest, encode, new_id, parse
 from phasegate.statemachine import disk
 from phasegate.statemachine.checkout import Checkout
 from phasegate.statemachine.git import head
+from phasegate.statemachine.git.litter import is_kept_by_a_client
 from phasegate.statemachine.git.tree import Tree
 from phasegate.statemachine.home import CONVERSATION, LENDER, WORKFLOW_COPY, Home
-from phasegate.statemachine.patterns import named_checkpoints
+from phasegate.statemachine.patterns import named_checkpoints, pattern
 from phasegate.statemachine.project import Companion, Project, T, Work, adopt_the_file
 from phasegate.statemachine.requests import execute
 from phasegate.statemachine.sessions import beginning
@@ -23,8 +25,8 @@ from phasegate.statemachine.shapes import Manifest, Request, State
 from phasegate.statemachine.state import SYSTEM, holds, is_per_branch, lendable, name_of, waiting
 from phasegate.statemachine.store import location, records, server_log
 from phasegate.statemachine.store.journal import Transaction
-from phasegate.statemachine.submissions import manifests
-from phasegate.statemachine.submissions.drift import observe_write_gates
+from phasegate.statemachine.submissions import chats, manifests
+from phasegate.statemachine.submissions.drift import leave_out, observe_write_gates
 from phasegate.statemachine.workflow.rules import under_name
 
 _REPORTED = "reported.json"
@@ -93,19 +95,46 @@ class Borrower(Project):
         return checkout
 
 
-def choose_lender(home: Home, parents: list[Project]) -> None:
-    """Once for each worktree: the first of these in whose open session it was made, if any."""
-    for parent in parents if _is_unused(home) else ():
+def choose_lender(home: Home, parents: list[Project], chat: str | None) -> None:
+    """Once for each worktree: the first of these in whose open session it was made, if any.
+
+    A chat that has drafted another plan there has come for work of its own.
+    """
+    for parent in parents if is_unused(home) else ():
         state = parent.transact(lambda tx, checkout: tx.state)
         session = state["session"]
         if not (session and "branch" in session and is_per_branch(state["workflow"])):
             continue
+        if chats.drafts_of(parent.home, state, chat):
+            break
         if datetime.fromisoformat(session["time"]).timestamp() <= head.tree_made_at(home.root):
             name = home.local.get(location.LOG_NAME) or new_id()
             home.lender = {"tree": head.tree_name(parent.root), "session": session["id"], "id": name}
             _start_log(home, parent, state)
             break
     disk.write(home.local.path(LENDER), encode(home.lender or {}).encode(), durable=True)
+
+
+def leave_out_copies(project: Project) -> None:
+    """What a client has copied or linked into a new worktree from the first tree, such as its settings, is no work."""
+    top = head.git_top(project.root) or project.root
+    first = os.path.join(head.main_tree(top) or top, disk.relative(project.root, top) or "")
+
+    def is_a_copy(path: str) -> bool:
+        ours, theirs = project.home.path(path), os.path.join(first, path)
+        if os.path.islink(ours):
+            return os.path.realpath(ours) == os.path.realpath(theirs)
+        return is_kept_by_a_client(path) or (
+            os.path.isfile(theirs) and filecmp.cmp(ours, theirs, shallow=False)
+        )
+
+    def work(tx: Transaction, checkout: Checkout) -> None:
+        tree = checkout.tree
+        changed = tree.changes(tree.head, tx.state["workflow"], [[pattern("**")]])
+        new = [path for path in changed.keys() - tree.tracked(changed) if changed[path]]
+        leave_out(tx, checkout, sorted(filter(is_a_copy, new)))
+
+    project.transact(work)
 
 
 def borrowers(home: Home, session: str) -> list[Home]:
@@ -126,10 +155,10 @@ def has_work(home: Home, state: State) -> bool:
     tree = Checkout(home, lambda: state).tree
     names = [name for name in state["checkpoints"] if name not in lendable(state) or not holds(state, name)]
     changed = tree.digests(path for name in names for path in beginning.new_work(tree, state, name))
-    return bool(waiting(state) or changed.items() - earlier)
+    return bool(waiting(state) or changed.items() - earlier - state["left_out"].items())
 
 
-def _is_unused(home: Home) -> bool:
+def is_unused(home: Home) -> bool:
     """A mere `status` has begun a log."""
     if not location.has_log(home):
         return True

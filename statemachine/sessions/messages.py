@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Collection
 
 from phasegate.statemachine import patterns, shelf
 from phasegate.statemachine.shapes import Session, State
@@ -19,7 +20,7 @@ from phasegate.statemachine.state import (
     resolving,
 )
 from phasegate.statemachine.submissions.rules import skipped_by_a_human
-from phasegate.statemachine.text import AUDIENCE, listed, one_line
+from phasegate.statemachine.text import AUDIENCE, counted, listed, one_line
 
 # Sessions that wait for their branch, and those that can be resumed.
 
@@ -47,14 +48,69 @@ def resumed(session: Session) -> str:
 
 
 def _resuming(state: State) -> str:
-    return "type /phasegate:resume TASK" if AUDIENCE.can_type(state["workflow"]) else "run `phasegate resume`"
+    return AUDIENCE.way(state["workflow"], "resume")
 
 
-def resume_hint(state: State) -> str | None:
-    if state["session"] or not (name := state.get("resumable")):
+def resume_hint(state: State, who: str = "the human") -> str | None:
+    if state["session"] or "earlier" not in state:
         return None
-    target = one_line(state["shelf"][name]["session"]["target"])
-    return f'More work on "{target}", such as review comments, needs no new plan: the human can {_resuming(state)}.'
+    target, way = one_line(state["earlier"]), _resuming(state)
+    if steps := state.get("steps"):
+        return f'The plan "{target}" has {_steps(steps)}. To go on with it, {who} can {way.removesuffix(" TASK")}.'
+    return f'More work on "{target}", such as review comments, needs no new plan: {who} can {way}.'
+
+
+def stays_open(state: State, in_terminal: bool = False) -> str | None:
+    """For the human, as work is approved whose plan has steps left."""
+    if not (state["session"] and (steps := state.get("steps"))):
+        return None
+    way = AUDIENCE.way(state["workflow"], "finish", in_terminal)
+    return f"The plan has {_steps(steps)}. The session stays open for that. To end it early, {way} after the commit."
+
+
+def before_dropping(paths: list[str]) -> str:
+    return (
+        "phasegate: Nothing was dropped yet. That would also revoke the approval of work that is committed:"
+        f" {listed(paths)}. To keep that, ask the agent to undo only what is new.\n"
+        "To drop all of it, type /phasegate:drop again."
+    )
+
+
+def next_in_plan(state: State) -> str | None:
+    steps = state.get("steps")
+    return f"do the plan's next step, “{one_line(steps[0][:80])}”, and tick its box" if steps else None
+
+
+def _steps(steps: list[str]) -> str:
+    return f"{counted(len(steps), 'step')} left: {listed([f'“{step[:60]}”' for step in steps], 2)}"
+
+
+# A second chat's draft.
+
+
+def _tree_is_taken(state: State, paths: Collection[str]) -> str:
+    target = one_line(state["session"]["target"]) if state["session"] else ""
+    return (
+        f'another chat is at work on "{target}" in this working tree, which has room for one plan. So'
+        f" {listed(paths)} is only a draft: it is not under review, and approves nothing."
+    )
+
+
+def draft_for_agent(state: State, paths: Collection[str]) -> str:
+    how = AUDIENCE.own_tree or "stop, and ask the human to start you in one from `git worktree add ../NAME`"
+    return (
+        f"{_tree_is_taken(state, paths)}\nNext: get a working tree of your own: {how}. Write the plan there, and"
+        " delete the draft here."
+    )
+
+
+def draft_for_human(state: State, paths: Collection[str]) -> str:
+    workflow = state["workflow"]
+    how = "ask this agent to go on in a worktree" if AUDIENCE.own_tree else "start it in one"
+    said = f"phasegate: {_tree_is_taken(state, paths)} For a tree of its own, {how} (`git worktree add ../NAME`)."
+    if AUDIENCE.can_type(workflow):
+        return f"{said} If it is a change to that work, type /phasegate:resume TASK, which gives it to this chat."
+    return f"{said} If that work is over, {AUDIENCE.way(workflow, 'abandon')}."
 
 
 def parked_hint(state: State) -> str | None:
@@ -76,6 +132,26 @@ def only_resolving(state: State, path: str) -> str:
 
 NO_NAME_NEEDED = "No checkpoint's `covers` has a {name}, so a session needs none. Leave out --name."
 _BEGIN = "`phasegate begin --name NAME`"
+
+
+MISPLACED = "misplaced: "
+"""Stands before the words of `not_covered`, where they are why nothing is submitted."""
+
+
+def not_covered(path: str, pattern: str, name: str | None) -> str:
+    """`name` is what stands for `{name}` in the path, unless that is several folders."""
+    why = f"“{one_line(name)}” holds a space or a sign" if name else "here it would stand for several"
+    new = patterns.slug(name or path.rpartition("/")[0].rpartition("/")[2])
+    folder = patterns.filled(pattern[: pattern.index("{name}")] + "{name}", new).lstrip("/")
+    return (
+        f"{one_line(path)} cannot be reviewed. In {one_line(pattern)}, {{name}} is one name of letters, digits, . and"
+        f" -, and {why}. Move it to {one_line(folder)}, or have `covers` changed."
+    )
+
+
+def misplaced_in(state: State) -> str | None:
+    found = (why for why in state.get("unready", {}).values() if why.startswith(MISPLACED))
+    return next((why.removeprefix(MISPLACED) for why in found), None)
 
 
 def bad_name(name: str) -> str:
@@ -165,9 +241,9 @@ def small_hint(state: State) -> str | None:
     names = [name for name in state["checkpoints"] if is_skippable(state["workflow"], name)]
     if AUDIENCE.can_type(state["workflow"]) and names:
         return "For a small change that needs no plan, the human can type /phasegate:small TASK."
-    if not AUDIENCE.has_chat and names:
+    if names and AUDIENCE.takes_terminal(state["workflow"]):
         due = [name for name in names if name in lendable(state) and not holds(state, name)] or names[:1]
-        skips = " && ".join(f"phasegate skip {name} -m WHY" for name in due)
+        skips = " && ".join(AUDIENCE.command(state["workflow"], f"skip {name} -m WHY", True) for name in due)
         return f"For a small change that needs no plan, the human can run `{skips}`."
     return None
 
@@ -180,7 +256,7 @@ def task_ended(state: State) -> str:
         what, typed = "the small change", "small"
         command = " && ".join(f"phasegate skip {name} -m WHY" for name in skipped_by_a_human(state))
     way = f"type /phasegate:{typed} TASK" if AUDIENCE.can_type(state["workflow"]) else f"run `{command}`"
-    return (
-        f"phasegate: nothing changed, so {what} has ended and the write gate is shut. To go on with it, {way}."
-        " For edits of your own, run `phasegate quick -m WHY`."
-    )
+    said = f"phasegate: nothing changed, so {what} has ended and the write gate is shut. To go on with it, {way}."
+    if not AUDIENCE.takes_terminal(state["workflow"]):
+        return said
+    return f"{said} For edits of your own, {AUDIENCE.way(state['workflow'], 'quick -m WHY')}."

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import re
+
 from phasegate.statemachine import patterns
 from phasegate.statemachine.git.tree import Tree
 from phasegate.statemachine.patterns import named_checkpoints
 from phasegate.statemachine.sessions.beginning import new_work
+from phasegate.statemachine.sessions.messages import not_covered
 from phasegate.statemachine.shapes import Request, Session, State
-from phasegate.statemachine.state import PENDING, SYSTEM, is_settled, name_of
+from phasegate.statemachine.state import PENDING, SYSTEM, is_settled, name_of, obstacle, waiting
 from phasegate.statemachine.workflow.rules import name_in, under_name
 
 
@@ -61,6 +64,22 @@ def other_names(tree: Tree, state: State) -> list[str]:
     if not ((own := name_of(state)) and _takes_a_name(state)):
         return []
     return [name for name in dict.fromkeys(_names_with_work(tree, state)) if name.lower() != own.lower()]
+
+
+def misplaced(tree: Tree, state: State) -> dict[str, str]:
+    """What to say of new documents that a checkpoint would cover, had they a folder that can be a session's name."""
+    workflow = state["workflow"]
+    if not (name := obstacle(state, named_checkpoints(workflow["source"]))) or waiting(state):
+        return {}
+    any_name = under_name(workflow, None)["checkpoints"][name]["covers"][0]
+    exceptions = [each for each in any_name if not each["include"]]
+    for text in filter(patterns.has_placeholder, workflow["source"]["checkpoints"][name]["covers"]):
+        nested = patterns.pattern(re.sub(r"([^/]*\{name\})", r"**/\1", text, count=1).replace("{name}", "?*"))
+        for path, blob in tree.changes(tree.head, workflow, [[nested, *exceptions]]).items():
+            found = name_in(under_name(workflow, None), path)
+            if blob and not (found and patterns.is_valid_name(found)):
+                return {name: not_covered(path, text, found)}
+    return {}
 
 
 def _takes_a_name(state: State) -> bool:

@@ -19,11 +19,12 @@ from phasegate.statemachine.modes import bare
 from phasegate.statemachine.patterns import PLACEHOLDER, filled, matcher, plan_path
 from phasegate.statemachine.project import Project
 from phasegate.statemachine.requests import execute
-from phasegate.statemachine.sessions import beginning
+from phasegate.statemachine.sessions import beginning, drafts, plans
 from phasegate.statemachine.sessions.auto import advance
 from phasegate.statemachine.shapes import Json, Manifest, Request, State
 from phasegate.statemachine.state import APPROVED, PENDING, SYSTEM, can_end_by_itself, copy_in, name_of
 from phasegate.statemachine.store.journal import Transaction
+from phasegate.statemachine.submissions import chats
 from phasegate.statemachine.text import listed, one_line
 
 _MOST_KIB = 256
@@ -38,6 +39,7 @@ class Offered(NamedTuple):
     said: list[str]  # for the human, about the file
     submission: str | None = None  # if one waits that is exactly this plan
     obstacle: str | None = None  # and if not, why
+    is_a_draft: bool = False  # as the working tree has another chat's plan
 
 
 def why_unfit(text: str) -> str | None:
@@ -48,10 +50,16 @@ def why_unfit(text: str) -> str | None:
     return None
 
 
-def offer(project: Project, name: str, text: str) -> Offered:
-    """Save the plan, and submit the checkpoint that covers it."""
-    title, content = beginning.title(text), text.encode(errors="replace")
-    path, said = _save(project.home, project.transact(lambda tx, checkout: tx.state), name, title, content)
+def offer(project: Project, name: str, text: str, file: str, chat: str) -> Offered:
+    """Save the plan, and submit the checkpoint that covers it. The client's own `file` serves, if it is covered."""
+    title, content = plans.title(text), text.encode(errors="replace")
+    state = project.transact(lambda tx, checkout: tx.state)
+    own = disk.relative(os.path.realpath(file), project.root) if file else None
+    own = own if own and _is_covered(state, name, own) else None
+    if drafts.is_taken(project.home, state, name, chat):
+        known = [*filter(None, [own]), *chats.drafts_of(project.home, state, chat)]
+        return _save_draft(project, state, name, title, content, known, chat)
+    path, said = (own, []) if own else _save(project.home, state, name, title, content)
     target = title or os.path.basename(path).rpartition(".")[0]
     submit: Request = {"action": "submit", "actor": SYSTEM, "checkpoint": name, "target": target}
 
@@ -73,6 +81,26 @@ def offer(project: Project, name: str, text: str) -> Offered:
     saved = {"session": _session_id(offered.state), "path": path, "text": sha256(content).hexdigest()}
     project.home.local.put(_LAST_SAVED, saved)
     return offered
+
+
+def _save_draft(
+    project: Project, state: State, name: str, title: str, content: bytes, known: list[str], chat: str
+) -> Offered:
+    tree = Checkout(project.home, lambda: state).tree
+    path = known[0] if known else _free_path(tree, state, name, title, content)[0]
+    _check_no_link(project.home, path)
+
+    def work(tx: Transaction, checkout: Checkout) -> State:
+        if not drafts.among(project.home, tx.state, [path], chat):
+            raise Error(
+                f"{one_line(path)} holds the plan that another chat is at work on in this working tree."
+            )
+        drafts.set_apart(tx, checkout, [path], chat)
+        return tx.state
+
+    state = project.transact(work)
+    disk.write(project.home.path(path), content)
+    return Offered(state, path, [], is_a_draft=True)
 
 
 def replaced_plan_hint(project: Project, state: State) -> str | None:

@@ -47,6 +47,7 @@ from phasegate.statemachine.state import (
     noted_approvals,
     obstacle,
     on_loan,
+    only_borrows,
     opens,
     starts_a_record,
     take_in,
@@ -174,9 +175,11 @@ def _open(state: State, session: Session) -> None:
 
 
 def decide_finish(state: State, request: Request, facts: Facts) -> Decided:
-    """Its approvals stay good for committing and pushing."""
+    """Its approvals stay good for committing and pushing. phasegate itself also ends one that has only borrowed."""
     need_session(state)
-    if obstacle(state, list(state["checkpoints"])):
+    if obstacle(state, list(state["checkpoints"])) and not (
+        request["actor"] == SYSTEM and only_borrows(state)
+    ):
         raise Refusal("unfinished")
     if facts["uncommitted"]:
         raise Refusal("uncommitted", facts["uncommitted"])
@@ -384,6 +387,8 @@ def fold_observed(state: State, event: Event) -> None:
         _follow_branches(state, dict(data["branches"]))
     if "taken_in" in data:
         take_in(state, list(data["taken_in"]))
+    if "left_out" in data:
+        state["left_out"] = state["left_out"] | dict(data["left_out"])
     if "resting" in data:
         state["resting"] = dict(data["resting"])
     if "leftovers" in data:

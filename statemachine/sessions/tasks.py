@@ -12,7 +12,7 @@ from phasegate.statemachine.requests import execute
 from phasegate.statemachine.sessions import loans
 from phasegate.statemachine.sessions.messages import task_ended
 from phasegate.statemachine.shapes import Request, Session, State
-from phasegate.statemachine.state import PENDING, SYSTEM, holds, shut, write_needs
+from phasegate.statemachine.state import PENDING, SYSTEM, holds, on_loan, only_borrows, shut, write_needs
 from phasegate.statemachine.store.journal import Transaction
 from phasegate.statemachine.submissions import chats, manifests
 from phasegate.statemachine.submissions.drift import observe
@@ -21,8 +21,7 @@ from phasegate.statemachine.submissions.rules import skipped_by_a_human
 
 def is_open(state: State) -> bool:
     session = state["session"]
-    is_own = not any(each.get("borrowed") for each in state["checkpoints"].values())
-    return bool(session and is_own and (session.get("reopened") or skipped_by_a_human(state)))
+    return bool(session and not on_loan(state) and (session.get("reopened") or skipped_by_a_human(state)))
 
 
 def is_idle(tx: Transaction, checkout: Checkout) -> bool:
@@ -58,10 +57,13 @@ def end(tx: Transaction, checkout: Checkout) -> str | None:
 def _has_work_since_resume(checkout: Checkout, state: State) -> bool:
     """A plan that was approved since then announces more work."""
     since = chats.task_of(checkout.home, state)["seq"]
-    return any(
-        not holds(state, name) or (each["submission"] and each["submission"]["seq"] > since)
-        for name, each in state["checkpoints"].items()
-    )
+
+    def has_work(name: str) -> bool:
+        if fixed := state["checkpoints"][name]["submission"]:
+            return not holds(state, name) or fixed["seq"] > since
+        return not only_borrows(state) or bool(manifests.submission(checkout.tree, state, name)["manifest"])
+
+    return any(map(has_work, state["checkpoints"]))
 
 
 def _has_submitted(state: State) -> bool:

@@ -1,4 +1,4 @@
-"""What the log does not know of chats: what each was shown, what was said once already, and whose a task is.
+"""What the log does not know of chats: what each was shown, what was said once already, and whose the work is.
 
 The hook's fast path reads this, so it imports little.
 """
@@ -23,6 +23,7 @@ FORGOTTEN = "gone"
 
 # Answers and gates depend on these notes, so they are kept in `local/`.
 TASK_NOTE = "task.json"
+_AUTHOR, _DRAFTS = "author.json", "drafts.json"
 _ANNOUNCED, _MOST_CHATS = "announced.json", 20
 _FOR_HUMAN, _MOST_FOR_HUMAN = "unheard.json", 50
 # If one of these is lost, something is only said twice, so they are kept in `cache/`.
@@ -61,27 +62,25 @@ def unannounced(home: Home, state: State, chat: str) -> list[str]:
     """The checkpoints that wait, of whose submission this chat has not heard."""
     if not (now := pending(state)):
         return []
-    told, _ = _announced(home)
+    told = _announced(home)
     return [name for name in now if told.get(chat, {}).get(name) != now[name]]
 
 
 def note_announced(home: Home, state: State, chat: str, names: list[str]) -> None:
-    (told, authors), now = _announced(home), pending(state)
-    told[chat] = told.pop(chat, {}) | {name: now[name] for name in names}  # the latest chat stands last
-    authors = {each: authors.get(each) or chat for each in now.values()}
-    home.local.put(_ANNOUNCED, {"told": list(told.items())[-_MOST_CHATS:], "authors": authors})
+    note_shown(home, chat, {name: pending(state)[name] for name in names})
+
+
+def note_shown(home: Home, chat: str, marks: dict[str, str]) -> None:
+    """By checkpoint, a submission's hash, or the mark of work that could not be submitted."""
+    told = _announced(home)
+    told[chat] = told.pop(chat, {}) | marks  # the latest chat stands last
+    home.local.put(_ANNOUNCED, {"told": list(told.items())[-_MOST_CHATS:]})
 
 
 def last_announced(home: Home, chat: str, name: str) -> str | None:
-    """The submission that an answer typed in this chat is to. A notice that `submit` printed serves too."""
-    told, _ = _announced(home)
+    """What an answer typed in this chat is to. A notice that `submit` printed serves too."""
+    told = _announced(home)
     return told.get(chat, {}).get(name) or told.get(ELSEWHERE, {}).get(name)
-
-
-def is_author(home: Home, state: State, chat: str) -> bool:
-    """Whether no other chat heard first of all that waits, as the one that did the work does."""
-    _, authors = _announced(home)
-    return any(authors.get(each) in (chat, ELSEWHERE, None) for each in pending(state).values())
 
 
 def announced_breaches(home: Home, chat: str) -> Manifest:
@@ -93,10 +92,9 @@ def note_breaches(home: Home, chat: str, told: Manifest) -> None:
     home.local.put(_breaches_note(chat), told)
 
 
-def _announced(home: Home) -> tuple[dict[str, dict[str, str]], dict[str, str]]:
-    """The submission that each chat last heard of for each checkpoint, and the first chat to hear of each."""
-    kept = home.local.get(_ANNOUNCED) or {"told": [], "authors": {}}
-    return dict(kept["told"]), kept["authors"]
+def _announced(home: Home) -> dict[str, dict[str, str]]:
+    """What each chat last heard of, for each checkpoint."""
+    return dict((home.local.get(_ANNOUNCED) or {"told": []})["told"])
 
 
 def _breaches_note(chat: str) -> str:
@@ -130,6 +128,46 @@ def left_for_human(local: LocalState) -> list[str]:
 
 def _key(what: object) -> str:
     return fingerprint(what)[:16]
+
+
+# Whose the work is: its author is the chat that last wrote to it, or that the human last told to go on with it.
+
+
+def author_of(home: Home, state: State) -> Json | None:
+    """Its `chat`, and the process of its `client` if a human attends that. One noted before a session began is its."""
+    kept: Json | None = home.local.get(_AUTHOR)
+    return kept if kept and state["session"] and kept["session"] in (None, state["session"]["id"]) else None
+
+
+def is_author(home: Home, state: State, chat: str | None) -> bool:
+    """Whether the work is not known to be another chat's."""
+    return not (chat and (author := author_of(home, state))) or author["chat"] == chat
+
+
+def note_author(home: Home, state: State, chat: str, client: int | None) -> None:
+    """A sub-agent's call names no client, and leaves that of its chat as it is."""
+    kept = home.local.get(_AUTHOR) or {}
+    client = client or (kept["client"] if kept.get("chat") == chat else None)
+    if kept != (
+        now := {"session": state["session"] and state["session"]["id"], "chat": chat, "client": client}
+    ):
+        home.local.put(_AUTHOR, now)
+
+
+def drafts_of(home: Home, state: State, chat: str | None) -> list[str]:
+    """The plans that this chat has written beside the open session's, and that still lie there."""
+    if not (chat and state["left_out"] and state["session"]):
+        return []
+    paths = (home.local.get(_DRAFTS) or {}).get(f"{state['session']['id']} {chat}", [])
+    return [path for path in paths if path in state["left_out"] and home.has(path)]
+
+
+def note_drafts(home: Home, state: State, chat: str, paths: list[str]) -> None:
+    session = state["session"]["id"] if state["session"] else ""
+    kept = {key: each for key, each in (home.local.get(_DRAFTS) or {}).items() if key.startswith(session)}
+    home.local.put(
+        _DRAFTS, kept | {f"{session} {chat}": sorted({*kept.get(f"{session} {chat}", ()), *paths})}
+    )
 
 
 # Whose a task is: a `small` or a `resume` is for one chat.

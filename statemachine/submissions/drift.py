@@ -9,20 +9,25 @@ from phasegate.statemachine import decide, disk
 from phasegate.statemachine.breaches import baselines
 from phasegate.statemachine.breaches.messages import left_out_copied, taken_in
 from phasegate.statemachine.checkout import Checkout
-from phasegate.statemachine.git import blobs
+from phasegate.statemachine.git import blobs, head
 from phasegate.statemachine.git import tree as git_tree
 from phasegate.statemachine.patterns import gated
-from phasegate.statemachine.shapes import Json, Request, State
+from phasegate.statemachine.shapes import Facts, Json, Request, State
 from phasegate.statemachine.state import (
+    FILES_CHANGED,
     SYSTEM,
     Refusal,
+    begun_after,
     behind_write_gates,
     copy_in,
+    former_of,
+    is_auto,
     lapse_in,
     lineage,
     on_loan,
     opens,
     update_checkpoint,
+    waiting,
     write_needs,
 )
 from phasegate.statemachine.store.journal import Transaction
@@ -39,7 +44,8 @@ def observe(
 
     `watched` says that whatever changed did so in one call, which began with the gates as last observed.
     """
-    if checkout and _restore_undone(tx, checkout):
+    amended = [name for name, each in tx.state["checkpoints"].items() if each["amendment"]]
+    if checkout and _restore_undone(tx, checkout, amended):
         names = None  # more may now decide whether a gate is open
     state = tx.state
     found = drift_now(state, checkout, state["checkpoints"] if names is None else names)
@@ -55,6 +61,24 @@ def observe(
 def observe_write_gates(tx: Transaction, checkout: Checkout, watched: bool = False) -> None:
     """Only as far as decides which write gates are open."""
     observe(tx, checkout, behind_write_gates(tx.state), watched)
+
+
+def drop_undone(tx: Transaction, checkout: Checkout) -> None:
+    """Under `steps: auto`, work that was submitted and then undone no longer waits. Its drift must be fresh."""
+    tree, root = checkout.tree, checkout.home.root
+    if not is_auto(tx.state) or head.is_stopped(root):  # git is passing through old versions
+        return
+    _restore_undone(
+        tx, checkout, [name for name, each in tx.state["checkpoints"].items() if each.get("former")]
+    )
+    for name in waiting(tx.state):
+        checkpoint = tx.state["checkpoints"][name]
+        is_in_doubt = checkpoint["drift"] and not (checkpoint["amendment"] or begun_after(tx.state, name))
+        if is_in_doubt and not manifests.submission(tree, tx.state, name)["manifest"]:
+            _take_step(
+                tx, {"action": "reopen", "actor": SYSTEM, "checkpoint": name, "reason": FILES_CHANGED}, {}
+            )
+            tx.notices.append(f"phasegate: the work on {name} is undone, so it no longer waits for review.")
 
 
 def drift_now(state: State, checkout: Checkout | None, names: Iterable[str]) -> Drift:
@@ -86,6 +110,12 @@ def take_in_written(tx: Transaction, checkout: Checkout, written: list[str], del
         tx.notices.append(f"phasegate: {taken_in(paths)}")
     if kept:
         tx.notices.append(f"phasegate: {left_out_copied(kept)}")
+
+
+def leave_out(tx: Transaction, checkout: Checkout, paths: Iterable[str]) -> None:
+    """These are somebody else's, and so no part of this work."""
+    if new := [path for path in paths if path not in tx.state["left_out"]]:
+        tx.add("tree.observed", {"left_out": checkout.tree.digests(new)})
 
 
 def take_in_gone(tx: Transaction, checkout: Checkout) -> None:
@@ -126,23 +156,27 @@ def _new_baselines(checkout: Checkout, state: State, drift: Drift, watched: bool
     return found
 
 
-def _restore_undone(tx: Transaction, checkout: Checkout) -> bool:
-    """Take back each amendment whose edit is undone, so that the approval before it holds again. True if any was."""
-    undone = [name for name in tx.state["checkpoints"] if _is_undone(checkout, tx.state, name)]
+def _restore_undone(tx: Transaction, checkout: Checkout, names: list[str]) -> bool:
+    """Where the change since an approval is undone, that approval holds again. True if any does."""
+    undone = [name for name in names if _is_undone(checkout, tx.state, name)]
     for name in undone:
         reason = "its files are as last approved"
-        request: Request = {"action": "restore", "actor": SYSTEM, "checkpoint": name, "reason": reason}
-        if isinstance(drafts := decide.decide(tx.state, request, {"amended": []}), Refusal):
-            raise drafts
-        tx.add(*drafts[0])
+        _take_step(
+            tx, {"action": "restore", "actor": SYSTEM, "checkpoint": name, "reason": reason}, {"amended": []}
+        )
         tx.notices.append(f"phasegate: the change to {name} is undone, so it stands as it did before.")
     return bool(undone)
 
 
+def _take_step(tx: Transaction, request: Request, facts: Facts) -> None:
+    if isinstance(drafts := decide.decide(tx.state, request, facts), Refusal):
+        raise drafts
+    tx.add(*drafts[0])
+
+
 def _is_undone(checkout: Checkout, state: State, name: str) -> bool:
     checkpoint = state["checkpoints"][name]
-    former = checkpoint["amendment"] and checkpoint["amendment"]["former"]
-    if not former:
+    if not (former := former_of(checkpoint)):
         return False
     is_as_submitted = checkpoint["submission"] and (
         matches.is_unchanged(checkout.home, state, name) or not _measured(checkout, state, name)

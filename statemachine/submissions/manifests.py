@@ -13,9 +13,16 @@ from phasegate.statemachine.checkout import Checkout
 from phasegate.statemachine.git import blobs, history, submodules
 from phasegate.statemachine.git.tree import Tree
 from phasegate.statemachine.modes import bare, tag_of
-from phasegate.statemachine.patterns import MARKDOWN, gated, is_own, own_files
+from phasegate.statemachine.patterns import MARKDOWN, gated, is_own, own_files, record_path
 from phasegate.statemachine.shapes import Facts, Manifest, State, Submission, Workflow
-from phasegate.statemachine.state import approved_manifest, from_before, is_auto, lineage, obstacle
+from phasegate.statemachine.state import (
+    approved_files,
+    approved_manifest,
+    from_before,
+    is_auto,
+    lineage,
+    obstacle,
+)
 from phasegate.statemachine.submissions.covered import (
     Covered,
     Links,
@@ -258,7 +265,9 @@ def _as_judged(
     has_moved = fixed.get("shared", tree.upstream_base) != tree.upstream_base
     paths = {path for path in differing if path in changed_there or is_pushed(path)}
     paths |= set(filter(is_pushed, manifest if has_moved else changed_there))
-    if not paths:
+    landed = _landed(tree, state, fixed, {path: now[path] for path in paths}) if has_moved else set()
+    differing -= landed
+    if not (paths := paths - landed):
         return differing
     judged = _judged(tree, state, {path: now[path] for path in paths}, as_approved=name)
     for (path, _), verdict in judged.verdicts([(path, name) for path in paths]).items():
@@ -267,6 +276,16 @@ def _as_judged(
         elif verdict.how == "carried" or (verdict.approvals and is_pushed(path)):
             differing.discard(path)
     return differing
+
+
+def _landed(tree: Tree, state: State, fixed: Submission, now: Manifest) -> set[str]:
+    """Once the trunk has taken an approval, as between a plan's steps, its files are free to follow the trunk."""
+    path = record_path(state["session"]["id"] if state["session"] else "")
+    record = tree.files_at(tree.upstream_base, [path]).get(path)
+    if not (record and f'"submission":"{fixed["hash"]}"'.encode() in tree.objects.content(record)):
+        return set()
+    theirs, is_code = tree.files_at(tree.upstream_base, now), for_git(state["workflow"])
+    return {path for path in now if is_code(path) and now[path] == theirs.get(path)}
 
 
 def _awaits_rebase(tree: Tree, workflow: Workflow, fixed: Submission, path: str) -> bool:
@@ -353,7 +372,10 @@ def digest(tree: Tree, state: State, name: str) -> str:
 
 
 def _tested(tree: Tree, state: State, name: str) -> Manifest:
-    """The covered files. One that was left out may bear on the tests, but to delete it is to do as the review did."""
+    """The covered files. One that was left out may bear on the tests, unless it is a plan.
+
+    To delete it is to do as the review did.
+    """
     found, covers, left_out = (
         covered(tree, state, name),
         is_covered(state["workflow"], name),
@@ -361,7 +383,8 @@ def _tested(tree: Tree, state: State, name: str) -> Manifest:
     )
     gone = [path for path, blob in left_out.items() if blob and path not in found and covers(path)]
     committed = tree.files_at(tree.head, gone)
-    return found | {p: left_out[p] for p in gone if p not in committed and not ignores_ticks(state, name, p)}
+    found |= {path: left_out[path] for path in gone if path not in committed}
+    return {p: blob for p, blob in found.items() if not (p in left_out and ignores_ticks(state, name, p))}
 
 
 def uncommitted(tree: Tree, state: State) -> list[str]:
@@ -369,7 +392,12 @@ def uncommitted(tree: Tree, state: State) -> list[str]:
     if not tree.top:
         return []
     manifests = {name: approved_manifest(state, name) for name in state["checkpoints"]}
-    now = tree.digests({path for manifest in manifests.values() for path in manifest})
+    lent = (
+        [path for name in manifests for path in approved_files(state, name)]
+        if any(manifests.values())
+        else []
+    )
+    now = tree.digests({*lent, *(path for manifest in manifests.values() for path in manifest)})
     for name, manifest in manifests.items():
         now |= tree.digests(archived(tree, state, name).values())
         now |= dict.fromkeys(dropped(tree, state, name, (path for path in manifest if not manifest[path])))

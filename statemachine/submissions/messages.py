@@ -238,6 +238,10 @@ def skipped_in(evidence: str, count: int) -> str:
     return f"The run of {evidence} skipped {counted(count, 'test')}."
 
 
+def retried_in(evidence: str, count: int) -> str:
+    return f"In the run of {evidence}, {counted(count, 'test')} failed at first, and passed when retried."
+
+
 def unticked(path: str, steps: list[str]) -> str:
     named = listed([f"“{step[:80]}”" for step in steps], 3)
     return f"{one_line(path)} has {counted(len(steps), 'unticked step')}: {named}."

@@ -12,13 +12,14 @@ from phasegate.statemachine.events import REQUESTS
 from phasegate.statemachine.git.blobs import id_of
 from phasegate.statemachine.legacy import history_in
 from phasegate.statemachine.modes import bare, tag_of
-from phasegate.statemachine.project import Log
+from phasegate.statemachine.project import Log, Project
 from phasegate.statemachine.shapes import History, Manifest, State, Submission
 from phasegate.statemachine.state import STATELESS, carries_merges
 from phasegate.statemachine.store import journal
 
 _SUBMISSIONS = [REQUESTS[name].event for name in ("submit", "narrow")]
 _ANSWERS = [REQUESTS[name].event for name in ("approve", "endorse", "reject")]
+_REOPENINGS = [REQUESTS[name].event for name in ("amend", "reopen")]
 _NO_PLAIN_APPROVALS = [REQUESTS[name].event for name in ("reject", "override", "skip")]
 
 
@@ -65,13 +66,29 @@ def last_approved(store: Store, state: State, name: str) -> Approved | None:
             history = history if "leave_out" in submitted else history_in(submitted)
         elif event["type"] == REQUESTS["approve"].event and submitted:
             found = Approved(event["actor"]["name"], submitted["manifest"], submitted["before"], history)
-        elif event["type"] == REQUESTS["amend"].event and event["data"]["from"] == "approved":
+        elif event["type"] in _REOPENINGS and event["data"]["from"] == "approved":
             former = found
         elif event["type"] == REQUESTS["restore"].event:
             found = former
         elif event["type"] in _NO_PLAIN_APPROVALS:
             found = None
     return found
+
+
+def on_the_trunk(log: Log, state: State, name: str, before: Manifest) -> set[str]:
+    """Of the files of an earlier round, each with what it was `before`, those whose change the trunk has taken since.
+
+    They have left the submission, but nobody has put them back. Only a checkout can tell.
+    """
+    fixed = state["checkpoints"][name]["submission"]
+    if not (isinstance(log, Project) and before):
+        return set()
+    tree = log.checkout(state).tree
+    theirs = tree.files_at((fixed and fixed.get("shared")) or tree.upstream_base, before)
+    now = tree.digests(before)
+    return {
+        path for path, old in before.items() if tree.upstream_base and old != theirs.get(path) == now[path]
+    }
 
 
 def starting_points(

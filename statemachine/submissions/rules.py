@@ -5,16 +5,30 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from phasegate.events.errors import InvalidEventError
+from phasegate.events.event import Event
 from phasegate.statemachine.legacy import unchanged_in
-from phasegate.statemachine.patterns import own_files, under
+from phasegate.statemachine.patterns import has_judged_gate, own_files, under
 from phasegate.statemachine.reviewers.rules import panels
-from phasegate.statemachine.shapes import Facts, Former, Json, Manifest, Request, State, Submission, Workflow
+from phasegate.statemachine.shapes import (
+    Checkpoint,
+    Facts,
+    Former,
+    Json,
+    Manifest,
+    Request,
+    State,
+    Submission,
+    Workflow,
+)
 from phasegate.statemachine.state import (
     APPROVED,
+    FILES_CHANGED,
     PENDING,
+    RULES,
     Refusal,
     awaited,
     begun_after,
+    former_of,
     is_omissible,
     is_omitted,
     keeps_later,
@@ -25,6 +39,7 @@ from phasegate.statemachine.state import (
 )
 
 _MOST_UNCHANGED = 20
+_ROUNDS = ("submit", "narrow", "reject")
 
 
 # `amendments: keep-later`: the later checkpoints are kept while a change to an earlier one is reviewed.
@@ -55,18 +70,31 @@ def follow_amendment(state: State, name: str, trigger: str, status: str) -> None
         if old["status"] == APPROVED:
             former = Former(submission=old["submission"], approval=old["approval"], skipped=old["skipped"])
         update_checkpoint(state, name, amendment={"seq": state["head"]["seq"], "former": former})
-    elif status == APPROVED or trigger not in ("submit", "narrow", "reject"):
+    elif status == APPROVED or trigger not in _ROUNDS:
         update_checkpoint(state, name, amendment=None)
 
 
 def restore_approval(state: State, name: str) -> None:
-    """Fold the taking back of an amendment."""
-    amendment = state["checkpoints"][name]["amendment"]
-    if not (amendment and amendment["former"]):
+    """Fold the undoing of all that has changed since its approval."""
+    if not (former := former_of(state["checkpoints"][name])):
         raise InvalidEventError(f"{name} has no approval to go back to")
-    update_checkpoint(
-        state, name, **amendment["former"], status=APPROVED, amendment=None, drift=[], reworking=False
-    )
+    update_checkpoint(state, name, **former, status=APPROVED, amendment=None, drift=[], reworking=False)
+    state["checkpoints"][name].pop("former", None)
+
+
+def follow_more_work(state: State, event: Event, trigger: str, old: Checkpoint) -> None:
+    """Fold a move that a checkpoint has made. More work on approved work leaves that approval to come back to.
+
+    Only where the ledger has the last word, and so not for a checkpoint that opens a write gate.
+    """
+    data, name = event["data"], event["data"]["checkpoint"]
+    is_more_work = trigger == "reopen" and data["reason"] == FILES_CHANGED and event["rules"] == RULES
+    may_come_back = has_judged_gate(state["workflow"], name) and name not in lendable(state)
+    if is_more_work and old["status"] == APPROVED and may_come_back and not begun_after(state, name):
+        former = Former(submission=old["submission"], approval=old["approval"], skipped=old["skipped"])
+        update_checkpoint(state, name, former=former)
+    elif old.get("former") and ("revocation" in data or not (is_more_work or trigger in _ROUNDS)):
+        update_checkpoint(state, name, former=None)
 
 
 # A reviewer leaves files out: the narrower submission is the one that waited, less those files.

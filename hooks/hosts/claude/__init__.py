@@ -74,7 +74,10 @@ _AGENT_JOBS = ("subagent", "teammate", "workflow")
 _PROGRAMS = ("claude", "claude-code", "claude-code@latest")
 _HOOKLESS_OPTIONS = ("--bare", "--settings", "--setting-sources", "--safe-mode")
 """With these, a nested client could run without our hooks."""
-_COMMANDS = ("approve", "reject", "small", "resume", "accept", "undo", "revoke", "review")
+_COMMANDS = (
+    *("approve", "reject", "small", "resume", "accept", "undo", "revoke", "review"),
+    *("status", "override", "finish", "drop"),
+)
 _KEPT_CHARACTERS = 30_000
 """The client keeps this much of a command's output, and then cuts a failure's further, in the middle."""
 
@@ -93,6 +96,7 @@ class Claude(Host):
     }
     note_folders = (".claude/plans", ".claude/agent-memory", ".claude/agent-memory-local")
     worktree_folder = ".claude/worktrees"
+    own_tree = "call EnterWorktree"
     worktree_mark = "CLAUDE_BASE"
     settings_files = (".claude/settings.json", ".claude/settings.local.json")
 
@@ -118,6 +122,7 @@ class Claude(Host):
                 call.actor = {"kind": "human", "name": "", "channel": "chat", "via": "command"}
         elif call.moment == TURN_END:
             call.last_message = str(payload.get("last_assistant_message") or "")
+            call.is_continued = payload.get("stop_hook_active") is True
             jobs = jobs if isinstance(jobs := payload.get("background_tasks"), list) else []
             call.has_sub_agents = any(
                 isinstance(job, dict) and job.get("type") in _AGENT_JOBS for job in jobs
@@ -138,6 +143,9 @@ class Claude(Host):
         if program in _PROGRAMS and (is_hookless or re.search(f"phasegate:|{ATTENDED}", text)):
             return "a nested client that answers for the human, or that runs without the hooks"
         return None
+
+    def makes_worktrees_elsewhere(self, call: Call) -> bool:
+        return configuration.Configuration(HOST, call.folders, _process()).has_hook("WorktreeCreate")
 
     def users_settings(self) -> list[str]:
         """The first is the one that it reads now."""
@@ -161,6 +169,8 @@ def _call(event: str, payload: Json, text: str) -> Call:
         call.delivery = digest(text.strip())
     call.conversation = digest(str(payload.get("session_id")))[:16]
     call.is_planning = payload.get("permission_mode") == "plan"
+    call.is_cleared = payload.get("source") == "clear"
+    call.is_unattended = os.environ.get(ATTENDED) != "1"
     call.may_have_jobs = payload.get("background_tasks") != []
     if not payload.get("agent_id"):
         call.chat = call.conversation
@@ -180,6 +190,7 @@ def _take_plan(payload: Json, call: Call) -> None:
         given = part(payload, "tool_response" if call.moment == AFTER else INPUT_KEY)
         text = given["plan"] if isinstance(given.get("plan"), str) else ""
         call.plan = Plan(text, given.get("planWasEdited") is True, rival)
+        call.plan.file = str(given.get("planFilePath") or given.get("filePath") or "")
     if call.client is not None and call.moment == AFTER:
         call.actor = {"kind": "human", "name": "", "channel": "dialog"}
 
@@ -188,6 +199,11 @@ def _take_tool(payload: Json, call: Call) -> None:
     given, tool = field(payload, INPUT_KEY, dict), field(payload, "tool_name", str)
     if tool in FILE_TOOLS:
         call.changes = [file_change(given, call.cwd, FILE_TOOLS[tool])]
+        if call.is_planning and call.moment == BEFORE:
+            folder = configuration.Configuration(
+                HOST, [call.project_dir or call.cwd], _process()
+            ).plans_folder()
+            call.is_plan_file = folder == os.path.realpath(os.path.dirname(call.changes[0].path))
     elif tool in _SHELL_TOOLS and (tool != "Monitor" or "command" in given):
         call.command, call.is_powershell = field(given, "command", str), tool == "PowerShell"
         if call.moment == BEFORE:

@@ -17,7 +17,7 @@ from itertools import pairwise
 import yaml
 
 from phasegate.hooks.call import Call
-from phasegate.hooks.hosts.host import Host
+from phasegate.hooks.hosts.host import Host, part
 from phasegate.statemachine.shapes import Json
 
 _MANAGED = ("/etc/claude-code", "/Library/Application Support/ClaudeCode")
@@ -44,6 +44,19 @@ class Configuration:
             if given.lstrip().startswith("{") and rivals(tool, "settings.json", given.encode()):
                 return "the client's --settings"
         return next((str(path) for path in self._files() if rivals(tool, path.name, _read(path))), None)
+
+    def has_hook(self, event: str) -> bool:
+        given = [each for each in self._option("--settings") if "{" in each]
+        return any(event in each for each in given) or any(
+            part(_json(path), "hooks").get(event) for path in self._files() if path.suffix == ".json"
+        )
+
+    def plans_folder(self) -> str | None:
+        """Where its plan mode writes, if that is set. The last settings file has the last word."""
+        named = [
+            each for path in self._settings() if isinstance(each := _json(path).get("plansDirectory"), str)
+        ]
+        return os.path.realpath(self._folders[0] / named[-1]) if named else None
 
     def take_skill(self, call: Call, given: Json) -> None:
         """Make it a shell call, if the skill has any commands."""

@@ -279,6 +279,7 @@ def _guarded_part(content: bytes | None) -> Json | None:
             "hooks": sorted(json.dumps(hook, sort_keys=True) for hook in our_hooks(settings)),
             "disabled": bool(settings.get("disableAllHooks") or settings.get("allowManagedHooksOnly")),
             "plugins": _our_plugins(settings),
+            "plans": settings.get("plansDirectory"),  # no gate holds plan mode back there
             "env": {name: value for name, value in variables if name.startswith(_GUARDED_VARIABLES)},
         }
     except (ValueError, AttributeError, TypeError, RecursionError):
@@ -303,7 +304,12 @@ def _wanted(needs: Needs, before: Json) -> Json:
         return "|".join(tool for tool in found[0].split("|") if tool not in named)
 
     events = {
-        event: [group for group in groups if needs.plans or group.get("matcher") != PLAN_TOOL]
+        event: [
+            group
+            for group in groups
+            if (needs.plans or group.get("matcher") != PLAN_TOOL)
+            and (needs.turns or not group["hooks"][0].get("asyncRewake"))
+        ]
         for event, groups in shipped()["hooks"].items()
         if needs.turns or event != "Stop"
     }

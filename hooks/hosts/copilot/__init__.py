@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from phasegate.statemachine.shapes import Json
 
 _FILE = ".github/hooks/phasegate.json"
+_TRANSCRIPT_BYTES = 2**20
 _AS_CLAUDES = {
     **{"PreToolUse": BEFORE, "PostToolUse": AFTER, "PostToolUseFailure": AFTER, "SessionStart": START},
     **{"Stop": TURN_END, "PermissionRequest": OTHER, "UserPromptSubmit": OTHER, "SubagentStop": OTHER},
@@ -98,6 +99,8 @@ class Copilot(Tabled):
         call.hears_prompts = call.event not in _AS_CLAUDES
         if call.moment == TURN_END and (payload.get("parentAgentId") or payload.get("parent_agent_id")):
             call.moment = OTHER  # a sub-agent has ended, and the turn goes on
+        if call.moment == TURN_END:
+            call.last_message = _last_message(payload.get("transcriptPath") or payload.get("transcript_path"))
         if call.moment in (BEFORE, AFTER):
             name, given = _tool(payload)
             self.take_tool(call, name, given, payload)
@@ -136,6 +139,17 @@ class Copilot(Tabled):
     def users_settings(self) -> list[str]:
         home = os.environ.get("COPILOT_HOME") or os.path.expanduser("~/.copilot")
         return [os.path.join(home, name) for name in ("config.json", "settings.json")]
+
+
+def _last_message(transcript: object) -> str:
+    """The agent's, which no payload holds."""
+    try:
+        with open(str(transcript), "rb") as file:
+            file.seek(max(0, os.fstat(file.fileno()).st_size - _TRANSCRIPT_BYTES))
+            lines = [line for line in file if line.startswith(b'{"type":"assistant.message"')]
+        return str(json.loads(lines[-1])["data"]["content"])
+    except (OSError, ValueError, LookupError):
+        return ""
 
 
 def _tool(payload: Json) -> tuple[str, object]:

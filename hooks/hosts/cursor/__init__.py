@@ -65,6 +65,7 @@ class Cursor(Tabled):
         call.cwd = payload.get("cwd") or call.project_dir or call.cwd
         call.reaches_agent, call.reaches_human = call.moment != BEFORE, False
         call.hears_prompts = False
+        call.can_go_on = payload.get("status", "completed") == "completed"  # and not stopped by the human
         call.may_come_twice = bool(call.id)
         call.delivery = call.id and digest(f"{call.id} {call.moment}")
         if payload.get("failure_type") == "permission_denied":
@@ -76,6 +77,9 @@ class Cursor(Tabled):
             if name.startswith("MCP:") or call.event == "beforeMCPExecution":
                 name = f"mcp__{payload.get('mcp_server_name') or 'mcp'}__{name.removeprefix('MCP:')}"
             self.take_tool(call, name, _unpacked(payload.get("tool_input")), payload)
+
+    def going_on(self, reason: str) -> Json:
+        return {"followup_message": reason}
 
     def outcome(self, payload: Json) -> Outcome:
         said = _unpacked(payload.get("tool_output"))

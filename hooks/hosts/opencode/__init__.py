@@ -51,6 +51,7 @@ class OpenCode(Tabled):
         self.identify(call, about.get("sessionID"), about.get("callID"))
         call.is_sub_agent = about.get("isSubAgent") is True
         call.reaches_agent = call.moment != BEFORE
+        call.last_message, call.can_go_on = str(payload.get("said") or ""), payload.get("canGoOn") is True
         if call.moment in (BEFORE, AFTER):
             name = field(about, "tool", str)
             for server in sorted(map(str, payload.get("servers") or ()), key=len, reverse=True):
@@ -59,6 +60,9 @@ class OpenCode(Tabled):
                     break
             given = (about if call.moment == AFTER else part(payload, "output")).get("args")
             self.take_tool(call, name, given, payload)
+
+    def going_on(self, reason: str) -> Json:
+        return {"denial": reason}
 
     def outcome(self, payload: Json) -> Outcome:
         output = part(payload, "output")

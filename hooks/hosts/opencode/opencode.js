@@ -18,6 +18,8 @@ const watching = (folder) => {
 export const Phasegate = async ({ client, directory }) => {
   const briefings = new Map()
   const subAgents = new Set()
+  const lastWords = new Map()
+  const agents = new Map()
   let servers = []
 
   const ask = (event, more) => {
@@ -56,7 +58,12 @@ export const Phasegate = async ({ client, directory }) => {
       if (context && Array.isArray(output?.content)) output.content.push({ type: "text", text: context })
       else if (context && output) output.output = `${output.output ?? ""}\n\n${context}`
     },
-    "chat.message": async ({ sessionID }, { parts }) => {
+    "experimental.text.complete": async ({ sessionID }, { text }) => {
+      lastWords.set(sessionID, text)
+    },
+    "chat.message": async ({ sessionID, agent, model }, { parts }) => {
+      agents.set(sessionID, { agent, model })
+      lastWords.delete(sessionID)
       const last = parts.at(-1)
       const input = { sessionID, isSubAgent: subAgents.has(sessionID) }
       const text = last && briefings.has(sessionID) && ask("chat.message", { input }).context
@@ -72,7 +79,14 @@ export const Phasegate = async ({ client, directory }) => {
     event: async ({ event }) => {
       const { sessionID, info } = event.properties ?? {}
       if (event.type === "session.created" && info?.parentID) subAgents.add(info.id)
-      if (event.type === "session.idle" && !subAgents.has(sessionID)) ask(event.type, { event })
+      if (event.type === "session.error") agents.delete(sessionID) // as when the human interrupts it
+      if (event.type !== "session.idle" || subAgents.has(sessionID)) return
+      // `opencode run` exits as soon as the agent is idle.
+      const canGoOn = agents.has(sessionID) && !process.argv.includes("run")
+      const { denial } = ask(event.type, { event, canGoOn, said: lastWords.get(sessionID) })
+      if (!denial || denial === FAILED) return
+      const body = { ...agents.get(sessionID), parts: [{ type: "text", text: denial }] }
+      await client.session.promptAsync({ path: { id: sessionID }, body })
     },
   }
 }

@@ -1,0 +1,86 @@
+"""`phasegate-hook --wait`: waking an idle agent when the human answers on the page or in a terminal."""
+
+from __future__ import annotations
+
+import os
+import time
+from functools import partial
+
+from phasegate.events.event import Event, new_id, parse
+from phasegate.hooks import turn
+from phasegate.hooks.call import TURN_END, Call
+from phasegate.hooks.projects import Projects
+from phasegate.hooks.replies import unheard
+from phasegate.statemachine import disk, notices
+from phasegate.statemachine.events import HUMAN_REQUESTS, REQUESTS
+from phasegate.statemachine.lifetime import is_running
+from phasegate.statemachine.project import Project
+from phasegate.statemachine.refresh import refresh
+from phasegate.statemachine.sessions.auto import submit_held_up
+from phasegate.statemachine.shapes import State
+from phasegate.statemachine.state import STATELESS, waiting
+from phasegate.statemachine.store import journal
+from phasegate.statemachine.submissions import chats
+from phasegate.statemachine.submissions.comments import with_quotes
+
+_WAITER = "waiter.json"
+"""One process waits for each project, so that one agent goes on with the work."""
+_NO_ANSWERS = ("adopt", "propose", "endorse", "set_aside")
+_ANSWERS = {REQUESTS[name].event for name in HUMAN_REQUESTS if name not in _NO_ANSWERS}
+_POLL_SECONDS = 1.0
+_HOOK_SECONDS = 1.5
+"""For the hook that took an answer in the chat to call us off."""
+
+
+def wait_for_answer(call: Call) -> str | None:
+    """What to wake the agent with. With no human at the client, nothing is waited for."""
+    projects = Projects(call)
+    for project in turn.with_chat(call, projects) if call.client else ():
+        state = project.transact(lambda tx, _: tx.state)
+        if not _is_ours_to_wait(call, project, state):
+            continue
+        if call.moment == TURN_END:  # the other hook of this moment may not have submitted yet
+            state = project.transact(partial(turn.submit, projects))
+        if waiting(state) or state["breaches"] or turn.may_be_overridden(state):
+            return _wait(call, project, state["head"]["seq"])
+    return None
+
+
+def call_off(project: Project) -> None:
+    """An agent has been given the answer already."""
+    disk.remove(project.home.local.path(_WAITER))
+
+
+def _is_ours_to_wait(call: Call, project: Project, state: State) -> bool:
+    """It is for the chat that did the work. Another stands in only once that one is gone."""
+    author, other = chats.author_of(project.home, state), project.home.local.get(_WAITER)
+    if author and (author["chat"] == call.chat or turn.has_left(author, call)):
+        return True
+    is_free = not other or other["chat"] == call.chat or not is_running(other["pid"])
+    may_be_new = call.moment != TURN_END and author and author["client"] in (None, call.client)
+    return bool(is_free and (not author or may_be_new))
+
+
+def _wait(call: Call, project: Project, seen: int) -> str | None:
+    local, store = project.home.local, project.journal.store
+    local.put(_WAITER, ours := {"chat": call.chat, "pid": os.getpid(), "id": new_id()})
+    answers: list[Event] = []
+    while local.get(_WAITER) == ours and is_running(call.client or 0):
+        if answers:
+            call_off(project)
+            if any(each["type"].startswith("breach.") for each in answers):
+                project.transact(submit_held_up)  # an answer from another machine could not
+            state = project.transact(refresh)
+            turn.note_woken(call, project, state)
+            said = notices.woken(with_quotes(project, state), answers)
+            return "\n".join([said, *unheard(call, project, said)])
+        store.wait(seen, _POLL_SECONDS)
+        state = project.state()
+        events = list(map(parse, journal.read(store, state, seen, state["head"]["seq"], skip=STATELESS)))
+        answers = [each for each in events if each["type"] in _ANSWERS and each["actor"]["kind"] == "human"]
+        seen = state["head"]["seq"]
+        if any(each["actor"]["channel"] in ("chat", "dialog") for each in answers):
+            time.sleep(_HOOK_SECONDS)
+        elif events and not (answers or waiting(state) or state["breaches"]):
+            break
+    return None
