@@ -222,10 +222,13 @@ def refusal_text(state: State, request: Request, refusal: Refusal) -> str:
         case "no_session" if action in ("reopen", "abandon") and state.get("resumable"):
             said = "No session is open: this branch's has finished. To withdraw its approval"
             return f"{said}, {'' if is_human else 'a human can '}{way('revoke -m WHY')}."
-        case "no_session" if is_auto(state) and state["previous"]:
-            return "No session is open: the last one has ended, and no work has begun since."
         case "no_session" if is_auto(state):
-            return "No session is open: no work has begun."
+            why = (
+                "the last one has ended, and no work has begun since"
+                if state["previous"]
+                else "no work has begun"
+            )
+            return f"No session is open: {why}.{f' {then()}' if is_human else ''}"
         case "no_session":
             return "No session is open. Run `phasegate begin TARGET`."
         case "session_open" if state["session"]:

@@ -144,6 +144,41 @@ def test_an_answer_in_a_terminal_wakes_the_agent(attend, flow):
     assert "plan is approved" in shown[2] and "do the work of build" in shown[2]
 
 
+def test_an_answer_wakes_a_client_that_was_started_after_the_submission(attend, flow):
+    attend([write(SAVED, PLAN), "Planned."], [{"say": "add hello"}, {"wait": "plan is waiting"}])
+    answer = "until [ -e .git/idle ]; do sleep 0.2; done; phasegate approve plan --yes"
+    with flow.shell_on_terminal(answer):
+        keys = [{"wait": "plan is waiting"}, {"sleep": 2}, {"touch": ".git/idle"}, {"wait": "Awake"}]
+        assert "plan is approved" in attend(["Awake."], keys)[0]
+
+
+@pytest.mark.parametrize("folder", ["./docs/plans", "./plans"])
+def test_plan_mode_with_a_plans_directory_and_an_agent_that_forgets_the_tests(attend, flow, folder):
+    flow.put({".claude/settings.local.json": json.dumps({"plansDirectory": folder})})
+    flow.sh("echo settings.local.json >> .git/info/exclude")
+    steps = [*PLANNING, ("ExitPlanMode", {}), *BUILD[:2], "Done.", *BUILD[2:]]
+    shown = attend(
+        [*steps, bash("git add -A && git commit -qm hello"), PUSH, "Pushed."],
+        [{"say": "add hello"}, *ACCEPT, *APPROVE_BUILD],
+    )
+    assert "is not submitted yet" in shown[6] and len(list((flow.path / "docs/plans").iterdir())) == 1
+    assert answers(flow) == [("checkpoint.approved", "dialog"), ("checkpoint.approved", "chat")]
+    assert passes_in_a_fresh_clone(flow)
+
+
+def test_a_worktree_that_a_hook_makes_borrows_the_plan(attend, flow):
+    tree = flow.path.parent / "made"
+    make = {"type": "command", "command": f"git worktree add -q -b made {tree} >&2 && echo {tree}"}
+    flow.put({".claude/settings.local.json": json.dumps({"hooks": {"WorktreeCreate": [{"hooks": [make]}]}})})
+    building = [("EnterWorktree", {"name": "w"}), bash("echo 'x = 2' > app.py"), *BUILD[2:]]
+    attend(
+        [*PLANNING, ("ExitPlanMode", {}), *building],
+        [{"say": "add hello"}, *ACCEPT, APPROVE_BUILD[0]],
+        "Edit,Write,Bash,EnterWorktree",
+    )
+    assert list(Repo(tree).checkpoint("build")["manifest"]) == ["app.py"]
+
+
 def test_print_mode_is_not_held_up_and_is_no_human(client, flow):
     drive(client, flow, write(SAVED, PLAN))
     for line in ("/phasegate:approve", "/phasegate:small go", "/phasegate:accept"):

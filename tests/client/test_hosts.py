@@ -184,3 +184,21 @@ def test_without_phasegate_a_project_that_only_watches_is_written(real, name, tm
     agent.put({"phasegate.yaml": agent.read("phasegate.yaml") + "mode: watch\n"})
     agent.do("adopt").play(write("new.py", "y\n"), path=tmp_path)
     assert agent.read("new.py") == "y\n"
+
+
+@pytest.mark.parametrize("name", REAL)
+def test_an_agent_that_stops_before_the_tests_is_sent_back_unless_it_asks(real, name, tmp_path):
+    agent, options = real(name).with_plan(), []
+    if name == "opencode":  # `run` exits once the agent is idle, so it is attached to a server that stays
+        client = SOURCE / ".tools/hosts/node_modules/.bin/opencode"
+        (script := tmp_path / "serving").write_text(
+            f"#!/bin/sh\n{client} serve --port 4096 >../serving.log & until grep -q listening ../serving.log;"
+            f' do sleep 0.2; done; {client} "$@" --attach http://127.0.0.1:4096 && sleep 10\n'
+        )
+        script.chmod(0o755)
+        options = ["--bin", script]
+    test = "phasegate run -- sh check.sh" if name == "codex" else "sh check.sh"
+    shown = agent.play(write("a.py", "1\n"), {"text": "Shall I go on?"}, options=options)
+    assert "is not submitted yet" not in "".join(shown)
+    shown = agent.play(write("b.py", "1\n"), {"text": "Done."}, test, options=options)
+    assert "is not submitted yet" in shown[2] and agent.checkpoint("build")["status"] == "pending_review"

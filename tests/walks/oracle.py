@@ -44,7 +44,9 @@ class Oracle:
 
     def has_plan(self):
         plan = self.plans.get(self.branch)
-        return plan is not None and all(self.on_disk(path) == text for path, text in plan.items())
+        return plan is not None and all(
+            unticked(self.on_disk(path)) == unticked(text) for path, text in plan.items()
+        )
 
     def unseen(self, fork):
         """HEAD's files that are neither what a human saw, nor git's clean merge of that."""
@@ -65,6 +67,10 @@ class Oracle:
         everything = self.week.sh("cat *.py *.txt $(find .phasegate -name '*.kept') 2>/dev/null || true")
         everything += self.git("log", "--all", "--reflog", "-m", "-p", "--", *FILES, NOTES)
         return {line for line in self.humans if line not in everything}
+
+
+def unticked(text):
+    return text and text.replace("[x]", "[ ]")
 
 
 def merged(*texts):

@@ -55,6 +55,11 @@ def with_only(kind, names):
 MERGING = "pull_request_is_merged bring_back_what_the_trunk_dropped"
 
 
+def test_nothing_leaks_over_a_plans_steps_with_a_second_chat(first_day):
+    steps = "plan one_step second_chat_drafts_a_plan push pull_request_is_merged update human_gives_a_task deliver"
+    walk(first_day, FIRST_SEED, weeks=20 if STRESS else 4, kind=with_only(Walk, steps), steps=12)
+
+
 @pytest.mark.parametrize(
     ("kind", "steps", "owner", "name", "planted", "found"),
     [

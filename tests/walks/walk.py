@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
 from tests.walks.oracle import FILES, NOTES, Oracle
-from tests.week import text
+from tests.week import Week, text
 
 FILE = st.sampled_from(FILES)
 LINE = st.sampled_from([3, 10, 17])  # of the agent and the teammate. The human's are at the end
@@ -23,6 +23,11 @@ UNDER_WAY = {"rebase-merge": "rebase", "MERGE_HEAD": "merge", "CHERRY_PICK_HEAD"
 UNDER_WAY["REVERT_HEAD"] = "revert"
 COMMIT = "git add -A && git commit -qm work"
 MOST_STEPS_OUT = 20
+
+
+class SecondChat(Week):
+    def payload(self, *given, **more):
+        return super().payload(*given, session_id="second", **more)
 
 
 class Walk(RuleBasedStateMachine):
@@ -52,9 +57,37 @@ class Walk(RuleBasedStateMachine):
     @rule()
     def plan(self):
         path = f"docs/plans/{next(self.numbers)}.md"
-        self.week.writes(path, f"# Plan: {path}\n")
+        self.week.writes(path, f"# Plan: {path}\n\n- [ ] one\n- [ ] two\n- [ ] three\n")
         self.week.stops()
         self.approve()
+
+    @precondition(lambda self: self.oracle.has_plan() and self.oracle.plans[self.oracle.branch])
+    @rule(path=FILE, line=LINE)
+    def one_step(self, path, line):
+        """It is ticked, approved and committed. Until the last, that leaves the gate open."""
+        plan = max(self.oracle.plans[self.oracle.branch])
+        if not (self.week.is_open() and self.oracle.on_disk(plan)):
+            return
+        self.week.writes(plan, self.week.read(plan).replace("[ ]", "[x]", 1))
+        self.agent_edits(path, line)
+        self.hand_in("approve")
+        if self.week.standing() == ["approved", "approved"] and "[ ]" in self.week.read(plan):
+            self.git("agent", COMMIT)
+            assert self.week.is_open(), "the plan has steps left, and the gate is shut"
+
+    @precondition(lambda self: self.oracle.has_plan())
+    @rule(is_kept=st.booleans())
+    def second_chat_drafts_a_plan(self, is_kept):
+        """In the middle of the first one's work."""
+        if self.week.standing()[1] != "in_progress" or not self.week.is_open():
+            return
+        second, path = SecondChat(self.week.path), f"docs/plans/draft-{next(self.numbers)}.md"
+        second.writes(path, "# Draft\n")
+        second.stops()
+        assert self.week.is_open(), "a second chat's draft shut the gate"
+        assert not second.is_open(), "a draft let its chat write"
+        if not is_kept:
+            self.week.sh(f"rm {path}")
 
     @rule(path=FILE, line=LINE)
     def agent_edits(self, path, line):

@@ -58,3 +58,11 @@ def test_the_schema_that_opencode_adds_to_its_settings_is_no_breach(hosted, comm
         agent.put({"../change.py": f"open('opencode.json', 'w').write({written!r})"})
         agent.runs("python ../change.py")
         assert agent.breaches() == breaches
+
+
+@pytest.mark.parametrize(("status", "keys"), [("completed", {"followup_message"}), ("aborted", set())])
+def test_cursor_sends_its_agent_back_unless_the_human_stopped_it(tmp_path, status, keys):
+    agent = Hosted(tmp_path / "project").gated_for("cursor").with_plan()
+    agent.saves("app.py", "x = 2\n")
+    reply = agent.hook({**agent.event(3), "status": status}, command=("phasegate-hook", "--host", "cursor"))
+    assert reply.json.keys() == keys

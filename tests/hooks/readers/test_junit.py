@@ -5,6 +5,7 @@ import pytest
 from phasegate.hooks.bash.script import Script
 from phasegate.hooks.call import Outcome
 from phasegate.hooks.readers import results
+from phasegate.hooks.readers.junit import Tally
 from phasegate.statemachine.evidence.rules import with_run
 from tests.statemachine.evidence.test_evidence import building, tests
 from tests.support import cases
@@ -129,3 +130,24 @@ def test_the_agent_is_told_how_to_get_a_sure_result(tmp_path):
     assert "names no failed test" in repo.bash("sh runner.sh").context
     repo.bash("sh runner.sh | tail")
     assert tests(repo) == ("fail", True) and repo.verify()["verified"]
+
+
+FAILS, PASSES = '<testcase classname="a" name="t"><failure/></testcase>', '<testcase classname="a" name="t"/>'
+
+
+@pytest.mark.parametrize(
+    ("report", "retried"),
+    [
+        (f'<testsuite failures="2">{FAILS}{FAILS}{PASSES}</testsuite>', 1),
+        (f"<testsuite>{PASSES}{FAILS}</testsuite>", None),
+        (f"<testsuites><testsuite>{FAILS}</testsuite><testsuite>{PASSES}</testsuite></testsuites>", None),
+        (f'<testsuite failures="2">{FAILS}{PASSES}</testsuite>', None),
+        (f'<testsuite>{FAILS}{PASSES}<testcase name="u"><error/></testcase></testsuite>', None),
+    ],
+)
+def test_a_failure_is_forgiven_only_if_the_same_case_of_the_same_suite_then_passes(tmp_path, report, retried):
+    (path := tmp_path / "report.xml").write_text(report)
+    tally = Tally(set())
+    assert tally.read([str(path)]) is None
+    tally.forgive_retries()
+    assert (None if tally.claimed_failures else tally.retried) == retried

@@ -5,9 +5,11 @@ import json
 import pytest
 
 from phasegate.events.errors import InvalidEventError
+from phasegate.statemachine.gate import gate
+from phasegate.statemachine.patterns import is_work
 from phasegate.statemachine.sessions import rules as session_rules
 from phasegate.statemachine.sessions.rules import asks_alike, is_loan_due, lapses, loan_terms
-from phasegate.statemachine.state import OVER, PARKED, STALE, holds, lapse_in, on_loan
+from phasegate.statemachine.state import OVER, PARKED, STALE, SYSTEM, approved_files, holds, lapse_in, on_loan
 from tests.statemachine.rules.memory import (
     APP,
     BUILT,
@@ -230,3 +232,29 @@ def test_a_lenders_record_that_ends_in_the_middle_of_a_request_lends_nothing():
     lent = loan(lender)
     lent["record"] = lender.do("reopen plan").lines[1:-1]
     assert "lacks the reset" in fault(on_feature("begin").do("borrow plan", facts={"loan": lent}).lines)
+
+
+def test_a_session_that_has_only_borrowed_is_finished_by_phasegate_alone_and_opens_nothing_then():
+    log = borrower(on_feature(PLANNED))
+    assert log.answer("finish") == "unfinished"
+    assert on_feature("begin").answer("finish", actor=SYSTEM) == "unfinished"
+    assert (
+        borrower(on_feature(PLANNED)).do("start build, submit build").answer("finish", actor=SYSTEM)
+        == "unfinished"
+    )
+    log.do("finish", actor=SYSTEM)
+    assert not answer(log, "write")[0] and fault(log.lines) == "verified"
+
+
+def test_a_borrowed_checkpoint_stands_on_its_lenders_approvals_and_files():
+    lender = on_feature(PLANNED)
+    log = on_feature("begin").do("borrow plan", facts={"loan": loan(lender) | {"files": {"PLAN.md": "x"}}})
+    assert log.ledger.rounds_of(log.state["session"]["id"], "plan") == lender.ids
+    assert approved_files(log.state, "plan") == approved_files(lender.state, "plan") == ["PLAN.md"]
+
+
+def test_a_second_chats_draft_is_left_out_and_that_chat_may_not_write():
+    log = on_feature(PLANNED).add("tree.observed", {"left_out": {"other.md": None}})
+    assert list(log.state["left_out"]) == ["other.md"] and answer(log, "write") == (True, "approved")
+    assert gate(log.state, "write", [APP], {"is_drafting": True})["why"] == "drafting"
+    assert is_work(log.state["workflow"], ["PLAN.md"]) and not is_work(log.state["workflow"], ["other.md"])

@@ -7,7 +7,14 @@ import pytest
 from phasegate.events.errors import InvalidEventError
 from phasegate.statemachine.audit import Audit
 from phasegate.statemachine.events import statement
-from phasegate.statemachine.state import awaited, can_end_by_itself, from_before, holds, waiting
+from phasegate.statemachine.state import (
+    FILES_CHANGED,
+    awaited,
+    can_end_by_itself,
+    from_before,
+    holds,
+    waiting,
+)
 from phasegate.statemachine.submissions.rules import kept_for
 from tests.statemachine.rules.memory import BUILDING, BUILT, PLANNED, A, B, Log, checkpoint, human, source
 from tests.statemachine.rules.test_gate import answer
@@ -172,3 +179,22 @@ def test_a_new_plan_from_the_dialog_keeps_a_resumed_session_open(channel, ends):
     log = keeping("", **keys).do(f"{BUILT}, finish", facts={"branch": "feature"})
     log.do("resume", facts={"id": "s2", "branch": "feature"}).do(CHANGE)
     assert can_end_by_itself(log.do("approve plan", actor=human() | {"channel": channel}).state) is ends
+
+
+@pytest.mark.parametrize(
+    ("name", "reason", "then", "comes_back"),
+    [
+        ("build", FILES_CHANGED, "submit build, reject build", True),
+        ("build", FILES_CHANGED, "submit build, reopen build", False),
+        ("build", "another", "", False),
+        ("plan", FILES_CHANGED, "", False),
+    ],
+)
+def test_approved_work_comes_back_only_if_nothing_but_more_work_took_it_away(name, reason, then, comes_back):
+    log = Log(BUILT if name == "build" else PLANNED)
+    approved = log[name]["submission"]
+    log.do(f"reopen {name}", reason=reason).do(then)
+    assert log.answer(f"restore {name}", facts={"amended": ["a"]}) in ("not_amended", "not_as_approved")
+    assert (log.answer(f"restore {name}", facts={"amended": []}) != "not_amended") == comes_back
+    if comes_back:
+        assert log.do(f"restore {name}", facts={"amended": []})[name]["submission"] == approved
