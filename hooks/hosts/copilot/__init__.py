@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import re
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
     from phasegate.statemachine.shapes import Json
 
 _FILE = ".github/hooks/phasegate.json"
-_TRANSCRIPT_BYTES = 2**20
+_TRANSCRIPT_BYTES, _TRANSCRIPT_SECONDS = 2**20, 1.0
 _AS_CLAUDES = {
     **{"PreToolUse": BEFORE, "PostToolUse": AFTER, "PostToolUseFailure": AFTER, "SessionStart": START},
     **{"Stop": TURN_END, "PermissionRequest": OTHER, "UserPromptSubmit": OTHER, "SubagentStop": OTHER},
@@ -142,14 +143,17 @@ class Copilot(Tabled):
 
 
 def _last_message(transcript: object) -> str:
-    """The agent's, which no payload holds."""
-    try:
-        with open(str(transcript), "rb") as file:
+    """The agent's, which no payload holds. The transcript is written in batches, and is whole once it has this hook."""
+    deadline = time.monotonic() + _TRANSCRIPT_SECONDS
+    while isinstance(transcript, str) and time.monotonic() < deadline:
+        with contextlib.suppress(OSError, ValueError, LookupError), open(transcript, "rb") as file:
             file.seek(max(0, os.fstat(file.fileno()).st_size - _TRANSCRIPT_BYTES))
-            lines = [line for line in file if line.startswith(b'{"type":"assistant.message"')]
-        return str(json.loads(lines[-1])["data"]["content"])
-    except (OSError, ValueError, LookupError):
-        return ""
+            text = file.read()
+            if b'"agentStop"' in text[text.rfind(b'{"type":"hook.start"') :]:
+                said = [line for line in text.splitlines() if line.startswith(b'{"type":"assistant.message"')]
+                return str(json.loads(said[-1])["data"]["content"]) if said else ""
+        time.sleep(0.02)
+    return ""
 
 
 def _tool(payload: Json) -> tuple[str, object]:
