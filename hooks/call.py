@@ -34,6 +34,7 @@ class Call:
         self.is_powershell = False  # and not bash
         self.is_background = False  # the host runs it as a job, which goes on after the call
         self.outcome: Outcome | None = None
+        self.has_failed = False  # the host says so, after the call
         self.tool: tuple[str, dict[str, Any]] | None = None  # one that the host does not build in
         self.tool_names: list[str] = []  # what else it may be called, where the host's name is ambiguous
         self.unknown: Error | None = None  # why it cannot be judged, though it could change files
@@ -117,6 +118,7 @@ class Reply:
     def __init__(self) -> None:
         self.denial: str | None = None
         self.headline = ""  # the answer in the workflow's own words, with no advice added
+        self.is_of_a_run = False  # the denial is a `run` gate's
         self.for_agent: list[str] = []
         self.for_human: list[str] = []
 

@@ -25,6 +25,8 @@ from phasegate.statemachine import disk, notices
 from phasegate.statemachine.approvals import changes, revocations
 from phasegate.statemachine.approvals.messages import FOR_THE_AGENT
 from phasegate.statemachine.asking import Answered, ask
+from phasegate.statemachine.asks import messages as ask_messages
+from phasegate.statemachine.asks.rules import as_checkpoints
 from phasegate.statemachine.breaches.messages import NO_WORK, after_approval, before_undoing, undo_preview
 from phasegate.statemachine.breaches.undo import files_to_undo
 from phasegate.statemachine.checkout import Checkout
@@ -51,8 +53,10 @@ from phasegate.statemachine.shapes import Json, Manifest, Request, State, Undoin
 from phasegate.statemachine.shelf import of_branch
 from phasegate.statemachine.state import (
     all_approved,
+    asks_of,
     breached,
     holds,
+    is_ask_id,
     is_auto,
     is_skippable,
     lendable,
@@ -64,6 +68,7 @@ from phasegate.statemachine.state import (
     shut,
     tells_all_in_chat,
     waiting,
+    waiting_asks,
     write_needs,
 )
 from phasegate.statemachine.store.journal import Transaction
@@ -74,6 +79,7 @@ from phasegate.statemachine.text import listed, one_line
 _LEAVE_OUT = re.compile(r"(?:^|\s+)(?:--|[–—])leave-out(?:=|\s+|$)")
 _LEAVING = re.compile(r"(?i)leav\w*.?out|\b(without|except|exclud\w+)\b|(^|\s)(--|[–—])l")
 _RESET = re.compile(r"(?:^|\s+)(?:--|[–—])reset-later(?!\S)")
+_ALWAYS = re.compile(r"(?:^|\s+)(?:--|[–—])always(?!\S)")
 """Some keyboards make one dash of two."""
 _REVOKE = re.compile(r"(?s)(?:((?=[a-f]*\d)[0-9a-f]{4,12}|[a-f]{12})(?:\s+|$))?(?:-m )?(.*)")
 """A first word that looks like the start of an id is one, so that a slip revokes nothing else."""
@@ -115,6 +121,9 @@ class Typed:
             if refusal["why"] == "breach" and tells_all_in_chat(answered.state["workflow"]):
                 raise NotTakenError(notices.of_breaches(self.project, answered.state, self.chat))
             raise NotTakenError(f"phasegate: {refusal['message']}")
+        if request.get("checkpoint") in asks_of(answered.state):
+            waking.call_off(self.project, self.call)
+            return answered
         waking.call_off(self.project)
         if not chats.drafts_of(self.project.home, answered.state, self.call.chat):
             notes.claim_work(self.call, self.project.home, answered.state)
@@ -160,6 +169,9 @@ def _approve_or_reject(action: str, typed: Typed) -> None:
         unready = auto.submit_ready(tx, checkout) if is_asked else {}
         return {**(refresh_evidence(tx, checkout) if unready else tx.state), "unready": unready}
 
+    if name := _ask_meant(action, typed):
+        _answer_ask(action, typed, name)
+        return
     state = typed.project.transact(look)
     if (paths := chats.drafts_of(typed.project.home, state, typed.chat)) and not typed.arguments:
         raise NotTakenError(draft_for_human(state, paths))
@@ -195,6 +207,41 @@ def _approve_or_reject(action: str, typed: Typed) -> None:
     typed.tell(f"{said}\n{MORE_WORK}" if ends_the_work(answered.earlier, state) else said, state)
     if rejected and name == state["workflow"]["source"].get("plan_mode"):
         typed.reply.for_agent += filter(None, [plan_mode.replaced_plan_hint(typed.project, state)])
+
+
+def _ask_meant(action: str, typed: Typed) -> str | None:
+    """The one that is named, or that waits alone."""
+    state, word = typed.project.state(), "".join(_ALWAYS.sub("", typed.arguments).split()[:1])
+    if word in asks_of(state):
+        return word
+    if is_ask_id(word) and word not in state["checkpoints"]:
+        raise NotTakenError(f"phasegate: {ask_messages.not_waiting(state, word)}")
+    if word in state["checkpoints"] or not (names := waiting_asks(state)):
+        return None
+    if names[1:] or waiting(state):
+        raise NotTakenError(f"phasegate: {ask_messages.several(state, f'/phasegate:{action}')}")
+    return names[0]
+
+
+def _answer_ask(action: str, typed: Typed, name: str) -> None:
+    """It is to what this chat was shown, and its agent is the one that goes on."""
+    home, state = typed.project.home, typed.project.state()
+    words, always = _ALWAYS.subn("", typed.arguments) if action == "approve" else (typed.arguments, 0)
+    words = words.strip().removeprefix(name).strip()
+    is_a_slip = re.match(r"(?i)al+ways|ask-", words) or _meant_as_no_note(state, words)
+    if action == "approve" and is_a_slip:
+        raise NotTakenError(f"phasegate: Nothing was allowed. {ask_messages.ways(state, name)}")
+    request: Request = {"action": action, "actor": typed.actor, "checkpoint": name, "always": bool(always)}
+    request["reason"] = words.removeprefix("-m ") or None
+    if (fixed := state["asks"][name]["checkpoint"]["submission"]) and name in waiting_asks(state):
+        request["submission"] = told = chats.last_announced(home, typed.chat, name)
+        if told != fixed["hash"] and accepts(state["workflow"], action, typed.actor):
+            chats.note_shown(home, typed.chat, {name: fixed["hash"]})
+            raise NotTakenError(f"{notices.not_as_announced(bool(told))}\n{ask_messages.notice(state, name)}")
+    state = typed.ask(request).state
+    chats.note_asker(home, name, typed.call.chat)
+    typed.reply.for_human.append(f"phasegate: {ask_messages.outcome(state, name)}")
+    typed.reply.for_agent.append(f"phasegate: {ask_messages.answer(state, name)}")
 
 
 def _of_steps(state: State) -> str:
@@ -290,12 +337,16 @@ def _status(typed: Typed) -> None:
     project = typed.project
     state = project.transact(lambda tx, checkout: continuing.with_hint(checkout, auto.catch_up(tx, checkout)))
     said = [notices.overview(state), *project.notices]
+    for name, fixed in chats.pending(as_checkpoints(state)).items():
+        if name in asks_of(state):
+            said.append(ask_messages.notice(state, name))
+            chats.note_shown(project.home, typed.chat, {name: fixed})
     if state["breaches"]:
         said.append(notices.of_breaches(project, state, typed.chat))
     elif names := [name for name in waiting(state) if not state["checkpoints"][name]["drift"]]:
         said += [notices.notice(project, state, name) for name in names]
         chats.note_announced(project.home, state, typed.chat, names)
-    else:
+    elif not waiting_asks(state):
         said.append(next_for_human(state))
     raise NotTakenError("\n".join(said))
 

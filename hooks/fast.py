@@ -42,6 +42,11 @@ _WORD = r"""(?:[\w./,:=@%+*?~^-]|'[^'\n]*'|"[^"\n$`\\]*")++"""
 _READER = r"ls|cat|head|tail|wc|grep|rg|pwd|echo|git (?:status|diff|log|show)"
 _STEP = rf"(?:{_READER})(?: +(?!2>){_WORD})*+(?: +2>&1)?"
 _ONLY_READS = rf"{_STEP}(?: *(?:&&|\|\||[|;]) *{_STEP})*+"
+_MAY_BE_A_READER = (
+    r"(?:[^\s|]*\|)*(?:\S*/)?(?:ls|cat|head|tail|wc|grep|rg|pwd|echo|git(?! push))(?![\w.-])"
+    r"|(?!mcp__)[^\s/]*[*?[]"
+)
+"""An entry of a `run` gate that could take one in."""
 _LONGEST_COMMAND = 2000
 
 
@@ -154,6 +159,9 @@ def _may_be_protected(home: Home, state: State, path: str, place: str) -> bool:
 
 def _read(call: Call, home: Home, tx: Transaction) -> bool:
     state = tx.state
+    entries = (each for gate in state["workflow"].get("runs", ()) for each in gate["entries"])
+    if any(re.match(_MAY_BE_A_READER, each) for each in entries):
+        return False
     if pins_command_in(state, call.command or "") or not _are_as_approved(
         home, state, behind_write_gates(state)
     ):

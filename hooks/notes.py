@@ -48,6 +48,11 @@ def unsaid(call: Call) -> str:
     return f"calls/{call.id}-unsaid.json"
 
 
+def of_run(call: Call) -> str:
+    """The note of a call that a `run` gate has let through."""
+    return f"calls/{_name(call)}-run.json"
+
+
 def claim_work(call: Call, home: Home, state: State) -> None:
     """The work is this chat's from now on."""
     if call.whose and not call.is_sub_agent:

@@ -6,6 +6,7 @@ from phasegate.hooks import notes, projects
 from phasegate.hooks.call import AFTER, BEFORE, PROMPT, START, TYPED, Call, Reply
 from phasegate.hooks.messages import to_pass_on
 from phasegate.statemachine import disk, messages, next_step, notices
+from phasegate.statemachine.asks import messages as ask_messages
 from phasegate.statemachine.breaches import messages as breach_messages
 from phasegate.statemachine.gate import is_watched
 from phasegate.statemachine.project import Project
@@ -18,6 +19,7 @@ from phasegate.statemachine.state import (
     noted_approvals,
     open_rejections,
     tells_all_in_chat,
+    waiting_asks,
 )
 from phasegate.statemachine.submissions import chats, comments
 from phasegate.statemachine.submissions import messages as submission_messages
@@ -57,6 +59,7 @@ def fail_closed(project: Project, error: Exception, reply: Reply) -> None:
 
 def announce(call: Call, project: Project, state: State, reply: Reply) -> list[str]:
     """Show the human what waits and what to type, once for each submission. Returns the checkpoints."""
+    announce_asks(call, project, state, reply)
     chat = call.chat if tells_all_in_chat(state["workflow"]) else chats.ELSEWHERE
     if chat is None or not (names := chats.unannounced(project.home, state, chat)):
         return []
@@ -65,6 +68,18 @@ def announce(call: Call, project: Project, state: State, reply: Reply) -> list[s
     reply.for_human += [notices.notice(project, state, name) for name in names]
     chats.note_announced(project.home, state, chat, names)
     return names
+
+
+def announce_asks(call: Call, project: Project, state: State, reply: Reply, anew: bool = False) -> None:
+    """Show the human what this chat's agent asks to run, once."""
+    for name in chats.asks_of_chat(project.home, state, call.chat):
+        fixed = state["asks"][name]["checkpoint"]["submission"] if name in waiting_asks(state) else None
+        if not (fixed and call.chat):
+            continue
+        is_again = anew and chats.is_news(project.home, [call.chat, fixed["hash"]])
+        if is_again or chats.last_announced(project.home, call.chat, name) != fixed["hash"]:
+            reply.for_human.append(ask_messages.notice(state, name))
+            chats.note_shown(project.home, call.chat, {name: fixed["hash"]})
 
 
 def announce_breaches(call: Call, project: Project, state: State, reply: Reply, anew: bool = False) -> None:
@@ -139,6 +154,11 @@ def unheard(call: Call, project: Project, heard: str) -> list[str]:
                 else submission_messages.approval_text
             )
             texts.append(worded(name, {**answer, "comments": comments.in_full(project, answer["comments"])}))
+    for name in chats.asks_of_chat(project.home, state, call.chat):
+        checkpoint = state["asks"][name]["checkpoint"]
+        given = checkpoint["approval"] or (checkpoint["reworking"] and checkpoint["rejections"][-1])
+        if given and _is_new(call, project, given["time"]) and call.moment not in (BEFORE, AFTER):
+            texts.append(ask_messages.answer(state, name))
     return [f"phasegate: {text}" for text in texts if text not in heard]
 
 

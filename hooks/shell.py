@@ -10,7 +10,7 @@ import os
 import time
 
 from phasegate.events.errors import Error
-from phasegate.hooks import checks, evidence, guard, notes, projects, push, shell_guard, write
+from phasegate.hooks import checks, evidence, gated, guard, notes, projects, push, shell_guard, write
 from phasegate.hooks.bash import effects, programs, recipes
 from phasegate.hooks.bash import git as bash_git
 from phasegate.hooks.bash import script as bash_script
@@ -76,6 +76,8 @@ def before(call: Call, projects: projects.Projects, reply: Reply) -> None:
         return
     if later := _on_another_branch(script):
         _judge_later_writes(later, projects, reply)
+    if not reply.denial:
+        gated.judge(call, script, near, reply)
     if reply.denial:
         return
     for project in near:
@@ -256,6 +258,7 @@ def after(call: Call, projects: projects.Projects, reply: Reply) -> None:
 def report(call: Call, project: Project, reply: Reply) -> None:
     """Tell what a call changed behind a shut gate, and record any test result."""
     try:
+        gated.note_end(call, project)
         _report(call, project, reply)
     except (Error, OSError) as error:
         reply.for_agent.append(f"phasegate could not record this. {error}")

@@ -16,7 +16,8 @@ from fnmatch import fnmatchcase
 from urllib.parse import unquote
 
 from phasegate.events.errors import Error
-from phasegate.hooks import guard, notes, projects, push, shell, write
+from phasegate.hooks import gated, guard, notes, projects, push, shell, write
+from phasegate.hooks.bash import script as bash_script
 from phasegate.hooks.call import Call, Outcome, Reply
 from phasegate.hooks.changes import Change, Edit, files_in, removals
 from phasegate.hooks.hosts import unknown
@@ -80,6 +81,11 @@ _FOLDER = r"cwd|(working|work)?dir(ectory)?|repo(sitory)?path"
 def before(call: Call, projects: projects.Projects, reply: Reply) -> None:
     tool = Tool(call, projects.workflows())
     _judge(call, tool, projects, reply)
+    if call.command is None and not reply.denial:  # or else it has been judged as a shell call
+        line = tool.command()
+        gated.judge(
+            call, None if line is None else bash_script.Script(line, call.cwd), projects.around(), reply
+        )
     if call.command is not None or reply.denial:
         return
     for project in _reached(call, tool, projects):
@@ -91,6 +97,9 @@ def before(call: Call, projects: projects.Projects, reply: Reply) -> None:
 
 def after(call: Call, projects: projects.Projects, reply: Reply) -> None:
     tool = Tool(call, projects.workflows())
+    for project in projects.around():
+        with suppress(Error, OSError):  # the report then says that no end was seen
+            gated.note_end(call, project)
     if tool.is_remote:
         return
     call.command = tool.command()
@@ -121,7 +130,7 @@ def _judge(call: Call, tool: Tool, projects: projects.Projects, reply: Reply) ->
     if not reply.denial and (command := tool.command()) is not None:
         call.command = command
         shell.before(call, projects, reply)
-    if reply.denial and tool.workflows and not tool.is_listed and not tool.is_gits:
+    if reply.denial and tool.workflows and not (tool.is_listed or tool.is_gits or reply.is_of_a_run):
         reply.for_agent.append(if_remote(tool.name))
 
 

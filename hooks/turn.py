@@ -10,8 +10,10 @@ from phasegate.events.errors import Error
 from phasegate.hooks import notes
 from phasegate.hooks.call import START, TYPED, Call, Reply
 from phasegate.hooks.projects import Projects
-from phasegate.hooks.replies import announce, announce_breaches
+from phasegate.hooks.replies import announce, announce_asks, announce_breaches
 from phasegate.statemachine import disk, notices
+from phasegate.statemachine.asks import messages as ask_messages
+from phasegate.statemachine.asks import trees
 from phasegate.statemachine.breaches import scan
 from phasegate.statemachine.checkout import Checkout
 from phasegate.statemachine.events import REQUESTS
@@ -29,11 +31,13 @@ from phasegate.statemachine.shapes import Json, State
 from phasegate.statemachine.state import (
     APPROVED,
     PENDING,
+    asks_humans,
     is_watching,
     lineage,
     reviews_outside,
     tells_all_in_chat,
     waiting,
+    waiting_asks,
 )
 from phasegate.statemachine.store import attachments
 from phasegate.statemachine.store.journal import Transaction
@@ -75,6 +79,10 @@ def has_left(author: Json, call: Call) -> bool:
 
 def end(call: Call, projects: Projects, reply: Reply) -> None:
     """What is ready is submitted. If that lacks only a step of the agent's own, the agent is sent back for it."""
+    for project in with_asks(call, projects):  # a notice from the middle of the turn may have scrolled away
+        if dropped := project.transact(trees.drop_outdated):
+            reply.for_human.append(ask_messages.outdated(dropped))
+        announce_asks(call, project, project.state(), reply, anew=True)
     for project in with_chat(call, projects):
         notes.turn_ends(call, project.home)
         if _leaves_it_alone(call, project, reply):
@@ -202,6 +210,15 @@ def _keep_last_message(call: Call, project: Project, state: State) -> None:
 
 def with_chat(call: Call, projects: Projects) -> list[Project]:
     return [each for each in projects.around() if call.chat and tells_all_in_chat(each.known_workflow())]
+
+
+def with_asks(call: Call, projects: Projects) -> list[Project]:
+    """The projects in which one may be waiting."""
+    return [
+        each
+        for each in projects.around()
+        if call.chat and asks_humans(each.known_workflow()["source"]) and waiting_asks(each.state())
+    ]
 
 
 def submit(projects: Projects, tx: Transaction, checkout: Checkout, may_be_idle: bool = True) -> State:

@@ -12,20 +12,21 @@ from phasegate.hooks.call import TURN_END, Call
 from phasegate.hooks.projects import Projects
 from phasegate.hooks.replies import unheard
 from phasegate.statemachine import disk, notices
+from phasegate.statemachine.asks import trees
 from phasegate.statemachine.events import HUMAN_REQUESTS, REQUESTS
 from phasegate.statemachine.lifetime import is_running
 from phasegate.statemachine.project import Project
 from phasegate.statemachine.refresh import refresh
 from phasegate.statemachine.sessions.auto import submit_held_up
 from phasegate.statemachine.shapes import State
-from phasegate.statemachine.state import STATELESS, waiting
+from phasegate.statemachine.state import OF_ASKS, STATELESS, waiting, waiting_asks
 from phasegate.statemachine.store import journal
 from phasegate.statemachine.submissions import chats
 from phasegate.statemachine.submissions.comments import with_quotes
 
 _WAITER = "waiter.json"
 """One process waits for each project, so that one agent goes on with the work."""
-_NO_ANSWERS = ("adopt", "propose", "endorse", "set_aside")
+_NO_ANSWERS = ("adopt", "propose", "endorse", "second", "set_aside")
 _ANSWERS = {REQUESTS[name].event for name in HUMAN_REQUESTS if name not in _NO_ANSWERS}
 _POLL_SECONDS = 1.0
 _HOOK_SECONDS = 1.5
@@ -35,20 +36,36 @@ _HOOK_SECONDS = 1.5
 def wait_for_answer(call: Call) -> str | None:
     """What to wake the agent with. With no human at the client, nothing is waited for."""
     projects = Projects(call)
-    for project in turn.with_chat(call, projects) if call.client else ():
+    tied = turn.with_chat(call, projects)
+    for project in dict.fromkeys([*tied, *turn.with_asks(call, projects)]) if call.client else ():
         state = project.transact(lambda tx, _: tx.state)
-        if not _is_ours_to_wait(call, project, state):
-            continue
-        if call.moment == TURN_END:  # the other hook of this moment may not have submitted yet
-            state = project.transact(partial(turn.submit, projects))
-        if waiting(state) or state["breaches"] or turn.may_be_overridden(state):
-            return _wait(call, project, state["head"]["seq"])
+        if project in tied and _is_ours_to_wait(call, project, state):
+            if call.moment == TURN_END:  # the other hook of this moment may not have submitted yet
+                project.transact(trees.drop_outdated)
+                state = project.transact(partial(turn.submit, projects))
+            if waiting(state) or state["breaches"] or turn.may_be_overridden(state):
+                return _wait(call, project, state["head"]["seq"], _WAITER)
+        if _asks_waiting(call, project, state):
+            return _wait(call, project, state["head"]["seq"], _asker(call))
     return None
 
 
-def call_off(project: Project) -> None:
-    """An agent has been given the answer already."""
-    disk.remove(project.home.local.path(_WAITER))
+def call_off(project: Project, asker: Call | None = None) -> None:
+    """An agent has been given the answer already. That to an ask ends only the waiting of its own chat."""
+    local = project.home.local
+    if asker:
+        disk.remove(local.path(_asker(asker)))
+    if not asker or (local.get(_WAITER) or {}).get("chat") == asker.chat:
+        disk.remove(local.path(_WAITER))
+
+
+def _asker(call: Call) -> str:
+    """The note of a process that waits only for the answer to its chat's asks."""
+    return f"calls/{call.chat}-waiter.json"
+
+
+def _asks_waiting(call: Call, project: Project, state: State) -> bool:
+    return bool(set(chats.asks_of_chat(project.home, state, call.chat)) & set(waiting_asks(state)))
 
 
 def _is_ours_to_wait(call: Call, project: Project, state: State) -> bool:
@@ -61,13 +78,14 @@ def _is_ours_to_wait(call: Call, project: Project, state: State) -> bool:
     return bool(is_free and (not author or may_be_new))
 
 
-def _wait(call: Call, project: Project, seen: int) -> str | None:
+def _wait(call: Call, project: Project, seen: int, note: str) -> str | None:
     local, store = project.home.local, project.journal.store
-    local.put(_WAITER, ours := {"chat": call.chat, "pid": os.getpid(), "id": new_id()})
+    disk.remove(local.path(_asker(call)))
+    local.put(note, ours := {"chat": call.chat, "pid": os.getpid(), "id": new_id()})
     answers: list[Event] = []
-    while local.get(_WAITER) == ours and is_running(call.client or 0):
+    while local.get(note) == ours and is_running(call.client or 0):
         if answers:
-            call_off(project)
+            disk.remove(local.path(note))
             if any(each["type"].startswith("breach.") for each in answers):
                 project.transact(submit_held_up)  # an answer from another machine could not
             state = project.transact(refresh)
@@ -78,9 +96,16 @@ def _wait(call: Call, project: Project, seen: int) -> str | None:
         state = project.state()
         events = list(map(parse, journal.read(store, state, seen, state["head"]["seq"], skip=STATELESS)))
         answers = [each for each in events if each["type"] in _ANSWERS and each["actor"]["kind"] == "human"]
+        own = chats.asks_of_chat(project.home, state, call.chat)
+        answers = [
+            each
+            for each in answers
+            if (each["data"]["checkpoint"] in own if each["type"] in OF_ASKS else note == _WAITER)
+        ]
         seen = state["head"]["seq"]
+        is_due = note == _WAITER and (waiting(state) or state["breaches"])
         if any(each["actor"]["channel"] in ("chat", "dialog") for each in answers):
             time.sleep(_HOOK_SECONDS)
-        elif events and not (answers or waiting(state) or state["breaches"]):
+        elif events and not (answers or is_due or _asks_waiting(call, project, state)):
             break
     return None

@@ -40,26 +40,28 @@ def request(
     submission: str | None = None,
     key: Location | None = None,
     reset_later: bool = False,
+    always: bool = False,
     name: str | None = None,
     root: Location | None = None,
 ) -> Json:
-    """Ask for what the command named `action` does. `subject` is the checkpoint, or the target of `begin`.
+    """Ask for what the command named `action` does. `subject` is a checkpoint, an ask's id, or `begin`'s target.
 
     A refusal is a result whose `ok` is false. `accept`, `undo` and `quick` take `paths`, or without them all there is.
     `approve` takes `reset_later`, and `leave_out`: the files and folders that it is not to approve.
+    Of an ask, it takes `always`.
     `approve` and `reject` take `comments`, each with `path`, `line` and `text`.
     Given the `submission` that `status` named, they are refused if another has taken its place.
     `begin` takes the `name` that `{name}` stands for, and then needs no target.
     """
     if action not in events.ASKABLE:
         raise Error(f"There is no request {action!r}. {did_you_mean(action, events.ASKABLE)}")
-    if reset_later and action != "approve":
-        raise Error("Only `approve` takes `reset_later`.")
+    if (reset_later or always) and action != "approve":
+        raise Error(f"Only `approve` takes `{'always' if always else 'reset_later'}`.")
     if name is not None and action != "begin":
         raise Error("Only `begin` takes `name`.")
     project = find_project(root)
     asked = requester.new_request(action, subject, reason, name)
-    asked["reset_later"] = reset_later
+    asked["reset_later"], asked["always"] = reset_later, always
     if paths is not None:
         asked["paths"] = [path_in(project, path, root) for path in paths]
     if left_out := [path_in(project, path, root) for path in leave_out]:

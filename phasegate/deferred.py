@@ -10,15 +10,15 @@ import sys
 from types import ModuleType
 
 _LIBRARIES = """
-    base64 difflib getpass glob pathlib secrets shlex shutil socket subprocess tempfile tomllib
+    base64 calendar difflib getpass glob pathlib secrets shlex shutil socket subprocess tempfile tomllib
     markdown_it pathspec rich.progress structlog transitions yaml
 """
 _OURS = {
     "phasegate": "api git_hook",
     "phasegate.cli": "queue_screen screens",
-    "phasegate.hooks.bash": "effects git powershell programs recipes script step",
+    "phasegate.hooks.bash": "effects git powershell programs reach recipes script step",
     "phasegate.hooks": """
-        chat checks dispatch evidence guard messages patches plan projects push shell shell_guard tools turn
+        chat checks dispatch evidence gated guard messages patches plan projects push shell shell_guard tools turn
         waking write
     """,
     "phasegate.hooks.hosts.claude": "configuration",
@@ -28,6 +28,7 @@ _OURS = {
     "phasegate.review": "server",
     "phasegate.statemachine.approvals": "branch carries changes judge judging ledger messages revocations sources",
     "phasegate.statemachine": "asking audit decide events evolve facts messages next_step notices refresh requests",
+    "phasegate.statemachine.asks": "entries messages rules targets trees",
     "phasegate.statemachine.breaches": "answers baselines messages scan undo",
     "phasegate.statemachine.checks": "messages runs",
     "phasegate.statemachine.git": "blobs diffs history hooks ignores messages tree litter",

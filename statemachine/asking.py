@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from phasegate.events.errors import Error
 from phasegate.events.event import Actor, Event
+from phasegate.statemachine.asks.messages import not_waiting
 from phasegate.statemachine.breaches import answers
 from phasegate.statemachine.breaches.messages import NOTHING_TO_UNDO, to_be_undone
 from phasegate.statemachine.checkout import Checkout
@@ -22,7 +23,7 @@ from phasegate.statemachine.reviewers.signatures import Signer
 from phasegate.statemachine.sessions import continuing
 from phasegate.statemachine.sessions.auto import advance, correct_the_name, submit_held_up
 from phasegate.statemachine.shapes import Json, Manifest, Request, State, Workflow
-from phasegate.statemachine.state import tells_all_in_chat, waiting
+from phasegate.statemachine.state import asks_of, is_ask_id, tells_all_in_chat, waiting
 from phasegate.statemachine.store.journal import Transaction
 from phasegate.statemachine.submissions import chats
 from phasegate.statemachine.teams.claims import check_claims
@@ -87,7 +88,12 @@ def ask(
 
 def check_request(state: State, request: Request) -> None:
     """A request that is malformed is an error, where one that the rules refuse is logged."""
-    if "checkpoint" in request:
+    if request.get("checkpoint") in asks_of(state) and request["action"] in ("approve", "reject"):
+        if request.get("leave_out") or request.get("comments") or request.get("reset_later"):
+            raise Error("An answer to a command takes only a reason, and `--always`.")
+    elif request.get("always"):
+        raise Error("`--always` is for a command that the agent has asked to run.")
+    elif "checkpoint" in request:
         check_checkpoint(state, request["checkpoint"])
     if "target" in request and not request["target"].strip():
         raise Error("The target is empty. Name the piece of work: `phasegate begin TARGET`.")
@@ -97,12 +103,20 @@ def check_request(state: State, request: Request) -> None:
 
 def check_checkpoint(state: State, name: str) -> None:
     if name not in state["checkpoints"]:
+        if is_ask_id(name):
+            raise Error(
+                f"{name} can only be approved or rejected."
+                if name in asks_of(state)
+                else not_waiting(state, name)
+            )
         raise Error(f"There is no checkpoint {name!r}. {did_you_mean(name, state['checkpoints'])}")
 
 
 def _completed(log: Log, tx: Transaction, checkout: Checkout | None, request: Request) -> Request | None:
     """The request with what its maker leaves to us, or None if there is nothing to do."""
     action, previous = request["action"], tx.state["previous"]
+    if request.get("checkpoint") in asks_of(tx.state):
+        return request
     if action == "adopt" and isinstance(log, Project):
         return _adoption(log, tx, request)
     if action == "accept":

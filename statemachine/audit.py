@@ -28,7 +28,6 @@ from phasegate.statemachine.reviewers.rules import OWN_PLACES
 from phasegate.statemachine.sessions.rules import check_loan
 from phasegate.statemachine.shapes import Draft, Facts, GateDecision, Json, Manifest, Request, State
 from phasegate.statemachine.state import (
-    REFUSED,
     RETURNS,
     REVOKED,
     RULES,
@@ -152,7 +151,7 @@ class Audit(Replay):
                 self.owed = self.owed[1:]
             elif kind == "gate.allowed" or kind == "gate.denied":
                 self._judge_answer(state, kind, data)
-            elif kind != REFUSED:
+            elif kind not in STATELESS:
                 self._answers = {}
                 self._judge_change(state, event, after)
                 if kind in ENDS_REACH:
@@ -205,6 +204,8 @@ class Audit(Replay):
         if ("watched" in data) != (not allowed and action != "tamper" and is_watching(state["workflow"])):
             raise InvalidEventError("only a gate that watches lets pass what it would have refused")
         answer = protection(data["why"], data["paths"]) if action == "tamper" else self._ask(state, data)
+        if allowed and action == "run":
+            raise InvalidEventError("a run is let through only by the event that spends its yes")
         if (
             answer
             and answer["allowed"] == allowed
@@ -269,6 +270,8 @@ class Audit(Replay):
         stored = {key: value for key, value in data.items() if key not in ADDED_LATER}
         if differing := [key for key in stored | expected if stored.get(key) != expected.get(key)]:
             raise InvalidEventError(f"its `{differing[0]}` is not what the rules give")
+        if action == "run":
+            self._judge_grounds(data["facts"])
         if action == "borrow":
             self._judge_loan(state, data)
         if action == "adopt" and state["log"] is not None:

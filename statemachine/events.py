@@ -19,6 +19,7 @@ from phasegate.statemachine.approvals.rules import (
     fold_quick,
     fold_revoke,
 )
+from phasegate.statemachine.asks import rules as asks
 from phasegate.statemachine.breaches.rules import (
     close_breach,
     decide_accept,
@@ -51,7 +52,7 @@ from phasegate.statemachine.sessions.rules import (
     fold_unpark,
 )
 from phasegate.statemachine.shapes import Decided, Facts, Json, Request, State
-from phasegate.statemachine.state import REFUSED, REVOKED, RULES, SET_ASIDE
+from phasegate.statemachine.state import REFUSED, REVOKED, RULES, RUN_ENDED, RUN_STARTED, SET_ASIDE
 from phasegate.statemachine.teams.rules import decide_set_aside, fold_set_aside
 from phasegate.statemachine.workflow.rules import decide_adopt, fold_adopt, fold_propose
 
@@ -97,6 +98,13 @@ def _transition(trigger: str, event: str, who: str, holds: str = "", **details: 
     return Kind(f"checkpoint.{event}", who, checkpoints.decide, fold, holds, subject="checkpoint", **details)
 
 
+def _of_ask(trigger: str, event: str, who: str, holds: str, **details: Any) -> Kind:
+    decide = asks.decide_ask if trigger == "submit" else asks.decide_answer
+    fold, holds = partial(asks.fold, trigger), f"checkpoint {holds}"
+    return Kind(f"ask.{event}", who, decide, fold, holds, subject="checkpoint", is_internal=True, **details)
+
+
+_YES = "checkpoint reason submission"
 _FILES = "manifest before unticked evidence history? shared? unchanged?"
 _ANSWER = "submission comments? reset_later? outside?"
 _AS_IT_STANDS = "breaches workflow drop_in outside? left_out?"  # so that a record can start or go on here
@@ -118,9 +126,9 @@ REQUESTS = {
         "submit", "submitted", ANYONE, f"{_FILES} checks? revocation?", gathers="submission content",
         takes_reason=True, keeps_session=True, help="Hand a checkpoint's files to a human for review."),
     "approve": _transition(
-        "approve", "approved", HUMAN, _ANSWER, gathers="content", signs="checkpoint reason submission"),
+        "approve", "approved", HUMAN, _ANSWER, gathers="content", signs=_YES),
     "endorse": _transition(  # an `approve` that falls short of a quorum
-        "endorse", "endorsed", HUMAN, _ANSWER, signs="checkpoint reason submission", is_internal=True),
+        "endorse", "endorsed", HUMAN, _ANSWER, signs=_YES, is_internal=True),
     "narrow": _transition(
         "narrow", "narrowed", HUMAN, "submission leave_out manifest before unticked evidence",
         gathers="content committed", signs="checkpoint leave_out submission", is_internal=True),
@@ -147,6 +155,14 @@ REQUESTS = {
     "import": _transition(
         "import", "imported", SESSION_FILE, "manifest? before? unticked? evidence? history? shared? unchanged?",
         gathers="submission content", scans=False),
+
+    # Asks. A human's `approve` or `reject` of one leads to these.
+    "ask": _of_ask("submit", "submitted", ANYONE, "asked"),
+    "allow": _of_ask("approve", "approved", HUMAN, "reason submission always?", signs=_YES),
+    "second": _of_ask("endorse", "endorsed", HUMAN, "reason submission always?", signs=_YES),
+    "deny": _of_ask("reject", "rejected", HUMAN, "reason submission", any_terminal=True),
+    "retire": _of_ask("reset", "lapsed", ANYONE, "reason submission"),
+    "run": Kind(RUN_STARTED, ANYONE, asks.decide_run, asks.fold_run, holds="run facts ask? by?", is_internal=True),
 
     # Breaches.
     "accept": Kind(
@@ -222,6 +238,7 @@ OBSERVATIONS = {
         fold_observed, "checkpoint? facts? hidden? branches? taken_in? left_out? resting? leftovers? kept?"),
     "gate.allowed": Observation(None, _DECISION),
     "gate.denied": Observation(None, f"{_DECISION} watched?"),
+    RUN_ENDED: Observation(None, "run exit_code failed unfinished"),
     REFUSED: Observation(None, "request checkpoint why message"),
 }
 # fmt: on
@@ -250,7 +267,7 @@ def fold_of(event: str, data: Json) -> Fold | None:
 # What a signature is over.
 
 SIGNED = {kind.event: kind.signs.split() for kind in REQUESTS.values() if kind.signs}
-_SIGNED_IF_PRESENT = ("reset_later", "together", "comments", "history")
+_SIGNED_IF_PRESENT = ("reset_later", "always", "together", "comments", "history")
 SIGNATURE_REACH = 10_000
 ENDS_REACH = tuple(REQUESTS[name].event for name in (*HUMAN_REQUESTS, "begin", "finish", "park", "unpark"))
 """A log may move on while a human signs: by fewer than so many events, and by none of these."""

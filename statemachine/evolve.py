@@ -7,7 +7,7 @@ from phasegate.events.event import Event, Head
 from phasegate.statemachine import events, legacy
 from phasegate.statemachine.breaches.rules import take_baselines
 from phasegate.statemachine.shapes import Json, State
-from phasegate.statemachine.state import RULES, STATELESS, place_of, update_checkpoint
+from phasegate.statemachine.state import OF_ASKS, RULES, STATELESS, place_of, update_checkpoint
 
 
 def evolve(state: State, event: Event, head: Head) -> State:
@@ -44,9 +44,12 @@ def _folded(state: State, event: Event, head: Head) -> State:
     state["head"] = head
     if kind in STATELESS:
         return state
-    if state["log"] and data.get("follows") != chain:
-        raise InvalidEventError("it does not follow the session's last change: one was dropped or altered")
-    state["chain"] = chain and head["hash"]
+    if kind not in OF_ASKS:
+        if state["log"] and data.get("follows") != chain:
+            raise InvalidEventError(
+                "it does not follow the session's last change: one was dropped or altered"
+            )
+        state["chain"] = chain and head["hash"]
     try:
         _take_facts(state, data)
         if not (fold := events.fold_of(kind, data)):

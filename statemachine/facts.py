@@ -12,7 +12,7 @@ from phasegate.statemachine.patterns import WORKFLOW_FILE
 from phasegate.statemachine.reviewers.rules import panels
 from phasegate.statemachine.sessions.branches import Branches
 from phasegate.statemachine.shapes import Facts, Request, State
-from phasegate.statemachine.state import IN_PROGRESS, NOT_STARTED, is_per_branch, lineage
+from phasegate.statemachine.state import IN_PROGRESS, NOT_STARTED, asks_of, is_per_branch, lineage
 from phasegate.statemachine.store import records
 from phasegate.statemachine.store.location import Repository
 from phasegate.statemachine.submissions import manifests
@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 def gather(checkout: Checkout | None, state: State, request: Request) -> Facts:
     """With no checkout, they are what was last observed."""
     action, name, checkpoints = request["action"], request.get("checkpoint"), state["checkpoints"]
+    if name in asks_of(state):
+        return {}
     concerned = lineage(state, name) if name else checkpoints
     facts: Facts = {"drift": {each: checkpoints[each]["drift"] for each in concerned}}
     if action == "import" and request["to"] in (NOT_STARTED, IN_PROGRESS):

@@ -6,9 +6,12 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from phasegate.statemachine.checks.rules import failed
-from phasegate.statemachine.patterns import JUDGED, is_own, rule
+from phasegate.statemachine.patterns import JUDGED, has_judged_gate, is_own, rule
 from phasegate.statemachine.state import (
+    ask_id,
+    asks_of,
     carries_merges,
+    holds,
     is_left_over,
     is_watching,
     opens,
@@ -18,7 +21,7 @@ from phasegate.statemachine.state import (
 
 if TYPE_CHECKING:
     from phasegate.statemachine.legacy import Grants
-    from phasegate.statemachine.shapes import Facts, GateDecision, State, Workflow
+    from phasegate.statemachine.shapes import Attempt, Facts, GateDecision, RunGate, State, Workflow
 
 MOST_PATHS = 100
 """How many paths a denial lists."""
@@ -43,10 +46,12 @@ def matches(workflow: Workflow, action: str, paths: Iterable[str]) -> Iterator[t
 def gate(
     state: State, action: str, paths: list[str], facts: Facts, grants: Grants | None = None
 ) -> GateDecision | None:
-    """The answer to a write, commit or push, or None where it touches nothing gated.
+    """The answer to a write, a commit, a push or a run, or None where it touches nothing gated.
 
     `grants` take the judge's place for an event of an earlier release.
     """
+    if action == "run":
+        return _run(state, facts)
     passed: list[_Answer] = []
     stopped = [_Answer(path, None, None, why) for path, why in _objections(state, action, paths, facts)]
     for path, pattern, needs in matches(state["workflow"], action, paths):
@@ -67,6 +72,32 @@ def gate(
     }
 
 
+def run_gates(workflow: Workflow, run: Attempt) -> list[RunGate]:
+    return [each for each in workflow.get("runs", ()) if set(each["entries"]).intersection(run["entries"])]
+
+
+def unapproved_in(state: State, facts: Facts) -> dict[str, str]:
+    """Of the files that were judged, those that may not pass, each with the checkpoint that it needs."""
+    return {
+        path: needs
+        for needs, verdicts in facts["judged"].items()
+        for path in verdicts
+        if not _commit_or_push(state, path, needs, facts, None)[0]
+    }
+
+
+def yes_to(state: State, run: Attempt) -> str | None:
+    """The ask whose approval lets this run. One that is for a single run is used first."""
+    approved = [(name, each) for name, each in asks_of(state).items() if each["checkpoint"]["approval"]]
+    for name, each in sorted(approved, key=lambda item: item[1]["always"]):
+        is_it = (
+            each["asked"]["mark"] == run["mark"] if each["always"] else each["asked"]["exact"] == run["exact"]
+        )
+        if is_it and run["now"] <= each["until"]:
+            return name
+    return None
+
+
 def protection(why: str, paths: list[str]) -> GateDecision:
     """The answer, in every state, to an agent that would change the gate or act as the human."""
     return {
@@ -82,6 +113,36 @@ def protection(why: str, paths: list[str]) -> GateDecision:
 def is_watched(state: State, decision: GateDecision) -> bool:
     """Whether this is a denial that is only logged and reported."""
     return not decision["allowed"] and decision["action"] != "tamper" and is_watching(state["workflow"])
+
+
+def _run(state: State, facts: Facts) -> GateDecision | None:
+    run, workflow = facts["run"], state["workflow"]
+    if not (gates := run_gates(workflow, run)):
+        return None
+
+    def answer(why: str, needs: str | None = None, paths: Iterable[str] = ()) -> GateDecision:
+        return {
+            "allowed": why == "approved",
+            "action": "run",
+            "paths": list(paths),
+            "rule": run["entries"][0],
+            "needs": needs,
+            "why": why,
+        }
+
+    for needs in filter(None, (each["needs"] for each in gates)):
+        if lacking := unapproved_in(state, facts):
+            return answer("not_in_manifest", next(iter(lacking.values())), lacking)
+        if not (has_judged_gate(workflow, needs) or holds(state, needs)):
+            return answer("not_approved", needs)
+        if facts.get("is_changed_first"):
+            return answer("not_alone", needs)
+    if not any(each["ask"] for each in gates) or yes_to(state, run):
+        return answer("approved")
+    ask = asks_of(state).get(ask_id(run["exact"]))
+    if not ask or ask["checkpoint"]["approval"]:
+        return answer("unasked")
+    return answer("rejected" if ask["checkpoint"]["reworking"] else "waiting")
 
 
 def _objections(state: State, action: str, paths: list[str], facts: Facts) -> Iterator[tuple[str, str]]:

@@ -38,12 +38,7 @@ _NAMED = (  # but not a file's line, as in test_auth.py:12:, nor a comparison, n
     _KEEP_LEAD,
 )
 _BEARER = (r"(?i)(\bbearer\s+)[^\s'\"]{8,}", _KEEP_LEAD)
-_IN_COMMAND = (
-    (r"(?<!<)(<<(?!<)[^\n]*)\n.*", r"\1 …"),  # a heredoc's body
-    (rf"(<<<\s*){_VALUE}", _KEEP_LEAD),
-    _LOGIN,
-    _QUERY,
-    (rf"((?:^|[\s;&|('\"])[A-Za-z_]\w*=){_VALUE}", _KEEP_LEAD),  # every environment value
+_OF_OPTIONS = (
     (rf"(?i)((?:^|[\s'\"])--?{_SECRET_NAME}(?:=|\s+(?!-))){_VALUE}", _KEEP_LEAD),
     (
         rf"(?i)(\b{_SECRET_NAME}\\?['\"]?\s*(?:=|:(?!:))\s*)(?:(?:bearer|basic|token)\s+)?(?:\\?['\"])?[^\s'\";&|]+",
@@ -53,9 +48,36 @@ _IN_COMMAND = (
     (rf"(\s(?:-u|--user|--proxy-user)[\s=]*)(?=\S*:){_VALUE}", _KEEP_LEAD),
     (rf"(\b(?:mysql\w*|mariadb|sshpass|login|redis-cli|mongo\w*)\b[^;&|\n]*?\s-[pa]\s*){_VALUE}", _KEEP_LEAD),
     (r"\b(?:sk-|npm_|pypi-|hf_)[\w.-]{8,}", HIDDEN),
+)
+_ECHOED = r"""(\b(?:echo|printf)\s+)(?:'[^']*'|"[^"]*"|[^'"|>;&\n])++"""
+_IN_COMMAND = (
+    (r"(?<!<)(<<(?!<)[^\n]*)\n.*", r"\1 …"),  # a heredoc's body
+    (rf"(<<<\s*){_VALUE}", _KEEP_LEAD),
+    _LOGIN,
+    _QUERY,
+    (rf"((?:^|[\s;&|('\"])[A-Za-z_]\w*=){_VALUE}", _KEEP_LEAD),  # every environment value
+    *_OF_OPTIONS,
     _RANDOM,
-    # Text on its way elsewhere.
-    (r"""(\b(?:echo|printf)\s+)(?:'[^']*'|"[^"]*"|[^'"|>;&\n])++(?=[|>])""", f"{_KEEP_LEAD} "),
+    (rf"{_ECHOED}(?=[|>])", f"{_KEEP_LEAD} "),  # text on its way elsewhere
+)
+TARGET_VARIABLE = (
+    r"(?![A-Z_]*(?:PASS|SECRET|TOKEN|KEY|AUTH|HOOK))[A-Z_]*(?:ENV|ENVIRONMENT|PROFILE|REGION|CONTEXT|NAMESPACE|STAGE"
+    r"|WORKSPACE|PROJECT|HOST|VERSION|TAG|KUBECONFIG|STACK|DATABASE|URL|URI|TARGET|CLUSTER|APP|REPO|BUCKET|IMAGE|CI)"
+)
+"""The names of those that say what a command acts on. Their values are shown, and no other's."""
+_TO_BE_JUDGED = (
+    _LOGIN,
+    _QUERY,
+    (rf"((?:^|[\s;&|('\"])(?!{TARGET_VARIABLE}=)(?:[A-Z_][A-Z\d_]*|TF_VAR_\w+)=){_VALUE}", _KEEP_LEAD),
+    *_OF_OPTIONS,
+    (
+        rf"(\b(?:twine|(?:uv|poetry|pdm|vsce) publish|nuget push)\b[^;&|\n]*?\s-[pk][ =]*"
+        rf"|\s--otp[ =]|--from-literal[ =][\w.-]+=){_VALUE}",
+        _KEEP_LEAD,
+    ),
+    (rf"(\b(?:secrets? (?:set|put)|config:set)\b[^;&|\n=]*(?:=|\s(?:-b|--body) )){_VALUE}", _KEEP_LEAD),
+    (rf"{_ECHOED}(?=\|[^|;&\n]*(?:login|secret|passw))", f"{_KEEP_LEAD} "),
+    (rf"((?:login|secret|passw)[^|;&\n]*<<<\s*){_VALUE}", _KEEP_LEAD),
 )
 _QUOTED = (r"""'[^']*'|"(?:[^"\\]|\\.)*\"""", f"'{HIDDEN}'")
 
@@ -99,6 +121,17 @@ def masked_command(command: str, strict: bool = False) -> str:
     text = _without_random_words(text)
     is_whole = len(text) <= _MOST_COMMAND and len(command) <= _MOST_SEARCHED
     return text if is_whole else f"{text[:_MOST_COMMAND]}…"
+
+
+def masked_whole(command: str) -> str:
+    """A command that a human is to judge: all of it, with what it acts on, and less only what looks like a secret."""
+    return masked(_replaced(_known_forms(command), _TO_BE_JUDGED, re.S))
+
+
+def hides_code(command: str) -> bool:
+    """Whether what `masked_whole` hides could run something."""
+    signs = r"\$\(|`|;|&&|\||<\("
+    return len(re.findall(signs, masked_whole(command))) < len(re.findall(signs, command))
 
 
 def masked(text: str) -> str:

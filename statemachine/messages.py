@@ -7,6 +7,8 @@ from collections.abc import Collection
 
 from phasegate.events.event import Event
 from phasegate.statemachine import shelf
+from phasegate.statemachine.asks import messages as ask_messages
+from phasegate.statemachine.asks.rules import TRIGGERS, as_checkpoints
 from phasegate.statemachine.breaches.messages import command_for, leave_alone, marks_for_agent, not_to_commit
 from phasegate.statemachine.evidence.messages import objections
 from phasegate.statemachine.gate import matches
@@ -33,6 +35,7 @@ from phasegate.statemachine.state import (
     Refusal,
     all_approved,
     approved_manifest,
+    asks_of,
     awaited,
     covers_of,
     is_auto,
@@ -181,6 +184,11 @@ DECIDED_WHILE_SIGNING = "Something else was decided while you signed. Look again
 def refusal_text(state: State, request: Request, refusal: Refusal) -> str:
     action, name, files = request["action"], request.get("checkpoint", ""), listed(refusal.paths)
     action = "approve" if action == "narrow" else action  # which is what was asked for
+    if action in TRIGGERS:
+        if refusal.why in ("wrong_status", "no_ask", "unchanged"):
+            return ask_messages.not_waiting(state, name)
+        action = "reject" if action == "deny" else "approve"
+        state, request = as_checkpoints(state), {**request, "action": action}
     command, cannot = f"phasegate {action} {name}".rstrip(), f"Cannot {action} {name}".rstrip()
     if refusal.checkpoints:
         return reviewer_messages.refusal_text(state, request, refusal, command)
@@ -209,7 +217,7 @@ def refusal_text(state: State, request: Request, refusal: Refusal) -> str:
         case "human_only":
             if name and action == "approve":
                 command = approve_command(state, name)
-                if next_step(state, name)["command"] != command:
+                if name not in asks_of(state) and next_step(state, name)["command"] != command:
                     return f"Only a human can approve. {next_sentence(state, name)}"
             else:
                 command = AUDIENCE.command(workflow, f"{action} {name}".rstrip(), in_terminal=True)
@@ -427,6 +435,10 @@ def briefing(state: State, difference: str | None) -> str:
         if not is_open(state, gate):
             patterns = listed([pattern["text"] for pattern in gate["patterns"]])
             lines.append(f"Shut until {gate['needs']} is approved: {gate['action']} {patterns}")
+    for each in state["workflow"].get("runs", ()):
+        lines.append(f"To run {listed(each['entries'], 10)} takes {ask_messages.gate_line(each)}.")
+    if any(each["ask"] for each in state["workflow"].get("runs", ())):
+        lines.append("To ask for that yes, just run the command: it is held back, and the human is shown it.")
     lines += filter(None, [resume_hint(state), parked_hint(state)])
     if marked(state):
         lines.append(marks_for_agent(marked(state)))

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from phasegate.events.errors import Error
 from phasegate.events.event import Event
+from phasegate.statemachine.asks import messages as ask_messages
 from phasegate.statemachine.breaches.messages import (
     answers,
     left_out,
@@ -47,8 +48,10 @@ from phasegate.statemachine.sessions.messages import (
 from phasegate.statemachine.shapes import Facts, History, Json, Manifest, State, Submission
 from phasegate.statemachine.state import (
     APPROVED,
+    OF_ASKS,
     PENDING,
     all_approved,
+    asks_of,
     begun_after,
     breached,
     from_before,
@@ -63,6 +66,7 @@ from phasegate.statemachine.state import (
     shut,
     tells_all_in_chat,
     waiting,
+    waiting_asks,
     write_needs,
 )
 from phasegate.statemachine.submissions import chats, manifests
@@ -384,6 +388,8 @@ def overview(state: State) -> str:
     lines.append(
         ", ".join(f"{each['action']} gate {'open' if is_open(state, each) else 'shut'}" for each in gates)
     )
+    for each in state["workflow"].get("runs", ()):
+        lines.append(f"{listed(each['entries'])}: with {ask_messages.gate_line(each)}")
     hints = [stays_open(state), resume_hint(state, "you"), parked_hint(state), *marks_for_reviewer(state, ())]
     return "\n".join(filter(None, [*lines, *hints]))
 
@@ -439,7 +445,15 @@ def _has_no_work(state: State) -> bool:
 
 def woken(state: State, answers: list[Event]) -> str:
     """For an agent that was idle. Its client warns it that this is no message from the human."""
-    said = [text for event in answers if (text := _answer(state, event))]
+    names = dict.fromkeys(event["data"]["checkpoint"] for event in answers if event["type"] in OF_ASKS)
+    of_asks = [
+        ask_messages.answer(state, name)
+        for name in names
+        if name in asks_of(state).keys() - waiting_asks(state)
+    ]
+    if not (answers := [event for event in answers if event["type"] not in OF_ASKS]):
+        return "\n".join([_ANSWERED, *of_asks])
+    said = [*of_asks, *(text for event in answers if (text := _answer(state, event)))]
     if answers and all_approved(state) and begun_after(state, answers[-1]["data"].get("checkpoint", "")):
         said.append(MORE_WORK)
     return "\n".join([_ANSWERED, *dict.fromkeys(said), next_sentence(state)])

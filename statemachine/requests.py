@@ -30,7 +30,7 @@ from phasegate.statemachine.reviewers.rules import OWN_PLACES
 from phasegate.statemachine.sessions import beginning
 from phasegate.statemachine.sessions.untouched import omit_before, omit_the_rest
 from phasegate.statemachine.shapes import Draft, Facts, Json, Manifest, Request, State
-from phasegate.statemachine.state import APPROVED, REFUSED, RETURNS, REVOKED, SYSTEM, Refusal
+from phasegate.statemachine.state import APPROVED, REFUSED, RETURNS, REVOKED, SYSTEM, Refusal, asks_of
 from phasegate.statemachine.steps import steps_of, successors
 from phasegate.statemachine.store.journal import Transaction
 from phasegate.statemachine.store.provenance import OCCASIONS, note_claims
@@ -93,6 +93,8 @@ def execute(
     only the caller knows. A request through the channel `signed` stops where it needs a signature, and goes on
     from there when what it left is given back as `signed`. One that is made `quietly` logs no refusal.
     """
+    if request.get("checkpoint") in asks_of(tx.state):
+        checkout = None  # an answer to an ask says nothing of the files
     _look_first(tx, checkout, request["action"])
     before, first = tx.state, len(tx.entries)
     steps = (
@@ -249,7 +251,7 @@ def _carry_out(tx: Transaction, checkout: Checkout | None, step: Request, drafts
 def _follow_up(tx: Transaction, checkout: Checkout | None, before: State, events: list[Event]) -> None:
     """What each room makes of a request that went through."""
     last = events[-1]
-    if any(event["data"].get("to") == APPROVED for event in events):
+    if any(event["data"].get("to") == APPROVED for event in events):  # which no ask's event says
         omit_the_rest(tx, checkout)
         for step in successors(tx.state):
             _carry_out(tx, checkout, step, _decided(checkout, tx.state, step, {}))

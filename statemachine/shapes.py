@@ -34,6 +34,12 @@ class Gate(TypedDict):
     needs: str
 
 
+class RunGate(TypedDict):
+    entries: list[str]  # with each built-in list by its name
+    needs: str | None
+    ask: bool
+
+
 class EvidenceSpec(TypedDict, total=False):
     reader: str
     command: str
@@ -65,6 +71,7 @@ class Workflow(TypedDict):
     approvals: list[str]
     own: list[str]  # the files that no pattern takes in, in lower case
     own_folders: list[str]  # and the folders, each with a closing slash
+    runs: NotRequired[list[RunGate]]
     checks: NotRequired[dict[str, Check]]
     reports: NotRequired[str]  # and a regex for the reports whose path is a glob
 
@@ -280,6 +287,42 @@ class Shelved(TypedDict):
     left_out: Manifest
 
 
+class _Command(TypedDict):
+    """One that a `run` gate takes in."""
+
+    command: str  # with its secrets masked
+    folder: str
+    commit: str | None
+    branch: str | None
+    uncommitted: int  # how many files are
+    entries: list[str]  # those of the gates that match it
+    mark: str  # names its text, its folder and its scripts
+    exact: str  # and with those, the tree
+
+
+class Attempt(_Command):
+    now: int  # in seconds since 1970
+
+
+class Asked(_Command):
+    """All that the human is shown."""
+
+    tree: str  # names the tree alone
+    needs: str | None  # the checkpoint whose approvers answer
+    unapproved: list[str]
+    gated: list[str]  # the commands that it comes to, and that a gate takes in
+    scripts: dict[str, str]  # by file, the lines that run
+    targets: list[str]
+    hides_code: bool  # what is masked is more than a value
+
+
+class Ask(TypedDict):
+    asked: Asked
+    checkpoint: Checkpoint
+    always: bool  # every answer so far was `--always`
+    until: int  # when its approval runs out
+
+
 class State(TypedDict):
     log: str | None
     rules: int  # older than `RULES` only while an event of an earlier release is decided
@@ -307,6 +350,7 @@ class State(TypedDict):
     parting: NotRequired[dict[str, Review]]  # the approvals with words of the session that just finished
     records: dict[str, list[int]]  # the latest records: name to first and last seq
     set_aside: NotRequired[list[list[int]]]  # first and last seq of each run of events that count for nothing
+    asks: NotRequired[dict[str, Ask]]  # by id, oldest first
     proposal: NotRequired[Proposal]  # a workflow that too few have adopted so far
     consent: NotRequired[list[Consent]]  # the answers that put this workflow in place of one with a quorum
     # Only in a state that is about to be shown, once every checkpoint is approved or has finished:
@@ -334,6 +378,7 @@ class Request(TypedDict):
     submission: NotRequired[str | None]  # the hash of the submission that the human looked at
     history: NotRequired[History]  # as the human was shown it, where that was no submission
     reset_later: NotRequired[bool]
+    always: NotRequired[bool]
     paths: NotRequired[list[str]]
     blobs: NotRequired[Manifest]  # what the paths that are being accepted must still hold
     leave_out: NotRequired[list[str]]  # files and folders of the submission
@@ -377,6 +422,9 @@ class Facts(TypedDict, total=False):
     unadopted: bool  # the workflow file is not what is in force
     events: list[Json]  # those that break the rules, to be set aside
     unfit: str  # why there is nothing to resume
+    run: Attempt
+    asked: Asked
+    is_changed_first: bool  # the call that would run it changes the tree before that
     is_drafting: bool  # the chat that writes has a plan of its own, which nobody has approved
 
 

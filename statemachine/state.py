@@ -11,6 +11,7 @@ from phasegate.statemachine.patterns import JUDGED, REVOCATION, filled, matcher
 
 if TYPE_CHECKING:
     from phasegate.statemachine.shapes import (
+        Ask,
         Checkpoint,
         EvidenceSpec,
         Facts,
@@ -39,8 +40,13 @@ RULES = 3
 REFUSED = "request.refused"
 SET_ASIDE = "log.set_aside"
 REVOKED = "approval.revoked"
-STATELESS = ("gate.allowed", "gate.denied", REFUSED)
+RUN_STARTED, RUN_ENDED = "run.started", "run.ended"
+STATELESS = ("gate.allowed", "gate.denied", REFUSED, RUN_ENDED)
 """Events that move nothing but the head."""
+OF_ASKS = ("ask.submitted", "ask.approved", "ask.endorsed", "ask.rejected", "ask.lapsed", RUN_STARTED)
+"""Events that change nothing but the asks."""
+UNCHAINED = (*STATELESS, *OF_ASKS)
+"""Those that are no part of a session's chain, and so of no record."""
 RETURNS = ("session.resumed", "session.reopened")
 """The events that open one. Each names it in `id`, and follows its chain."""
 FILES_CHANGED = "its files changed"
@@ -138,6 +144,11 @@ def is_auto(state: State) -> bool:
 def tells_all_in_chat(workflow: Workflow) -> bool:
     """Whether notices are whole, answers are tied to them, and an answer from elsewhere wakes the agent."""
     return workflow["source"].get("steps") == "auto" or workflow["source"].get("version") == 2
+
+
+def asks_humans(source: Json) -> bool:
+    """Whether a gate has `ask`."""
+    return any(gate.get("ask") for gate in source["gates"])
 
 
 def is_watching(workflow: Workflow) -> bool:
@@ -273,6 +284,25 @@ def waiting(state: State) -> list[str]:
 
 def all_approved(state: State) -> bool:
     return bool(state["session"]) and all(c["status"] == APPROVED for c in state["checkpoints"].values())
+
+
+# Asks.
+
+
+def ask_id(exact: str) -> str:
+    return f"ask-{exact[:8]}"
+
+
+def is_ask_id(word: str) -> bool:
+    return word.startswith("ask-") and len(word) == len(ask_id("0" * 64))
+
+
+def asks_of(state: State) -> dict[str, Ask]:
+    return state.get("asks", {})
+
+
+def waiting_asks(state: State) -> list[str]:
+    return [name for name, each in asks_of(state).items() if each["checkpoint"]["status"] == PENDING]
 
 
 # Write gates.

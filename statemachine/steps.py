@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from phasegate.statemachine.asks import rules as asks
 from phasegate.statemachine.checkout import Checkout
 from phasegate.statemachine.facts import gather
 from phasegate.statemachine.git.tree import Tree
@@ -14,6 +15,7 @@ from phasegate.statemachine.state import (
     NOT_STARTED,
     PENDING,
     SYSTEM,
+    asks_of,
     awaited,
     holds,
     is_auto,
@@ -28,6 +30,8 @@ def steps_of(
 ) -> list[Request]:
     """No step at all means that it has been done already."""
     action, actor = request["action"], request["actor"]
+    if request.get("checkpoint") in asks_of(state):
+        return asks.steps_of(state, request)
     if state["session"] and action in ("begin", "name") and "name" in request:
         return naming.renaming(state, state["session"], request)
     if action == "approve" and request.get("leave_out"):

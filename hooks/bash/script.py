@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
 
 from tree_sitter import Node
 
@@ -46,7 +48,9 @@ class Scope:
 class Script:
     """`steps` has them all, `direct` leaves out those in script files, and `certain` those that are guessed too."""
 
-    def __init__(self, text: str, cwd: str, is_powershell: bool = False) -> None:
+    def __init__(
+        self, text: str, cwd: str, is_powershell: bool = False, arguments: Sequence[str] = ()
+    ) -> None:
         self.text = powershell.as_bash(text) if is_powershell else text
         self.cwd = cwd
         self.is_unmarked = False  # another tool runs it, perhaps without the variables that mark an agent
@@ -56,7 +60,9 @@ class Script:
         self._heredocs: list[tuple[str, bool]] = []
         self._written: dict[str, str] = {}  # files whose content the command itself spells out
         self._depth = self._visits = 0
-        self._code(self.text, Scope(cwd), Role(proves=True, decides=True))
+        scope = Scope(cwd)
+        scope.variables = _positional([*arguments]) if arguments else {}
+        self._code(self.text, scope, Role(proves=True, decides=True))
         self.direct = [step for step in self.steps if not step.indirect]
         self.certain = [step for step in self.direct if not step.launcher]
         self.faking = [step for step in self.certain if _fakes_success(step)]
@@ -112,6 +118,8 @@ class Script:
                 scope.repeats = repeats
             elif kind == "if_statement":
                 self._branches(node, scope, role.unsure)
+            elif kind == "case_statement":
+                self._cases(node, scope, role.unsure)
             else:  # ERROR nodes too: what did parse is still of use
                 self._sequence(node.children, scope, role.unsure)
                 if kind == "declaration_command" and text_of(node).startswith(("export", "declare -x")):
@@ -145,6 +153,7 @@ class Script:
         """Pipelines joined by && and ||."""
         pipelines, result = syntax.pipelines(node), None
         last_or = max((at for at, (joint, _, _) in enumerate(pipelines) if joint == "||"), default=-1)
+        start = len(self.steps)
         for at, (joint, negated, stages) in enumerate(pipelines):
             if result is not None and result != (joint == "&&"):
                 continue
@@ -159,7 +168,13 @@ class Script:
             is_sure = outcome is not None and (at == 0 or result is not None)
             result = outcome != negated if is_sure else None
         scope.cwd, scope.if_cd_fails = scope.if_cd_fails or scope.cwd, None
+        if pipelines[1:] and any(step.name in ("[", "test") for step in self.steps[start : start + 1]):
+            self._doubt(start + 1)
         return result
+
+    def _doubt(self, first: int) -> None:
+        for step in self.steps[first:]:
+            step.may_be_skipped = True
 
     def _pipeline(self, stages: list[Stage], scope: Scope, role: Role) -> bool | None:
         source, outcome = None, None
@@ -281,8 +296,7 @@ class Script:
             each.wrappers = [*step.wrappers, step.name, *each.wrappers]
 
     def _script_file(self, step: Step, text: str, scope: Scope) -> None:
-        is_shell = step.name in (*wrappers.SHELLS, "source", ".") or re.match(r"(?!#!)|#!.*sh\b", text)
-        if is_shell and "phasegate" in text and not wrappers.is_python(step):
+        if "phasegate" in text and wrappers.is_shell_script(step, text):
             inner = scope.copy()
             inner.indirect = True
             self._code(text, inner, Role())
@@ -316,9 +330,26 @@ class Script:
         children = node.children
         then = next((at for at, child in enumerate(children) if child.type == "then"), 0)
         condition = self._sequence(children[:then], scope, role)
+        first = len(self.steps)
         for child in children[then:]:
             if condition is None or condition != child.type.endswith("_clause"):
                 self._sequence([child], scope, role)
+        if condition is None:
+            self._doubt(first)
+
+    def _cases(self, node: Node, scope: Scope, role: Role) -> None:
+        """Every one is followed, but only the first that fits a known word is sure to run."""
+        subject = node.child_by_field_name("value")
+        word = Expander(scope.variables.get, lambda _: UNKNOWN).value(subject)
+        is_settled = UNKNOWN in word
+        for child in node.children:
+            first = len(self.steps)
+            self._sequence([child], scope, role)
+            choices = child.children_by_field_name("value") if child.type == "case_item" else []
+            if not is_settled and any(fnmatchcase(word, text_of(each).strip("'\"")) for each in choices):
+                is_settled = True
+            elif choices:
+                self._doubt(first)
 
     def _assignment(self, node: Node, scope: Scope) -> dict[str, str]:
         name, operator = node.children[:2]

@@ -48,6 +48,7 @@ class Step:
         self.negated = False  # it stands under a `!`
         self.launcher: list[str] = []  # the words of an unknown program that is only guessed to start it
         self.launches: Step | None = None  # and the other way round
+        self.may_be_skipped = False  # it is in a branch, or behind a test, whose outcome is not known
         self.indirect = False  # found in a script file, whose branches cannot be followed
 
     @property

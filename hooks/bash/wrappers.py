@@ -120,6 +120,12 @@ def script_file(step: Step) -> str | None:
     return step.argv[0] if step.argv and "/" in step.argv[0] else None
 
 
+def is_shell_script(step: Step, text: str) -> bool:
+    """Whether the file that a step runs, which has this text, is run by a shell."""
+    is_by_a_shell = step.name in (*SHELLS, "source", ".")
+    return is_by_a_shell or (script_file(step) == step.argv[0] and bool(re.match(r"(?!#!)|#!.*sh\b", text)))
+
+
 def _module(step: Step) -> Step | None:
     words = step.arguments
     for at, word in enumerate(words):
@@ -180,6 +186,8 @@ _OWN_WORDS = """
     [ test type command file hash alias read for git make gmake just task rake cargo go gh glab phasegate
 """.split()
 """What these are given are names, tasks or text."""
+NOT_LAUNCHERS = (*_SHOWING, "git", "test", "type", "cargo", "go", "gh", "glab", "pytest", *_COMMON)
+"""What comes after one of these is never another program."""
 _MANAGERS = r"npm|pnpm|yarn|bun|deno|pipx?[\d.]*|uv|poetry|pdm|conda|mamba|mise|asdf|brew|nix|dvc|svn|hg"
 """These have subcommands such as `rm`, beside one that runs a program."""
 

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from phasegate.events.errors import Error
 from phasegate.hooks.call import BEFORE, Call, Reply
 from phasegate.statemachine import events
+from phasegate.statemachine.state import asks_humans
 
 if TYPE_CHECKING:
     from phasegate.statemachine.shapes import Json
@@ -182,9 +183,11 @@ class Needs:
             source.get("tools", {})
         )  # that the workflow names, which the gate must hear of too
         self.plans = "plan_mode" in source  # to hear of the host's own plan dialog
-        # To hear of the end of a turn, and to wake an idle agent:
-        self.turns: bool = self.plans or source["version"] >= 2 or source.get("steps") == "auto"
-        self.commands = free_commands() if self.turns else ()
+        is_implied = self.plans or source["version"] >= 2 or source.get("steps") == "auto"
+        self.turns: bool = is_implied or asks_humans(
+            source
+        )  # to hear of a turn's end, and to wake an idle agent
+        self.commands = free_commands() if is_implied else ()
         self.how_to_install = how_to_install
 
 

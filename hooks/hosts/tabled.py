@@ -78,6 +78,7 @@ class Tabled(Host):
         moment = self._known_moment(event)
         call = Call(moment or OTHER, cwd, actor)
         call.host, call.event, call.delivery = self.name, event, digest(text.strip())
+        call.has_failed = event.endswith("Failure")
         call.is_continued = bool(payload.get("stop_hook_active") or payload.get("loop_count"))
         if not moment:
             call.unknown = unknown.objection(event, payload, is_known_event=False)

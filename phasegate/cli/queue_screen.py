@@ -9,7 +9,7 @@ from rich.text import Text
 
 from phasegate.cli.options import finish
 from phasegate.cli.output import console, line, mark, unseen_line
-from phasegate.cli.review_screen import diff_lines
+from phasegate.cli.review_screen import ask_lines, diff_lines
 from phasegate.cli.screens import tree_lines
 from phasegate.events.errors import Error, UnreachableError
 from phasegate.lookup import find_every_log
@@ -17,6 +17,7 @@ from phasegate.requester import caller, why_read_only
 from phasegate.review import seen
 from phasegate.review.queue import gather_queue, search
 from phasegate.review.sheet import prepare_sheet
+from phasegate.statemachine.asks.messages import HEADLINE
 from phasegate.statemachine.project import Log
 from phasegate.statemachine.reviewers.messages import held_up_by_breach
 from phasegate.statemachine.shapes import Json
@@ -77,16 +78,20 @@ def _lines(logs: Logs, found: Json, total: int, diffs: bool, read_only: str | No
 
 def _row(row: Json, log: Log | None, is_answerable: bool) -> Iterator[Text]:
     """With its diff, if it is given its log."""
+    is_ask = "ask" in row
+    size = "" if is_ask else f"{counted(len(row['manifest']), 'file')}, "
     yield line(
         ("◆ ", "yellow"),
-        (one_line(f"{row['checkpoint']} of {row['target']}"), "bold"),
+        (HEADLINE.capitalize() if is_ask else one_line(f"{row['checkpoint']} of {row['target']}"), "bold"),
         (f"  in {one_line(row['tree'])}" if "tree" in row else "", "dim"),
-        (f"  {counted(len(row['manifest']), 'file')}, {one_line(age(row['since']))}", "dim"),
+        (f"  {size}{one_line(age(row['since']))}", "dim"),
     )
     yield line(f"  {origin(row)}")
     if "quorum" in row:
         yield line((f"  {row['quorum']['summary']}", "cyan"))
-    if log:
+    if is_ask:
+        yield from ask_lines(row["ask"])
+    elif log:
         yield from _change(log, row["checkpoint"])
     command = f"phasegate approve {one_line(row['checkpoint'])} --log {row['log']}\n"
     if is_answerable:

@@ -20,11 +20,16 @@ from phasegate.review.progress import to_undo
 from phasegate.review.queue import whose
 from phasegate.review.sheet import quick_to_confirm, to_confirm
 from phasegate.statemachine import notices
+from phasegate.statemachine.asking import check_request
+from phasegate.statemachine.asks import messages as ask_messages
+from phasegate.statemachine.asks.rules import everything_waiting
+from phasegate.statemachine.decide import accepts
 from phasegate.statemachine.git.diffs import with_both_names
 from phasegate.statemachine.project import Log, Project
 from phasegate.statemachine.reviewers.caller import user_name
-from phasegate.statemachine.shapes import Json, Request
-from phasegate.statemachine.submissions.waiting import now_waiting, observed
+from phasegate.statemachine.shapes import Json, Request, State
+from phasegate.statemachine.state import APPROVED, asks_of, is_ask_id, waiting_asks
+from phasegate.statemachine.submissions.waiting import observed
 from phasegate.statemachine.text import listed, one_line
 from phasegate.views.outcome import already_answered, offer_to_revoke, unsent
 from phasegate.views.phrases import place_of
@@ -47,6 +52,7 @@ optional_checkpoint = click.argument("checkpoint", required=False)
     "--full", is_flag=True, help="Show the whole change, not only what is new since you last looked."
 )
 @click.option("--reset-later", is_flag=True, help="Reset the later checkpoints, which would else hold again.")
+@click.option("--always", is_flag=True, help="Allow a command for eight hours, and not only once.")
 @reason_option
 @log_option
 @json_option
@@ -57,19 +63,23 @@ def approve(
     leave_out: tuple[str, ...],
     full: bool,
     reset_later: bool,
+    always: bool,
     reason: str | None,
     log: str | None,
     as_json: bool,
 ) -> None:
-    """Look at what was submitted, and approve it."""
+    """Look at what was submitted, or at a command that was asked for, and approve it."""
     found = _log_to_answer(log)
     submit_for_review(found, key, will_look=not yes)
     request = new_request("approve", checkpoint or _the_one_waiting(found, reason), reason)
-    request["reset_later"] = reset_later
+    request["reset_later"], request["always"] = reset_later, always
     request["leave_out"] = [
         path_in(found, path) if isinstance(found, Project) else posixpath.normpath(path) for path in leave_out
     ]
-    if yes:
+    check_request(state := found.transact(lambda tx, _: tx.state), request)
+    if request["checkpoint"] in asks_of(state):
+        result = _allow(found, state, request, key, yes=yes, is_named=bool(checkpoint), stderr=as_json)
+    elif yes:
         result = _answer_unseen(found, request, key, is_named=bool(checkpoint), must_look=False)
         _warn(found, request["checkpoint"], result)
     else:
@@ -201,8 +211,11 @@ def _log_to_answer(id: str | None) -> Log:
 
 
 def _the_one_waiting(log: Log, reason: str | None, may_mean_revoke: bool = False) -> str:
-    if len(names := now_waiting(log)) == 1:
+    state = log.transact(lambda tx, _: tx.state)
+    if len(names := everything_waiting(state)) == 1:
         return names[0]
+    if waiting_asks(state):
+        raise Error(ask_messages.several(state, f"phasegate {'reject' if may_mean_revoke else 'approve'}"))
     if may_mean_revoke and caller().is_human:
         log.notices += offer_to_revoke(log, log.state())
     if not names and (first := already_answered(log, log.state(), None)):
@@ -210,6 +223,21 @@ def _the_one_waiting(log: Log, reason: str | None, may_mean_revoke: bool = False
     else:
         said = f"Name the checkpoint. Waiting for review: {listed(names) or 'nothing'}."
     raise Error("\n".join([said, *log.notices]))
+
+
+def _allow(
+    log: Log, state: State, request: Request, key: str | None, *, yes: bool, is_named: bool, stderr: bool
+) -> Json:
+    """Its id stands for all that is shown of it."""
+    name, workflow = request["checkpoint"], state["workflow"]
+    is_open = state["asks"][name]["checkpoint"]["status"] != APPROVED
+    if yes and not is_named:
+        return _answer_unseen(log, request, key, is_named=False, must_look=False)
+    if is_open and not yes and accepts(workflow, "approve", actor_for(log, workflow, "approve", key)):
+        seen.note_submission(log, state, name)
+        if not review_screen.confirm_ask(log, state, name, request["always"], stderr):
+            stop("Nothing was allowed.", (f" To tell the agent why: phasegate reject {name} -m WHY", "dim"))
+    return ask(log, request, key)
 
 
 def _answer_unseen(log: Log, request: Request, key: str | None, *, is_named: bool, must_look: bool) -> Json:
@@ -253,7 +281,7 @@ def _show_and_answer(
 
 def _naming_the_work(log: Log, name: str, result: Json, log_id: str | None) -> Json:
     """With `--log` there is much that might have been answered, so the reply says which it was, and where to go on."""
-    if not (log_id and result["ok"] and (session := result["status"]["session"])):
+    if not (log_id and result["ok"] and (session := result["status"]["session"])) or is_ask_id(name):
         return result
     what = f" {name} of {one_line(session['target'])}"
     with suppress(Error):  # the answer is stored, and must be confirmed

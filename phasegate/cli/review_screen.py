@@ -14,11 +14,15 @@ from phasegate.review.context import Context
 from phasegate.review.queue import rows_in
 from phasegate.review.sheet import ReviewSheet
 from phasegate.statemachine.approvals.messages import ONLY_IN_HISTORY
+from phasegate.statemachine.asks import messages as ask_messages
+from phasegate.statemachine.asks.rules import as_checkpoints
 from phasegate.statemachine.breaches.messages import undo_preview
 from phasegate.statemachine.git.blobs import KEPT
 from phasegate.statemachine.git.diffs import FileDiff
 from phasegate.statemachine.messages import WATCHING
-from phasegate.statemachine.shapes import Undoing
+from phasegate.statemachine.project import Log, Project
+from phasegate.statemachine.reviewers.messages import awaited_lines
+from phasegate.statemachine.shapes import Asked, State, Undoing
 from phasegate.statemachine.state import is_watching
 from phasegate.statemachine.submissions.messages import OUTCOMES, place, rejection_text
 from phasegate.statemachine.text import counted, listed, one_line
@@ -36,6 +40,21 @@ def confirm(sheet: ReviewSheet, action: str, stderr: bool, reset_later: bool, is
     sheet.remember(file.path for file in sheet.files if file.is_complete)
     question = f"{action.capitalize()} {sheet.name}{' as it now stands' if sheet.edited else ''}?"
     return click.confirm(question, err=stderr)
+
+
+def confirm_ask(log: Log, state: State, name: str, always: bool, stderr: bool) -> bool:
+    lines = [line(origin(row)) for row in rows_in(log, state, name) if not isinstance(log, Project)]
+    lines += [
+        line((f"{ask_messages.HEADLINE.capitalize()}.", "bold")),
+        *ask_lines(state["asks"][name]["asked"]),
+    ]
+    lines += [line((each, "cyan")) for each in awaited_lines(as_checkpoints(state), name)]
+    console(stderr).print(Text("\n").join(lines))
+    return click.confirm(f"Allow it {ask_messages.ALWAYS if always else 'once'}?", err=stderr)
+
+
+def ask_lines(asked: Asked) -> Iterator[Text]:
+    return (line((each, "bold" if each.startswith("  │") else "")) for each in ask_messages.shown(asked))
 
 
 def confirm_quick(diffs: list[FileDiff], stderr: bool) -> bool:

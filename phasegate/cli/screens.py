@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from rich.text import Text
 
 from phasegate.cli.output import console, line, next_line
+from phasegate.statemachine.asks.messages import brief, gate_line
 from phasegate.statemachine.breaches.messages import mark_label
 from phasegate.statemachine.messages import WATCHING
 from phasegate.statemachine.sessions.messages import branch_of
@@ -150,6 +151,19 @@ def _gates(status: Json) -> Iterator[Text]:
         if gate["action"] == "write" and "resolving" in (status["session"] or ()):
             needs = "  as the session is back only for a conflict"
         yield line(f"  {gate['action']:<7}", state, f"  {listed(gate['patterns'], 3)}", (needs, "dim"))
+    for gate in status.get("run_gates", ()):
+        yield line("  run    ", listed(gate["entries"], 5), (f"  with {gate_line(gate)}", "dim"))
+    for ask in status["asks"]:
+        yield line(
+            ("  ◆ ", "yellow"), f"{ask['id']}  {brief(ask['command'])}", ("  waits for a human's yes", "dim")
+        )
+    for ask in status.get("allowed", ()):
+        how = "always" if ask["always"] else "once"
+        yield line(
+            ("  ✓ ", "green"),
+            f"{ask['id']}  {brief(ask['command'])}",
+            (f"  allowed {how}, until {ask['until']}", "dim"),
+        )
     if status["mode"] == "watch":
         yield line((f"  {WATCHING}", "bold yellow"))
 

@@ -233,16 +233,26 @@ def _upgrade(yes: bool, key: str | None, as_json: bool) -> Json:
 
 
 def _show_upgrade(upgrade: upgrading.Upgrade, stderr: bool) -> None:
-    say((f"{WORKFLOW_FILE}:{upgrade.line}", "bold"), stderr=stderr)
-    say((f"-{upgrade.old_line}\n", "red"), (f"+{upgrade.new_line}", "green"), stderr=stderr)
+    for number, gone, new in upgrade.edits:
+        say((f"{WORKFLOW_FILE}:{number}", "bold"), stderr=stderr)
+        say(
+            *((f"-{each}\n", "red") for each in gone),
+            ("\n".join(f"+{each}" for each in new), "green"),
+            stderr=stderr,
+        )
+    if upgrade.adds_gates:
+        said = "With these gates, the agent publishes, merges, deploys or destroys only once you allow that command."
+        say(
+            f"{said} To do without one, delete its line afterwards, and run `phasegate adopt`.", stderr=stderr
+        )
     if upgrade.defaults:
         say("These defaults change. To keep an old one, set its key in the file.", stderr=stderr)
     for key, value, meaning in upgrade.defaults:
         spelled = f"[{', '.join(value)}]" if isinstance(value, list) else str(value).lower()
         say((f"  {key}: {spelled}", "cyan"), f"\n    {meaning}" if meaning else "", stderr=stderr)
     say(
-        "The hooks and allow rules that version 2 needs are installed, and an open session goes on."
-        " Teammates and CI will need a phasegate that reads version 2.",
+        "The hooks and allow rules that this needs are installed, and an open session goes on."
+        " Teammates and CI will need this release of phasegate, or a later one.",
         stderr=stderr,
     )
     if upgrade.has_other_edits:

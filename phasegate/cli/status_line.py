@@ -8,7 +8,16 @@ from phasegate.events.errors import Error
 from phasegate.statemachine.projects import open_project, roots_above
 from phasegate.statemachine.reviewers.rules import endorsements, panel_of
 from phasegate.statemachine.shapes import State
-from phasegate.statemachine.state import APPROVED, PENDING, awaited, is_watching, marked, obstacle, waiting
+from phasegate.statemachine.state import (
+    APPROVED,
+    PENDING,
+    awaited,
+    is_watching,
+    marked,
+    obstacle,
+    waiting,
+    waiting_asks,
+)
 from phasegate.statemachine.submissions.drift import drift_now
 from phasegate.statemachine.text import counted
 
@@ -34,6 +43,8 @@ def _words(state: State, drift: dict[str, list[str]]) -> list[str]:
         words.append(f"BREACH in {counted(len(state['breaches']), 'file')}")
     if outside := marked(state):
         words.append(counted(len(outside), "outside change"))
+    if asks := waiting_asks(state):
+        words.append(f"{counted(len(asks), 'command')} waiting for your yes")
     if not state["session"]:
         return [*words, "no session"]
     current = next(iter(waiting(state)), None) or obstacle(state, list(checkpoints), drift)

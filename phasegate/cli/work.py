@@ -13,6 +13,7 @@ from phasegate.cli.output import finish_request, mark, say
 from phasegate.lookup import find_project, is_in_a_project
 from phasegate.requester import ask, new_request
 from phasegate.statemachine import machine
+from phasegate.statemachine.asks import messages as ask_messages
 from phasegate.statemachine.events import ANYONE, REQUESTS
 from phasegate.statemachine.git.hooks import HOOKS
 from phasegate.statemachine.next_step import next_sentence, unmet
@@ -22,10 +23,13 @@ from phasegate.statemachine.state import (
     NOT_STARTED,
     PENDING,
     STATES,
+    asks_of,
     holds,
+    is_ask_id,
     lineage,
     noted_approvals,
     open_rejection,
+    waiting_asks,
 )
 from phasegate.statemachine.submissions import waiting
 from phasegate.statemachine.submissions.comments import with_quotes
@@ -97,11 +101,27 @@ def check(paths: tuple[str, ...], staged: bool, hook: str | None, as_json: bool)
 @json_option
 def wait(checkpoint: str, timeout: float | None, as_json: bool) -> None:
     """Wait for the review: exit 0 if approved, 1 if rejected."""
-    state, session = waiting.wait(find_project, checkpoint, timeout)
-    result = _after_waiting(with_quotes(find_project(), state), checkpoint, session)
+    if is_ask_id(checkpoint) and checkpoint not in (project := find_project()).state()["checkpoints"]:
+        result = _of_an_ask(waiting.wait_for_ask(project, checkpoint, timeout), checkpoint)
+    else:
+        state, session = waiting.wait(find_project, checkpoint, timeout)
+        result = _after_waiting(with_quotes(find_project(), state), checkpoint, session)
     failure = TIMED_OUT if result["answer"] == "timeout" else 1
     message = visible(result["message"])  # printed as it is, since `say` would turn tabs into spaces
     finish(result, as_json, lambda _: click.echo(message), result["answer"] == "approved", failure)
+
+
+def _of_an_ask(state: State, name: str) -> Json:
+    said: Json = {"checkpoint": name, "reason": None, "comments": []}
+    if name not in asks_of(state):
+        return said | {"answer": "not_waiting", "message": ask_messages.not_waiting(state, name)}
+    if name in waiting_asks(state):
+        message = f"Timed out: {name} is still waiting. End your turn, so that the human can answer."
+        return said | {"answer": "timeout", "message": message}
+    checkpoint = state["asks"][name]["checkpoint"]
+    said["reason"] = (checkpoint["approval"] or checkpoint["rejections"][-1])["reason"]
+    answer = "approved" if checkpoint["approval"] else "rejected"
+    return said | {"answer": answer, "message": ask_messages.answer(state, name)}
 
 
 def _after_waiting(state: State, name: str, session: str | None) -> Json:
@@ -172,6 +192,10 @@ def _workflow_diagram(workflow: Workflow) -> str:
         lines.append(
             f'    {ids[gate["needs"]]} -. opens .-> g{number}{{{{"{gate["action"]}<br>{patterns}"}}}}'
         )
+    for number, run in enumerate(workflow.get("runs", ())):
+        entries = "<br>".join(map(_label, run["entries"]))
+        node = f'r{number}{{{{"run{" and ask" * run["ask"]}<br>{entries}"}}}}'
+        lines.append(f"    {ids[run['needs']]} -. opens .-> {node}" if run["needs"] else f"    {node}")
     return "\n".join(lines)
 
 

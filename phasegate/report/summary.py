@@ -7,18 +7,21 @@ from collections.abc import Callable
 from pathlib import Path
 
 from phasegate.events.event import Event
+from phasegate.report.runs import Runs
 from phasegate.report.verdict import marks_of
 from phasegate.report.work import STALE, STANDS, UNCONFIRMED, WITHDRAWN, WorkTracker, authorship
 from phasegate.statemachine.approvals.sources import of_files
 from phasegate.statemachine.home import Home
 from phasegate.statemachine.patterns import RECORDS, REVOCATION
 from phasegate.statemachine.shapes import Json, State
-from phasegate.statemachine.state import SET_ASIDE, STATELESS, is_watching
+from phasegate.statemachine.state import SET_ASIDE, UNCHAINED, is_watching
 from phasegate.statemachine.store.provenance import Provenance
 
 MOST_ROWS = 500
 """Of denials, and of results, the latest this many are listed. Nothing else is ever left out."""
-_LATEST = {"gate.denied": "denials", "request.refused": "denials", "evidence.recorded": "evidence"}
+_LATEST = dict.fromkeys(("gate.denied", "request.refused", "ask.rejected"), "denials") | {
+    "evidence.recorded": "evidence"
+}
 _GRANTS = {
     "checkpoint.approved": "approvals",
     "checkpoint.imported": "approvals",
@@ -72,6 +75,7 @@ def summarise(
         ],
         "revocations": reading.tracker.revocations,
         "work": shown,
+        "runs": [each for seq, each in reading.runs.by_seq.items() if reading.is_shown(seq)],
         "earlier": [{key: piece[key] for key in ("kind", "title", "marks")} for piece in earlier],
         **reading.lists.result(shown),
     }
@@ -119,7 +123,7 @@ class _Reading:
 
     def __init__(self, roles: dict[int, str], head: str | None, since: str | None) -> None:
         self.roles, self.head, self.since = roles, head, since
-        self.tracker, self.lists = WorkTracker(), _Lists()
+        self.tracker, self.lists, self.runs = WorkTracker(), _Lists(), Runs()
         self.state: State | None = None  # after the last event that is believed
         self.first_shown: int | None = None
         self.changes: list[Json] = []  # the events that replaced a workflow
@@ -150,7 +154,8 @@ class _Reading:
             return
         row: Json = {**event, "session": event["session"] or None, "role": self.roles.get(event["seq"])}
         self.lists.follow(row)
-        decision = None if kind in STATELESS else self.tracker.take(row, state)
+        self.runs.take(row)
+        decision = None if kind in UNCHAINED else self.tracker.take(row, state)
         if kind == "gate.denied" and "watched" in event["data"]:
             self.tracker.watched(row)
         if kind == "workflow.adopted" and before:

@@ -14,9 +14,11 @@ from phasegate.review.comments import follow
 from phasegate.review.markup import file_id
 from phasegate.review.queue import whose
 from phasegate.review.sheet import ReviewSheet
+from phasegate.statemachine.asks.messages import not_waiting
 from phasegate.statemachine.git import diffs
 from phasegate.statemachine.project import Log
 from phasegate.statemachine.shapes import Json
+from phasegate.statemachine.state import is_ask_id, waiting_asks
 from phasegate.statemachine.submissions.rules import last_line
 from phasegate.statemachine.teams import setting_aside
 from phasegate.statemachine.text import counted, listed, one_line
@@ -75,6 +77,24 @@ def to_submission(
     if words:
         said.append(f"The agent is shown {' and '.join(words)}.")
     return _done(*said, *result["notices"])
+
+
+def to_ask(log: Log | None, form: Form, key: str | None) -> Json:
+    """`id` stands for all that was shown."""
+    if (
+        not log
+        or not is_ask_id(name := form.get("id", ""))
+        or form.get("action") not in ("once", "always", "reject")
+    ):
+        raise Error("The answer must name an ask, and be once, always or reject.")
+    is_no, reason = form["action"] == "reject", _typed(form.get("reason", ""))
+    if is_no and not reason:
+        return _refused("Tell the agent why: write a reason.")
+    if name not in waiting_asks(state := log.state()):
+        return _refused(not_waiting(state, name))
+    request = requester.new_request("reject" if is_no else "approve", name, reason or None)
+    result = requester.ask(log, {**request, "always": form["action"] == "always"}, key, via="page")
+    return _done(result["message"]) if result["ok"] else result
 
 
 def to_breaches(log: Log | None, form: Form, key: str | None) -> Json:

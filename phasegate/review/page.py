@@ -19,9 +19,11 @@ from phasegate.review.progress import OpenBreach, progress_of
 from phasegate.review.queue import Memo, observed, rows_of, whose
 from phasegate.review.sheet import ReviewSheet, prepare_sheet
 from phasegate.review.templating import TEMPLATES
+from phasegate.statemachine.asks import messages as ask_messages
+from phasegate.statemachine.asks.rules import as_checkpoints
 from phasegate.statemachine.project import Log
 from phasegate.statemachine.shapes import Json, State
-from phasegate.statemachine.state import waiting
+from phasegate.statemachine.state import waiting, waiting_asks
 from phasegate.statemachine.store.journal import read
 from phasegate.statemachine.store.server_log import BrokenLogError
 from phasegate.statemachine.teams import setting_aside
@@ -58,7 +60,7 @@ class ReviewPage:
             self.state = self.log.transact(lambda tx, _: tx.state) if self.log else None
         except BrokenLogError as error:
             self.breakage = error
-        names = waiting(self.state) if self.state else []
+        names = [*waiting_asks(self.state), *waiting(self.state)] if self.state else []
         self.name = next((name for name in names if (asked.get("checkpoint") or name) == name), None)
         self.id = str(self.state["log"]) if self.state else self.breakage.log if self.breakage else ""
 
@@ -74,6 +76,12 @@ class ReviewPage:
         return self.inbox.row(self.id, self.name) if self.inbox else None
 
     @property
+    def ask(self) -> Json | None:
+        """The row of the ask on screen, if that is one."""
+        rows = rows_of(self.state) if self.state else []
+        return next((row for row in rows if row["checkpoint"] == self.name and "ask" in row), None)
+
+    @property
     def queue(self) -> list[Json]:
         if self.inbox:
             return self.inbox.waiting
@@ -83,7 +91,11 @@ class ReviewPage:
     def place(self) -> dict[str, str]:
         """With its `round` and `since`, the page can say who answered it and what comes after it, once it is gone."""
         place = {"log": self.id if self.inbox else "", "checkpoint": self.name or ""}
-        if self.state and self.name and (fixed := self.state["checkpoints"][self.name]["submission"]):
+        if (
+            self.state
+            and self.name
+            and (fixed := as_checkpoints(self.state)["checkpoints"][self.name]["submission"])
+        ):
             place["round"] = fixed["hash"][:_ROUND]
         if self.inbox:
             place |= {"since": self.row["since"] if self.row else "", **self.inbox.wanted}
@@ -125,7 +137,7 @@ class ReviewPage:
         return already_answered(self.log, self.state, name, was)
 
     def sheet(self, is_full: bool = False) -> ReviewSheet | None:
-        if not (self.log and self.state and self.name):
+        if not (self.log and self.state and self.name) or self.ask:
             return None
         self.reviewer = requester.actor_for(self.log, self.state["workflow"], "approve", self.key)["name"]
         sheet = prepare_sheet(
@@ -151,13 +163,13 @@ class ReviewPage:
         sheet = self.sheet()
         if sheet and sent is not None and sent.get("mark") != sheet.mark:
             sheet = None
-        progress = None
+        progress, ask = None, self.ask if sent is None else None
         if self.log and self.state and (not sheet or sheet.state["breaches"]):
             progress = progress_of(self.log)
         self.state = state = sheet.state if sheet else progress.state if progress else None
         login, read_only = self.role.login if self.role else None, requester.why_read_only(self.role)
         outlook = None
-        if self.log and state and (sheet or state["breaches"]) and not read_only:
+        if self.log and state and (sheet or ask or state["breaches"]) and not read_only:
             outlook = requester.signing_outlook(self.log, state["workflow"], self.key)
         is_by_key = state and (self.key or "terminal" not in state["workflow"]["approvals"])
         definitions = state["workflow"]["checkpoints"] if state else {}
@@ -168,6 +180,7 @@ class ReviewPage:
             stages=_stages(state) if state else [],
             after={name: each["after"] for name, each in definitions.items()},
             sheet=sheet,
+            ask=ask and {**ask, "facts": list(ask_messages.facts(ask["ask"]))},
             progress=progress,
             breaches=_breaches(progress.breaches if progress else []),
             broken=_broken(self.log, self.id) if self.log and self.breakage else None,
@@ -181,7 +194,7 @@ class ReviewPage:
             queue=self.queue,
             inbox=self.inbox,
             row=self.row,
-            next=self.next if sheet else self.row or self.next,
+            next=self.next if sheet or ask else self.row or self.next,
             login=login,
             read_only=read_only,
             overtaken=self.overtaken(),

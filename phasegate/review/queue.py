@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, NamedTuple
 from phasegate.events.errors import Error
 from phasegate.events.event import digest
 from phasegate.review.seen import users_cache
+from phasegate.statemachine.asks.rules import as_checkpoints
 from phasegate.statemachine.checkout import Checkout
 from phasegate.statemachine.project import Log, Project
 from phasegate.statemachine.shapes import Json, State
-from phasegate.statemachine.state import declined, waiting
+from phasegate.statemachine.state import asks_of, declined, waiting
 from phasegate.statemachine.store import provenance
 from phasegate.statemachine.store.journal import SNAPSHOT, Transaction
 from phasegate.statemachine.submissions.drift import observe
@@ -68,10 +69,12 @@ def has_endorsed(row: Json, login: str | None) -> bool:
 
 
 def rows_of(state: State) -> list[Json]:
+    asks, state = asks_of(state), as_checkpoints(state)
     return [
         {
             "log": state["log"],
-            "target": str(state["session"]["target"]),
+            "target": asks[name]["asked"]["command"] if name in asks else str(state["session"]["target"]),
+            **({"ask": asks[name]["asked"]} if name in asks else {}),
             "checkpoint": name,
             "seq": fixed["seq"],
             "time": fixed["time"],

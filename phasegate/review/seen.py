@@ -13,6 +13,7 @@ from typing import Any
 
 from phasegate.events.event import digest, fingerprint, parse
 from phasegate.statemachine import events
+from phasegate.statemachine.asks.rules import as_checkpoints
 from phasegate.statemachine.disk import Cache
 from phasegate.statemachine.modes import bare
 from phasegate.statemachine.project import Log
@@ -20,8 +21,11 @@ from phasegate.statemachine.shapes import Json, State, Submission
 from phasegate.statemachine.state import STATELESS, waiting
 
 MOST_LOGS = 20_000
-_SUBMISSIONS = [events.REQUESTS[action].event for action in ("submit", "narrow")]
-_ANSWERS = [events.REQUESTS[action].event for action in ("approve", "endorse", "reject", "override")]
+_SUBMISSIONS = [events.REQUESTS[action].event for action in ("submit", "narrow", "ask")]
+_ANSWERS = [
+    events.REQUESTS[action].event
+    for action in ("approve", "endorse", "reject", "override", "allow", "second", "deny")
+]
 
 Changes = dict[str, tuple[str | None, str | None]]
 """By path, the two ends of a change that was shown in full."""
@@ -83,7 +87,7 @@ def note_rows(login: str | None, rows: Iterable[Json]) -> None:
 
 
 def note_submission(log: Log, state: State, name: str) -> None:
-    if state["session"] and (fixed := _waiting_submission(state, name)):
+    if fixed := _waiting_submission(state, name):
         note_rows(_login(log), [{"log": state["log"], "checkpoint": name, "seq": fixed["seq"]}])
 
 
@@ -110,6 +114,7 @@ def submission_meant(
 
 
 def _waiting_submission(state: State, name: str) -> Submission | None:
+    state = as_checkpoints(state)
     return state["checkpoints"][name]["submission"] if name in waiting(state) else None
 
 

@@ -183,6 +183,10 @@ def _application(root: str | None, key: str | None, guard: AccessGuard, memo: Me
 
         return reply(act)
 
+    @app.post(f"{guard.prefix}ask")
+    def answer_ask() -> tuple[str, int]:
+        return reply(lambda shown: answers.to_ask(shown.log, request.form, key))
+
     @app.post(f"{guard.prefix}breaches")
     def answer_breaches() -> tuple[str, int]:
         return reply(lambda shown: answers.to_breaches(shown.log, request.form, key))

@@ -66,6 +66,9 @@ def _workflow(project: Project) -> Iterator[Finding]:
         yield "fault", difference, None
     else:
         yield "ok", f"The workflow is valid: {counted(len(workflow['checkpoints']), 'checkpoint')}.", None
+    if "runs" not in workflow:
+        said = "No gate holds back commands such as `npm publish` or `terraform apply`."
+        yield "ok", f"{said} `phasegate adopt --upgrade` offers `run` gates for them.", None
     lists = [gate["patterns"] for gate in workflow["gates"]]
     source = workflow["source"]
     planned = [source.get("plan_mode"), *named_checkpoints(source)]  # their files are yet to be written

@@ -5,13 +5,16 @@ from __future__ import annotations
 import json
 import os
 import re
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from phasegate.events.errors import Error
 from phasegate.statemachine.git.tree import Tree
 from phasegate.statemachine.patterns import WORKFLOW_FILE
+from phasegate.statemachine.shapes import Json
 from phasegate.statemachine.workflow import load
+from phasegate.statemachine.workflow.nodes import Document
 
 DEFAULT = "plan-build"
 _TOOLS = {
@@ -31,6 +34,8 @@ def text(root: str, name: str, test: str | None, watch: bool) -> bytes:
         added += f"trunks: {json.dumps(trunks)} # long-lived branches, whose content is trusted\n"
     found = Path(load.PRESETS, f"{name}.yaml").read_text("utf-8")
     found = re.sub(r"(?m)^version: .*\n", lambda line: line[0] + added, found, count=1)
+    if name != "mistaber":  # which stands in for hooks that gate no command
+        found = with_run_gates(found) or found
     if test is None:
         return found.encode()
     if not test.strip():
@@ -41,6 +46,40 @@ def text(root: str, name: str, test: str | None, watch: bool) -> bytes:
     spec = f"tests: {{{pinned}}}"
     found = found.replace("# evidence:\n    #   tests:", "evidence:\n      tests:")
     return re.sub(r"tests: \{.*\}", lambda _: spec, found).encode()
+
+
+def run_gates(source: Json) -> list[str]:
+    """The items of `gates` that hold back what cannot be undone."""
+    needs = [gate["needs"] for gate in source["gates"] if "push" in gate or "commit" in gate]
+    publishing = f"needs: {needs[-1]}, " if needs else ""
+    return [
+        f'{{run: ["@publish"], {publishing}ask: true}} # a human allows each upload of a package or an image',
+        '{run: ["@merge", "@deploy", "@destroy"], ask: true}',
+    ]
+
+
+def with_run_gates(text: str) -> str | None:
+    """A workflow's text with those at the end of its `gates`. None if it is not laid out so that they can go there."""
+    old, document = load.parse(text.encode()), Document(WORKFLOW_FILE, text.encode())
+    lines, ending = text.splitlines(keepends=True), "\r\n" if "\r\n" in text else "\n"
+    lines[-1] += "" if lines[-1].endswith("\n") else ending
+    keys = document.pairs(document.root, "the workflow")
+    if "gates" not in keys:
+        lines.append(f"gates:{ending}")
+    first = keys["gates"][0].start_mark.line if "gates" in keys else len(lines) - 1
+    end = min(
+        (key.start_mark.line for key, _ in keys.values() if key.start_mark.line > first), default=len(lines)
+    )
+    while not lines[end - 1].strip() or lines[end - 1].startswith("#"):
+        end -= 1
+    indent = next((found[1] for each in lines[first:end] if (found := re.match(r"( *)- ", each))), "  ")
+    added = [f"{indent}- {each}{ending}" for each in run_gates(old)]
+    changed = "".join([*lines[:end], *added, *lines[end:]])
+    with suppress(Error):
+        new = load.parse(changed.encode())
+        if {**new, "gates": new["gates"][: -len(added)], "lists": None} == {**old, "lists": None}:
+            return changed
+    return None
 
 
 def advice(root: str, chosen: str | None, test: str | None) -> list[str]:

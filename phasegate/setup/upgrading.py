@@ -1,9 +1,10 @@
-"""Moving a project to workflow version 2, and to this release's hooks."""
+"""Moving a project to workflow version 2, to the gates on commands, and to this release's hooks."""
 
 from __future__ import annotations
 
 import codecs
 import contextlib
+import difflib
 from dataclasses import dataclass
 
 from phasegate.events.errors import Error
@@ -11,7 +12,7 @@ from phasegate.hooks import hosts
 from phasegate.hooks.hosts.host import Finding, Needs
 from phasegate.lookup import find_project
 from phasegate.requester import ask, new_request
-from phasegate.setup import doctor, in_git, install
+from phasegate.setup import doctor, in_git, install, presets
 from phasegate.statemachine import disk
 from phasegate.statemachine.patterns import WORKFLOW_FILE
 from phasegate.statemachine.project import Project, workflow_difference
@@ -36,23 +37,49 @@ _UTF_16 = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 class Upgrade:
     before: bytes
     after: bytes
-    line: int
-    old_line: str
-    new_line: str
+
     defaults: list[tuple[str, object, str]]  # each key that changes, its new value, and what that means
+    is_to_version_2: bool
+    adds_gates: bool
     has_other_edits: bool  # which would come into force with it
+
+    @property
+    def edits(self) -> list[tuple[int, list[str], list[str]]]:
+        """Each one's line, with the lines that go and those that come."""
+        old, new = (
+            each.decode(_encoding(each)).lstrip("\ufeff").splitlines() for each in (self.before, self.after)
+        )
+        steps = difflib.SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
+        return [(a + 1, old[a:b], new[c:d]) for kind, a, b, c, d in steps if kind != "equal"]
 
 
 def proposed(project: Project) -> Upgrade | None:
-    """None if the file is version 2 already."""
+    """None if the file is version 2 already, and has a `run` gate or no place for one."""
     before = disk.read(project.home.path(WORKFLOW_FILE))
     if before is None:
         raise Error(f"There is no {WORKFLOW_FILE} to upgrade. Run `phasegate init`.")
-    if (old := load.parse(before))["version"] == 2:
+    old, text = load.parse(before), before.decode(_encoding(before))
+    changed, defaults = _in_version_2(before, old) if old["version"] == 1 else (text, [])
+    has_gates = any("run" in gate for gate in old["gates"])
+    gated = None if has_gates else presets.with_run_gates(changed)
+    if not (has_gates or gated):
+        lines = " and ".join(f"`{each.partition(' #')[0]}`" for each in presets.run_gates(old))
+        project.notices.append(f"To hold back commands that cannot be undone, add {lines} to `gates`.")
+    if (after := (gated or changed).encode(_encoding(before))) == before:
         return None
+    install.plan_for(project, load.parse(after))  # a broken settings file is better found before the question
+    has_other_edits = bool(workflow_difference(project, project.state()))
+    return Upgrade(before, after, defaults, old["version"] == 1, bool(gated), has_other_edits)
+
+
+def _encoding(content: bytes) -> str:
+    return _UTF_16.get(content[:2], "utf-8")
+
+
+def _in_version_2(before: bytes, old: Json) -> tuple[str, list[tuple[str, object, str]]]:
     document = Document(WORKFLOW_FILE, before)
     node = document.fields(document.root, "the workflow", load.KEYS)["version"]
-    encoding = _UTF_16.get(before[:2], "utf-8")
+    encoding = _encoding(before)
     text = before.decode(encoding)
     at = text.rfind("1", node.start_mark.index, node.end_mark.index)
     changed = f"{text[:at]}2{text[at + 1 :]}" if at >= 0 else text
@@ -63,12 +90,7 @@ def proposed(project: Project) -> Upgrade | None:
         document.fail(
             node, "this version cannot be changed by itself. Write `version: 2`, and run `phasegate adopt`."
         )
-    install.plan_for(project, new)  # a broken settings file is better found before the question
-    line = len(text[: at + 1].splitlines())
-    old_line, new_line = (each.splitlines()[line - 1].lstrip("\ufeff") for each in (text, changed))
-    defaults = [(key, new[key], _MEANINGS.get(key, "")) for key in keys if key != "mode"]
-    has_other_edits = bool(workflow_difference(project, project.state()))
-    return Upgrade(before, changed.encode(encoding), line, old_line, new_line, defaults, has_other_edits)
+    return changed, [(key, new[key], _MEANINGS.get(key, "")) for key in keys if key != "mode"]
 
 
 def carry_out(project: Project, upgrade: Upgrade, key: str | None = None) -> Json:
@@ -91,8 +113,9 @@ def carry_out(project: Project, upgrade: Upgrade, key: str | None = None) -> Jso
     if note.get(WORKFLOW_FILE) == [None, upgrade.before.hex()]:  # still ours, for `uninstall` to take out
         project.home.local.put(install.FILES_NOTE, {**note, WORKFLOW_FILE: [None, upgrade.after.hex()]})
     files = {WORKFLOW_FILE: "updated", **plan.carry_out()}
-    notices = [*result["notices"], *plan.notices, "Commit the updated files too, unless git ignores them."]
-    if "plan_mode" not in project.known_workflow()["source"]:
+    notices = [*project.notices, *result["notices"], *plan.notices]
+    notices.append("Commit the updated files too, unless git ignores them.")
+    if upgrade.is_to_version_2 and "plan_mode" not in project.known_workflow()["source"]:
         notices.append(
             "For the plan dialog and /phasegate:small, add `plan_mode: CHECKPOINT` and that checkpoint's"
             " `skip: human`. Then run `phasegate adopt` and `phasegate init`."

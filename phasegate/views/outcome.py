@@ -8,6 +8,7 @@ from phasegate.events.event import Event, digest, parse
 from phasegate.statemachine import notices, shelf
 from phasegate.statemachine.approvals import changes, revocations
 from phasegate.statemachine.asking import Answered
+from phasegate.statemachine.asks import messages as ask_messages
 from phasegate.statemachine.breaches.messages import after_approval
 from phasegate.statemachine.events import HUMAN, REQUESTS
 from phasegate.statemachine.git import ignores
@@ -17,7 +18,7 @@ from phasegate.statemachine.project import Log, Project
 from phasegate.statemachine.reviewers.messages import endorsed, held_up_by_breach, proposed
 from phasegate.statemachine.sessions.messages import branch_of
 from phasegate.statemachine.shapes import Json, State
-from phasegate.statemachine.state import STATELESS, awaited, waiting
+from phasegate.statemachine.state import STATELESS, asks_of, awaited, waiting
 from phasegate.statemachine.store import journal
 from phasegate.statemachine.submissions import comments
 from phasegate.statemachine.text import listed, one_line
@@ -41,7 +42,8 @@ def result(log: Log, answered: Answered) -> Json:
     files, offer = None, []
     if refusal:
         message = _refusal_message(log, answered, refusal)
-        if answered.request["action"] == "reject" and refusal["why"] in _NOT_WAITING:
+        is_of_work = answered.request.get("checkpoint") in answered.state["checkpoints"]
+        if answered.request["action"] == "reject" and refusal["why"] in _NOT_WAITING and is_of_work:
             offer = offer_to_revoke(log, answered.state)
     else:
         if granted := [event for event in events if event["type"] in _WITHOUT_SUBMISSION]:
@@ -98,6 +100,8 @@ def _message(log: Log, answered: Answered, files: list[Json]) -> str:
     request, state, events = answered.request, answered.state, answered.events
     action, name = request["action"], request.get("checkpoint", "")
     types = {event["type"] for event in events}
+    if name in asks_of(state):
+        return ask_messages.outcome(state, name, in_terminal=True)
     if "workflow.endorsed" in types:
         return f"Endorsed the workflow. {proposed(state)}"
     if "checkpoint.endorsed" in types:

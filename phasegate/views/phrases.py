@@ -5,11 +5,12 @@ from __future__ import annotations
 from datetime import UTC, datetime
 
 from phasegate.events.event import Actor, Event
+from phasegate.statemachine.asks.messages import how_it_ended
 from phasegate.statemachine.breaches.messages import mark_label
 from phasegate.statemachine.evidence.messages import expectation
 from phasegate.statemachine.sessions.messages import why_stale
 from phasegate.statemachine.shapes import Json
-from phasegate.statemachine.state import RETURNS, REVOKED, SET_ASIDE
+from phasegate.statemachine.state import RETURNS, REVOKED, RUN_ENDED, RUN_STARTED, SET_ASIDE
 from phasegate.statemachine.store.journal import STAND_IN
 from phasegate.statemachine.text import counted, listed, one_line
 
@@ -90,8 +91,15 @@ def detail_of(event: Event | Json) -> str:
 
 def _detail(kind: str, data: Json) -> str:
     reason = f": {data['reason']}" if data.get("reason") else ""
+    if kind == "ask.submitted":
+        return f"{data['checkpoint']} `{data['asked']['command']}`"
+    if kind == RUN_STARTED:
+        return f"`{data['run']['command']}`" + (f", allowed as {data['ask']}" if "ask" in data else "")
+    if kind == RUN_ENDED:
+        return f"of event {data['run']}: {how_it_ended(data)}"
     if kind.startswith("gate."):
-        attempt = f"{data['action']} {listed(data['paths'], 3)}".rstrip()
+        what = f"`{data['facts']['run']['command']}`" if data["action"] == "run" else listed(data["paths"], 3)
+        attempt = f"{data['action']} {what}".rstrip()
         why = f"needs {data['needs']}: {data['why']}" if data["needs"] else data["why"]
         watched = ", let through by watch mode" if "watched" in data else ""
         return f"{attempt} ({why}){watched}"
@@ -153,6 +161,7 @@ def _detail(kind: str, data: Json) -> str:
         data.get("checkpoint") or data.get("target") or data.get("outcome") or "",
         "as untouched" if kind == "checkpoint.skipped" and "outcome" in data else "",
         "with --reset-later" if "reset_later" in data else "",
+        "with --always" if "always" in data else "",
         f"as {data['to']}" if kind == "checkpoint.imported" else "",
         f"({listed(data['manifest'], 3) or 'no files'})" if "manifest" in data else "",
     ]

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import os
+import time
 
 from phasegate.statemachine import disk, next_step, refresh, shelf
+from phasegate.statemachine.asks.messages import brief
+from phasegate.statemachine.asks.rules import as_checkpoints
 from phasegate.statemachine.checkout import Checkout
 from phasegate.statemachine.evidence.rules import summaries
 from phasegate.statemachine.git import head
 from phasegate.statemachine.home import is_initialised
 from phasegate.statemachine.project import Project, workflow_difference
 from phasegate.statemachine.projects import roots_above
-from phasegate.statemachine.reviewers.messages import proposed, who_is_awaited
+from phasegate.statemachine.reviewers.messages import approve_command, proposed, who_is_awaited
 from phasegate.statemachine.reviewers.rules import endorsements, panel_of, panels
 from phasegate.statemachine.sessions import auto, beginning, continuing, naming
 from phasegate.statemachine.sessions.messages import why_lapsed
@@ -19,6 +22,7 @@ from phasegate.statemachine.shapes import Answer, Endorsement, Json, Loan, Revie
 from phasegate.statemachine.state import (
     APPROVED,
     LAPSES,
+    asks_of,
     awaited,
     is_auto,
     is_open,
@@ -32,6 +36,7 @@ from phasegate.statemachine.state import (
     noted_approvals,
     open_rejection,
     reviews_outside,
+    waiting_asks,
 )
 from phasegate.statemachine.store.journal import Transaction
 from phasegate.statemachine.submissions import comments
@@ -79,6 +84,9 @@ def status_of(state: State, root: str | None = None) -> Json:
         "checkpoints": {name: _checkpoint(state, name) for name in state["checkpoints"]},
         **({"approval_notes": noted} if noted else {}),
         "gates": gates,
+        **({"run_gates": state["workflow"]["runs"]} if "runs" in state["workflow"] else {}),
+        "asks": [_ask(state, name) for name in waiting_asks(state)],
+        **({"allowed": allowed} if (allowed := _allowed(state)) else {}),
         "mode": "watch" if is_watching(state["workflow"]) else "enforce",
         "breaches": [
             {**each, "kept": kept.get(path), "undoable": is_returnable(state, path)}
@@ -86,7 +94,7 @@ def status_of(state: State, root: str | None = None) -> Json:
         ],
         **_outside(state),
         **({"proposal": proposal} if (proposal := _proposal(state)) else {}),
-        "next": _from_here(next_step.next_step(state), root),
+        "next": _from_here(_step_to_ask(state) or next_step.next_step(state), root),
         "head": state["head"],
     }
 
@@ -166,6 +174,43 @@ def _checkpoint(state: State, name: str) -> Json:
         **({"quorum": quorum} if (quorum := quorum_of(state, name)) else {}),
         **({"borrowed": _loan(loan, checkpoint["drift"])} if (loan := checkpoint.get("borrowed")) else {}),
     }
+
+
+def _ask(state: State, name: str) -> Json:
+    seen = as_checkpoints(state)
+    fixed, quorum = seen["checkpoints"][name]["submission"], quorum_of(seen, name)
+    shown = {
+        key: value
+        for key, value in state["asks"][name]["asked"].items()
+        if key not in ("mark", "tree", "exact")
+    }
+    return {
+        "id": name,
+        **shown,
+        "submission": fixed and fixed["hash"],
+        **({"quorum": quorum} if quorum else {}),
+    }
+
+
+def _allowed(state: State) -> list[Json]:
+    """The yeses that have yet to be spent or to run out."""
+    return [
+        {
+            "id": name,
+            "command": each["asked"]["command"],
+            "always": each["always"],
+            "until": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(each["until"])),
+        }
+        for name, each in asks_of(state).items()
+        if each["checkpoint"]["approval"] and each["until"] >= time.time()
+    ]
+
+
+def _step_to_ask(state: State) -> Json | None:
+    for name in waiting_asks(state):
+        why = f"{brief(state['asks'][name]['asked']['command'])} is waiting for a yes"
+        return {"command": approve_command(as_checkpoints(state), name), "why": why, "who": "human"}
+    return None
 
 
 def _loan(loan: Loan, drift: list[str]) -> Json:

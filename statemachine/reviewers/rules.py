@@ -12,6 +12,8 @@ OWN_PLACES = {
     "checkpoint.approved": "submission",
     "checkpoint.endorsed": "submission",
     "checkpoint.narrowed": "submission",
+    "ask.approved": "submission",
+    "ask.endorsed": "submission",
     "session.reopened": "ended",
 }
 """The events that answer another, and the key that holds its hash."""

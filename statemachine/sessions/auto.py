@@ -8,6 +8,7 @@ from collections.abc import Collection
 from typing import Self
 
 from phasegate.events.sqlite import Mutex
+from phasegate.statemachine.asks import trees
 from phasegate.statemachine.checkout import Checkout
 from phasegate.statemachine.checks import runs
 from phasegate.statemachine.checks.messages import HELD, in_the_way
@@ -36,6 +37,7 @@ from phasegate.statemachine.state import (
     mark_of,
     obstacle,
     startable,
+    waiting_asks,
 )
 from phasegate.statemachine.store.journal import Transaction
 from phasegate.statemachine.submissions import conflicts, manifests
@@ -88,7 +90,7 @@ def submit_ready(
         return {}
     review_resolutions(tx, checkout)
     follow_revocations(tx, checkout)
-    if not is_auto(tx.state):
+    if not is_auto(tx.state) or waiting_asks(tx.state):  # a bare `approve` is then meant for the ask
         return {}
     observe(tx, checkout)
     drop_undone(tx, checkout)
@@ -109,6 +111,8 @@ def submit_ready(
 def submit_at_gate(tx: Transaction, checkout: Checkout, denial: GateDecision) -> dict[str, str]:
     """The agent met a shut gate. A stale checkpoint is left alone, as undoing the edit may be the answer."""
     names = lineage(tx.state, denial["needs"]) if denial["needs"] else []
+    if waiting_asks(tx.state):
+        trees.drop_outdated(tx, checkout)
     unready = submit_ready(tx, checkout, (IN_PROGRESS, PENDING), names)
     if is_auto(tx.state) and any(tx.state["checkpoints"][name]["drift"] for name in names):
         refresh_evidence(tx, checkout)  # the denial says whether the tests must run again

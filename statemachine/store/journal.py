@@ -35,7 +35,7 @@ from phasegate.events.store import Store
 from phasegate.statemachine import audit, evolve, explain, messages
 from phasegate.statemachine.gate import is_watched
 from phasegate.statemachine.reviewers import signatures
-from phasegate.statemachine.state import RULES, SET_ASIDE, STATELESS, SYSTEM, initial, place_of
+from phasegate.statemachine.state import RULES, SET_ASIDE, STATELESS, SYSTEM, UNCHAINED, initial, place_of
 
 if TYPE_CHECKING:
     from phasegate.events.postgres.store import PostgresStore
@@ -43,7 +43,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-SNAPSHOT = "17"
+SNAPSHOT = "18"
 """Changes with the shape of the state or with the fold, so that older snapshots are rebuilt."""
 CONTEST_SECONDS = 30
 TOO_BUSY = "The log is too busy to append to. Try again."
@@ -159,7 +159,7 @@ class Transaction:
         session, chain = place_of(state, kind, data)
         if kind == "session.begun":
             session = f"{when[:10].replace('-', '')}-{new_id()[:12]}"
-        if chain and kind not in STATELESS:
+        if chain and kind not in UNCHAINED:
             data = {**data, "follows": chain}
         event: Event = {
             "v": FORMAT,

@@ -21,7 +21,7 @@ from phasegate.statemachine.home import IGNORE_FILE, IGNORE_RULES
 from phasegate.statemachine.legacy import is_chained
 from phasegate.statemachine.patterns import ATTRIBUTES, HOME, RECORDS, record_path, under
 from phasegate.statemachine.shapes import State
-from phasegate.statemachine.state import STATELESS, all_records
+from phasegate.statemachine.state import UNCHAINED, all_records
 from phasegate.statemachine.store import journal
 
 ATTRIBUTES_CONTENT = (
@@ -106,7 +106,7 @@ def _lines(store: Store, state: State, first: int, last: int) -> Iterator[str]:
         return
     start = parse(opening)
     if is_chained(start):
-        lines = journal.read(store, state, first - 1, last, STATELESS)
+        lines = journal.read(store, state, first - 1, last, UNCHAINED)
         yield from (line for line in lines if parse(line)["session"] == start["session"])
         return
     for seq, line in enumerate(store.read(first - 1, last), first):

@@ -11,7 +11,7 @@ from phasegate.events.event import fingerprint
 from phasegate.statemachine import disk
 from phasegate.statemachine.disk import LocalState
 from phasegate.statemachine.home import Home
-from phasegate.statemachine.state import noted_approvals, open_rejections, tells_all_in_chat, waiting
+from phasegate.statemachine.state import asks_of, noted_approvals, open_rejections, tells_all_in_chat, waiting
 
 if TYPE_CHECKING:
     from phasegate.statemachine.shapes import Json, Manifest, State
@@ -23,8 +23,9 @@ FORGOTTEN = "gone"
 
 # Answers and gates depend on these notes, so they are kept in `local/`.
 TASK_NOTE = "task.json"
-_AUTHOR, _DRAFTS = "author.json", "drafts.json"
+_AUTHOR, _DRAFTS, _ASKERS = "author.json", "drafts.json", "askers.json"
 _ANNOUNCED, _MOST_CHATS = "announced.json", 20
+_MOST_MARKS = 250  # every checkpoint, and the latest asks
 _FOR_HUMAN, _MOST_FOR_HUMAN = "unheard.json", 50
 # If one of these is lost, something is only said twice, so they are kept in `cache/`.
 AGENTS_BREACHES_NOTE = "breaches-told.json"
@@ -73,7 +74,8 @@ def note_announced(home: Home, state: State, chat: str, names: list[str]) -> Non
 def note_shown(home: Home, chat: str, marks: dict[str, str]) -> None:
     """By checkpoint, a submission's hash, or the mark of work that could not be submitted."""
     told = _announced(home)
-    told[chat] = told.pop(chat, {}) | marks  # the latest chat stands last
+    own = told.pop(chat, {}) | marks
+    told[chat] = dict(list(own.items())[-_MOST_MARKS:])  # the latest chat stands last
     home.local.put(_ANNOUNCED, {"told": list(told.items())[-_MOST_CHATS:]})
 
 
@@ -168,6 +170,19 @@ def note_drafts(home: Home, state: State, chat: str, paths: list[str]) -> None:
     home.local.put(
         _DRAFTS, kept | {f"{session} {chat}": sorted({*kept.get(f"{session} {chat}", ()), *paths})}
     )
+
+
+# Whose an ask is: the chat that is shown it, and is given the answer.
+
+
+def asks_of_chat(home: Home, state: State, chat: str | None) -> list[str]:
+    askers = (home.local.get(_ASKERS) or {}) if asks_of(state) and chat else {}
+    return [name for name in asks_of(state) if name in askers and askers[name] == chat]
+
+
+def note_asker(home: Home, name: str, chat: str | None) -> None:
+    others = [item for item in (home.local.get(_ASKERS) or {}).items() if item[0] != name]
+    home.local.put(_ASKERS, dict([*others, (name, chat)][-_MOST_MARKS:]))
 
 
 # Whose a task is: a `small` or a `resume` is for one chat.

@@ -6,6 +6,8 @@ import subprocess
 import tempfile
 
 from phasegate.events.event import Event, encode, now
+from phasegate.statemachine.asks.messages import brief
+from phasegate.statemachine.asks.rules import as_checkpoints
 from phasegate.statemachine.home import Home
 from phasegate.statemachine.masking import masked
 from phasegate.statemachine.reviewers.rules import panels
@@ -21,6 +23,14 @@ def of_submission(home: Home, state: State, event: Event) -> None:
     for panel in panels(state["workflow"], [name]):
         facts |= {"quorum": panel.needed, "awaited": panel.awaited([])}
     _start(home, state, "review", name, f"{name} is waiting for your review.", facts)
+
+
+def of_ask(home: Home, state: State, name: str) -> None:
+    command = state["asks"][name]["asked"]["command"]
+    facts: Json = {"command": command}
+    for panel in panels(as_checkpoints(state)["workflow"], [name]):
+        facts |= {"quorum": panel.needed, "awaited": panel.awaited([])}
+    _start(home, state, "ask", name, f"The agent asks to run {brief(command)}.", facts)
 
 
 def of_breaches(home: Home, state: State) -> None:

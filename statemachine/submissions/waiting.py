@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Callable
 
@@ -10,17 +11,13 @@ from phasegate.statemachine.checkout import Checkout
 from phasegate.statemachine.project import Log, Project
 from phasegate.statemachine.refresh import refresh
 from phasegate.statemachine.shapes import State
-from phasegate.statemachine.state import PENDING, lineage, waiting
+from phasegate.statemachine.state import PENDING, lineage, waiting_asks
 from phasegate.statemachine.store import location
 from phasegate.statemachine.store.journal import Transaction
 from phasegate.statemachine.submissions.drift import observe
 
 _POLL_SECONDS = 2.0
 """An answer that is given by editing a file wakes nobody."""
-
-
-def now_waiting(log: Log) -> list[str]:
-    return log.transact(lambda tx, checkout: waiting(tx.state))
 
 
 def observed(log: Log, name: str, may_end: bool = True) -> State:
@@ -32,6 +29,14 @@ def observed(log: Log, name: str, may_end: bool = True) -> State:
         return tx.state
 
     return log.transact(work, may_end)
+
+
+def wait_for_ask(project: Project, name: str, timeout: float | None) -> State:
+    """The state once it no longer waits, or time is up."""
+    deadline = time.monotonic() + (math.inf if timeout is None else timeout)
+    while name in waiting_asks(state := project.state()) and (left := deadline - time.monotonic()) > 0:
+        project.journal.store.wait(state["head"]["seq"], min(left, _POLL_SECONDS))
+    return state
 
 
 def wait(open_project: Callable[[], Project], name: str, timeout: float | None) -> tuple[State, str | None]:

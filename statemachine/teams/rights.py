@@ -32,7 +32,12 @@ def _waits() -> dict[str, str]:
     waits = {kind.event: "remove" for kind in REQUESTS.values() if kind.subject == "checkpoint"}
     del waits[REQUESTS["narrow"].event]  # the narrower submission waits in its place
     del waits[REQUESTS["endorse"].event]
-    waits |= {REQUESTS["submit"].event: "add", REQUESTS["finish"].event: "clear"}
+    del waits[REQUESTS["second"].event]
+    waits |= {
+        REQUESTS["submit"].event: "add",
+        REQUESTS["ask"].event: "add",
+        REQUESTS["finish"].event: "clear",
+    }
     # After these, only the log's state tells what waits. They name no checkpoint, so theirs stays until a session ends.
     waits |= dict.fromkeys((SET_ASIDE, *RETURNS), "add")
     return waits

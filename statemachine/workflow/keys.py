@@ -88,9 +88,21 @@ CHECKPOINT = Section(
 GATE = Section(
     {
         **dict.fromkeys(ACTIONS, _PATTERNS),
+        "run": Key(
+            list_of(values.entry),
+            "Commands by their leading words, tools by their names, or @publish, @merge, @deploy and @destroy.",
+        ),
         "needs": Key(values.checkpoint_name, "The checkpoint that opens it."),
+        "ask": Key(
+            flag, "A human must also say yes: to each run, or once a session to each pattern of `write`."
+        ),
     },
-    {"required": ["needs"], "anyOf": _each_required(*ACTIONS)},
+    {
+        "anyOf": [
+            {"required": ["needs"], "anyOf": _each_required(*ACTIONS, "run")},
+            {"required": ["run", "ask"]},
+        ]
+    },
 )
 
 CHECK = Section(

@@ -12,6 +12,8 @@ import re
 
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
+from phasegate.statemachine.asks.entries import is_list
+from phasegate.statemachine.asks.lists import LISTS
 from phasegate.statemachine.patterns import (
     ACTIONS,
     WORKFLOW_FILE,
@@ -97,6 +99,9 @@ def _read_settings(doc: WorkflowFile, top: Fields) -> None:
     source = doc.source
     source |= top.defaults() | top.read("approvals")
     source["gates"] = [_gate(doc, node) for node in doc.items(top.take("gates"))]
+    named = {each[1:] for gate in source["gates"] for each in gate.get("run", ()) if is_list(each)}
+    if named:  # so that what is in force changes only when a human adopts it
+        source["lists"] = {name: list(each) for name, each in LISTS.items() if name in named}
     if set(source["approvals"]) == {"dialog"}:
         doc.fail(
             top.nodes["approvals"], "`dialog` approves only the plan. Add `terminal`, `chat` or `signed`."
@@ -155,12 +160,24 @@ def _check_name(doc: WorkflowFile, key: Node) -> None:
 
 def _gate(doc: WorkflowFile, node: Node) -> Json:
     fields = Fields(GATE, doc, node, "a gate")
-    gate = fields.read(*ACTIONS)
+    gate = fields.read(*ACTIONS, "run")
+    if set(gate) == {"run"} and gate["run"]:
+        gate |= fields.read_whole()
+        if not (gate.get("needs") or gate.get("ask")):
+            doc.fail(
+                node, "nothing would shut this gate. Give it `ask: true`, or a checkpoint under `needs`."
+            )
+        return gate
     if not gate or not all(gate.values()) or "needs" not in fields:
         doc.fail(
-            node, "a gate takes patterns under `write`, `commit` or `push`, and a checkpoint under `needs`."
+            node,
+            "a gate takes patterns under `write`, `commit` or `push`, or commands under `run`, and a checkpoint"
+            " under `needs`.",
         )
-    return gate | fields.read_whole()
+    gate |= fields.read_whole()
+    if gate.get("ask") and any(action in gate for action in ACTIONS):
+        doc.fail(fields.nodes["ask"], "`ask` goes with `run`. Give that a gate of its own.")
+    return gate
 
 
 def _approver(doc: WorkflowFile, node: Node) -> Json:
@@ -325,7 +342,7 @@ def _check_untouched(doc: WorkflowFile, fields: Fields, name: str) -> None:
     own = doc.source["checkpoints"][name]
     if own.get("skip") != "untouched":
         return
-    gates = [gate for gate in doc.source["gates"] if gate["needs"] == name]
+    gates = [gate for gate in doc.source["gates"] if gate.get("needs") == name and gate.keys() & set(ACTIONS)]
     if any("write" in gate for gate in gates):
         doc.fail(
             fields.nodes["skip"],

@@ -119,6 +119,7 @@ def _hints(cause: str, content: bytes, line: int) -> list[str]:
     at_fault = b"".join(content.splitlines()[line - 1 : line])
     hints = {
         "Put a pattern that starts with * in quotes.": "alias" in cause,
+        'Put the name of a list in quotes, as in "@deploy".': "'@'" in cause,
         "Put a pattern that holds {name} in quotes.": b"{name}" in at_fault,
         "Put text that holds a backslash in single quotes.": "escape" in cause,
         "Put a command that holds {file} in quotes.": b"{file}" in content and "'{'" in cause,

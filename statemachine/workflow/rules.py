@@ -84,6 +84,11 @@ def translate(source: Json, session_name: str | None = None) -> Workflow:
         "own": [path.lower() for path in [source.get("session_file"), *paths] if path],
         "own_folders": list(OWN_FOLDERS),
     }
+    if runs := [gate for gate in source["gates"] if "run" in gate]:
+        workflow["runs"] = [
+            {"entries": gate["run"], "needs": gate.get("needs"), "ask": gate.get("ask", False)}
+            for gate in runs
+        ]
     if source.get("checks"):
         workflow["checks"] = {
             name: {"files": list(map(pattern, each["files"])), "scripts": scripts_in(each.get("command", ""))}
@@ -196,6 +201,7 @@ def fold_adopt(state: State, event: Event) -> None:
     else:
         state.pop("consent", None)
     state.pop("proposal", None)
+    state.pop("asks", None)  # who may answer them was the old workflow's to say
     put_in_force(state, event["data"])
     state["adopted_by"] = event["actor"]
     state["origin"] = state["origin"] or event["data"]["base"]

@@ -11,6 +11,8 @@ from typing import Any, NamedTuple
 
 from yaml import MappingNode, Node, ScalarNode
 
+from phasegate.statemachine.asks import entries
+from phasegate.statemachine.asks.lists import LISTS
 from phasegate.statemachine.checks.scripts import scripts_in
 from phasegate.statemachine.patterns import PLACEHOLDER, filled, has_placeholder, pattern
 from phasegate.statemachine.shapes import Json
@@ -211,6 +213,18 @@ def named_patterns(doc: WorkflowFile, key: Node, node: Node) -> list[str]:
 def one_pattern(doc: WorkflowFile, key: Node, node: Node) -> str:
     doc.text(node, key.value)
     return _patterns(doc, node, may_have_a_name=False)[0]
+
+
+@_typed(_TEXT)
+def entry(doc: WorkflowFile, key: Node, node: Node) -> str:
+    given = doc.text(node, "an entry of `run`").strip()
+    if entries.is_list(given):
+        doc.choice(node, "list", [f"@{name}" for name in LISTS])
+    try:
+        entries.check(given)
+    except ValueError as error:
+        doc.fail(node, f"bad entry {given!r}: {error}.")
+    return " ".join(given.split())
 
 
 def _patterns(doc: WorkflowFile, node: Node, may_have_a_name: bool) -> list[str]:

@@ -4,6 +4,7 @@ The user's own rules allow edits, git and the tests. Any other prompt would halt
 """
 
 import json
+import os
 import subprocess
 import sys
 
@@ -43,7 +44,7 @@ def attend(client, flow):
         "git config user.name Agent; git config user.email agent@example.org"
     )  # the client has its own home
 
-    def play(steps, keys, allowed=ALLOWED):
+    def play(steps, keys, allowed=ALLOWED, mode="default"):
         calls = list(map(scripted, steps))
         command = [
             sys.executable,
@@ -54,8 +55,17 @@ def attend(client, flow):
             flow.path,
         ]
         command += ["--path", BIN, "--timeout", "90", "--calls", json.dumps(calls)]
-        command += ["--keys", json.dumps([{"wait": "❯"}, *keys]), "--", "--permission-mode", "default"]
-        done = subprocess.run([*command, "--allowedTools", allowed], capture_output=True, text=True)
+        command += ["--keys", json.dumps([{"wait": "❯"}, *keys])]
+        # The client skips its permissions for anyone but root.
+        if is_lent := mode != "default" and os.geteuid() == 0:
+            command += ["--uid", "65534"]
+            for folder in flow.path.parents:
+                if not (rights := folder.stat().st_mode) & 0o001:
+                    folder.chmod(rights | 0o001)
+        command += ["--", "--permission-mode", mode, "--allowedTools", allowed]
+        done = subprocess.run(command, capture_output=True, text=True)
+        if is_lent:
+            flow.sh("chown -R 0:0 .")
         report = json.loads(done.stdout)
         assert not report["stuck_at"] and not report["unplayed"], report["screens"]["last"]
         return [json.dumps(turn["shown"]) for turn in report["turns"]]
@@ -177,6 +187,19 @@ def test_a_worktree_that_a_hook_makes_borrows_the_plan(attend, flow):
         "Edit,Write,Bash,EnterWorktree",
     )
     assert list(Repo(tree).checkpoint("build")["manifest"]) == ["app.py"]
+
+
+def test_with_permissions_skipped_a_command_is_refused_allowed_run_once_and_refused_again(attend, flow):
+    flow.put({"bin/terraform": '#!/bin/sh\necho "$@" >> .git/ran\n'})
+    flow.sh("chmod +x bin/terraform; git add -A; git commit -qm stand-in")
+    apply = bash("bin/terraform apply -auto-approve")
+    keys = [{"say": "deploy"}, {"wait": r"May I[\s\S]*asks to run a command"}, {"say": "/phasegate:approve"}]
+    shown = attend(
+        [apply, "May I?", apply, apply, "Over."], [*keys, {"wait": "Over"}], mode="bypassPermissions"
+    )
+    assert "needs a human's yes" in shown[1] and "needs a human's yes" in shown[4]
+    assert flow.read(".git/ran") == "apply -auto-approve\n" and answers(flow) == [("ask.approved", "chat")]
+    assert flow.events("run.ended")[0]["data"]["exit_code"] == 0 and flow.verify()["verified"]
 
 
 def test_print_mode_is_not_held_up_and_is_no_human(client, flow):

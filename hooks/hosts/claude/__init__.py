@@ -169,6 +169,7 @@ def _call(event: str, payload: Json, text: str) -> Call:
         call.delivery = digest(text.strip())
     call.conversation = digest(str(payload.get("session_id")))[:16]
     call.is_planning = payload.get("permission_mode") == "plan"
+    call.has_failed = event == "PostToolUseFailure"
     call.is_cleared = payload.get("source") == "clear"
     call.is_unattended = os.environ.get(ATTENDED) != "1"
     call.may_have_jobs = payload.get("background_tasks") != []

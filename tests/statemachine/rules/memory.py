@@ -164,7 +164,7 @@ class Log:
     def line(self, kind, data, **envelope):
         """The next line, whether or not the rules allow it."""
         head, (session, chain) = self.state["head"], place_of(self.state, kind, data)
-        if chain and not kind.startswith(("gate.", "request.")):
+        if chain and not kind.startswith(("gate.", "request.", "ask.", "run.")):
             data = {"follows": chain, **data}
         seq = head["seq"] + 1
         event = {"v": 1, "rules": self.rules_for(kind, data), "log": "log", "seq": seq, "prev": head["hash"]}

@@ -48,6 +48,19 @@ def run(database, tmp_path):
     )
 
 
+def test_two_logins_allow_a_command_from_the_queue(database, tmp_path, run):
+    workflow = (
+        WORKFLOW % (database.address("agent"), NAMED) + "  - {run: [ship], needs: release, ask: true}\n"
+    )
+    repo = Repo(tmp_path / "project").set_up(workflow=workflow + PEOPLE)
+    assert repo.refusal("ship it") and "│ ship it" in run("rita", "status", "--all", "--search", "ship").text
+    approve = ("approve", "--log", repo.status()["log"])
+    assert "Read-only" in run("agent", *approve).text and "not among them" in run("lee", *approve).text
+    assert "1 of 2" in run("rita", *approve).text and repo.refusal("ship it")
+    assert "Allowed `ship it` once" in run("sam", *approve).text
+    assert not repo.refusal("ship it") and repo.refusal("ship it") and repo.verify()["verified"]
+
+
 def test_two_logins_approve_from_elsewhere(waiting, run):
     repo = waiting(NAMED, PEOPLE)
     approve = ("approve", "--log", repo.log)

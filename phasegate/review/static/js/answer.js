@@ -33,12 +33,16 @@ async function send(form, submitter) {
   const response = await fetch(address, { method: "POST", body });
   const text = await response.text();
   const page = parse(text);
-  if (response.ok && isReview) {
+  if (response.ok && form.id === "asking") {
+    const place = new URL(address.replace("ask", "./"), location);
+    for (const name of ["round", "checkpoint"]) place.searchParams.delete(name); // an ask has no next round
+    history.replaceState(null, "", place);
+  } else if (response.ok && isReview) {
     const place = new URL(address.replace("answer", "./"), location);
     place.searchParams.delete("round"); // nobody need be told of their own answer
     history.replaceState(null, "", place); // so that reloading opens no other submission
   }
-  if (response.ok) show(page, isReview || !one("#review"), true);
+  if (response.ok) show(page, form.closest("#sheet") || !one("#review, #asking"), true);
   const [said, isAway] = [one("#said", page)?.textContent ?? text, response.status === 503];
   if (isAway) emit("reached", said);
   const isLate = isReview && !response.ok && page.body.dataset.overtaken;

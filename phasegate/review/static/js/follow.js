@@ -66,8 +66,8 @@ export async function hold(answering) {
 }
 
 async function look() {
-  const [form, before, turn] = [one("#review"), answers, ++looks];
-  const place = form ? form.getAttribute("action").replace("answer", "") : location.search;
+  const [form, before, turn] = [one("#review, #asking"), answers, ++looks];
+  const place = form ? form.getAttribute("action").replace(/^\w+/, "") : location.search;
   const pulse = await fetch(`pulse${place}`);
   const text = await pulse.text();
   if (pulse.ok && one("#outage")) location.reload();

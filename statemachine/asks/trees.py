@@ -1,0 +1,68 @@
+"""The working tree, as a `run` gate sees it: what names its state, and whether it is approved."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from phasegate.events.event import fingerprint
+from phasegate.statemachine.approvals import judging
+from phasegate.statemachine.approvals.rules import needed
+from phasegate.statemachine.checkout import Checkout
+from phasegate.statemachine.decide import decide
+from phasegate.statemachine.gate import MOST_PATHS
+from phasegate.statemachine.git import head
+from phasegate.statemachine.patterns import JUDGED, gated, pattern
+from phasegate.statemachine.shapes import Facts, State
+from phasegate.statemachine.state import SYSTEM, asks_of, waiting_asks
+from phasegate.statemachine.store.journal import Transaction
+
+
+class Standing(NamedTuple):
+    mark: str
+    commit: str | None
+    branch: str | None
+    uncommitted: int  # how many files
+
+
+def standing(checkout: Checkout, state: State) -> Standing:
+    """The branch is part of it, as many commands act on that. Files that git ignores are not."""
+    tree, branch = checkout.tree, head.branch(checkout.home.root)
+    changed, name = tree.changes(tree.head, state["workflow"], [[pattern("**")]]), branch and branch.name
+    return Standing(fingerprint([tree.head, name, changed]), tree.head, name, len(changed) if tree.top else 0)
+
+
+def judged(checkout: Checkout, state: State) -> Facts:
+    """The judge's verdicts on all that the tree differs by from its trunk. If any fails, only those that do."""
+    tree, workflow = checkout.tree, state["workflow"]
+    base = tree.start(state["origin"]) if tree.top else None
+    changed = tree.changes(base, workflow, [each for action in JUDGED for each in gated(workflow, action)])
+    files = {path: blob for path, blob in changed.items() if path not in state["left_out"]}
+    asked = set(needed(workflow, JUDGED, files))
+    verdicts = (
+        judging.in_tree(tree, state, files).verdicts(asked, tree.files_at(base, files)) if asked else {}
+    )
+    twice = judging.told_twice(tree, verdicts)
+    verdicts = {(path, needs): each for (path, needs), each in verdicts.items() if path not in twice}
+    facts: Facts = {"judged": {}, "carried": {}}
+    failing = list(judging.failing(verdicts).items())[:MOST_PATHS]
+    for (path, needs), each in failing or verdicts.items():
+        facts["judged"].setdefault(needs or "", {})[path] = [each.how, *(yes["id"] for yes in each.approvals)]
+        facts["carried"][path] = files[path]
+    return facts
+
+
+def drop_outdated(tx: Transaction, checkout: Checkout) -> list[str]:
+    """The agent has gone on working, so a yes to what it asked could not be used. Returns those commands."""
+    if not (names := waiting_asks(tx.state)):
+        return []
+    now, asks = standing(checkout, tx.state).mark, asks_of(tx.state)
+    outdated = [name for name in names if asks[name]["asked"]["tree"] != now]
+    for name in outdated:
+        retire(tx, name, "the tree changed")
+    return [asks[name]["asked"]["command"] for name in outdated]
+
+
+def retire(tx: Transaction, name: str, reason: str) -> None:
+    drafts = decide(tx.state, {"action": "retire", "actor": SYSTEM, "checkpoint": name, "reason": reason}, {})
+    for draft in drafts if isinstance(drafts, list) else ():
+        tx.add(*draft)
