@@ -166,6 +166,7 @@ def _approve_or_reject(action: str, typed: Typed) -> None:
     def look(tx: Transaction, checkout: Checkout) -> State:
         may_answer = accepts(tx.state["workflow"], action, typed.actor)
         is_asked = may_answer and (action == "approve" or not waiting(tx.state))
+        drafts.take_up(tx, checkout, typed.call.chat)
         unready = auto.submit_ready(tx, checkout) if is_asked else {}
         return {**(refresh_evidence(tx, checkout) if unready else tx.state), "unready": unready}
 
@@ -472,7 +473,10 @@ def _undo(typed: Typed) -> None:
         raise NotTakenError(before_undoing(files, typed.arguments, has_changed))
     answered = typed.ask(request, told)
     if not files:
-        raise NotTakenError(f"phasegate: {answered.said}")
+        more = " To give up this piece of work and its changes, type /phasegate:drop first." * bool(
+            state["session"]
+        )
+        raise NotTakenError(f"phasegate: {answered.said}{more}")
     chats.note_breaches(home, typed.chat, {path: told[path] for path in told.keys() - now.keys()})
     _go_on(typed, answered.said, answered.state)
     typed.reply.for_human += answered.said.splitlines()[1:]

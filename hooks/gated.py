@@ -1,4 +1,4 @@
-"""A command or a tool under a `run` gate: judging it, asking the human about it, and logging how it ended."""
+"""A command or a tool under a `run` gate: judging it, and asking the human about it."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ from phasegate.statemachine.patterns import JUDGED
 from phasegate.statemachine.project import Project
 from phasegate.statemachine.sessions import auto
 from phasegate.statemachine.shapes import Asked, Attempt, Facts, GateDecision, Request, State, Workflow
-from phasegate.statemachine.state import RUN_ENDED, ask_id, asks_of, lineage
+from phasegate.statemachine.state import ask_id, asks_of, lineage
 from phasegate.statemachine.store.journal import Transaction
 from phasegate.statemachine.submissions import chats, notify
 from phasegate.statemachine.submissions.drift import observe
@@ -52,25 +52,6 @@ def judge(call: Call, script: Script | None, near: list[Project], reply: Reply) 
                 _answer(use, reply)
             except (Error, OSError) as error:
                 fail_closed(project, error, reply)
-
-
-def note_end(call: Call, project: Project) -> None:
-    """After any call: if it was a run that was let through, how it ended."""
-    if not (started := project.home.local.get(notes.of_run(call))):
-        return
-    outcome = call.outcome
-    data = {
-        "run": started["seq"],
-        "exit_code": outcome and outcome.exit_code,
-        "failed": call.has_failed or bool(outcome and outcome.exit_code),
-        "unfinished": outcome and outcome.unfinished,
-    }
-    project.transact(lambda tx, _: tx.add(RUN_ENDED, data, call.actor, _end_of(started["id"])), may_end=False)
-    disk.remove(project.home.local.path(notes.of_run(call)))
-
-
-def _end_of(start: str) -> str:
-    return digest(f"{start} ended")[:32]
 
 
 def _answer(use: _Use, reply: Reply) -> None:
@@ -103,7 +84,7 @@ def _judge(use: _Use, tx: Transaction, checkout: Checkout) -> tuple[State, GateD
         known = digest(f"{call.delivery} {tx.state['log']} run")[:32]
         if not tx.store().has(known):
             id = known
-        elif not tx.store().has(_end_of(known)):
+        elif not tx.store().has(notes.end_of_run(known)):
             return tx.state, None, {}  # a second hook has been given the call that is about to run
     standing = trees.standing(checkout, tx.state)
     facts: Facts = {"run": (run := use.attempt(standing))}
@@ -116,7 +97,7 @@ def _judge(use: _Use, tx: Transaction, checkout: Checkout) -> tuple[State, GateD
     if not (decision := gate(tx.state, "run", [], facts)):
         return tx.state, None, {}
     if decision["allowed"]:
-        _request(tx, {"action": "run", "actor": call.actor}, facts, id)
+        _request(tx, {"action": "spend", "actor": call.actor}, facts, id)
     else:
         tx.add_answer(
             (decision, facts), call.actor, None if is_watched(tx.state, decision) else call.delivery

@@ -7,15 +7,16 @@ import re
 import time
 from typing import TYPE_CHECKING
 
-from phasegate.events.event import fingerprint
+from phasegate.events.event import digest, fingerprint
 from phasegate.hooks.call import Call
 from phasegate.statemachine import disk
 from phasegate.statemachine.breaches import calls
 from phasegate.statemachine.home import WORKFLOW_COPY, Home
-from phasegate.statemachine.state import reviews_outside
+from phasegate.statemachine.state import RUN_ENDED, reviews_outside
 from phasegate.statemachine.submissions import chats
 
 if TYPE_CHECKING:
+    from phasegate.statemachine.project import Project
     from phasegate.statemachine.shapes import Json, State
 
 HARMLESS = dict.fromkeys(("may_run", "only_git", "is_opaque", "has_git", "commits"), False)
@@ -51,6 +52,28 @@ def unsaid(call: Call) -> str:
 def of_run(call: Call) -> str:
     """The note of a call that a `run` gate has let through."""
     return f"calls/{_name(call)}-run.json"
+
+
+def end_of_run(start: str) -> str:
+    """The id of the event that ends a run, from that of its start."""
+    return digest(f"{start} ended")[:32]
+
+
+def run_ends(call: Call, project: Project) -> None:
+    """After any call: if it was such a run, log how it ended."""
+    if not (started := project.home.local.get(of_run(call))):
+        return
+    outcome = call.outcome
+    data = {
+        "run": started["seq"],
+        "exit_code": outcome and outcome.exit_code,
+        "failed": call.has_failed or bool(outcome and outcome.exit_code),
+        "unfinished": outcome and outcome.unfinished,
+    }
+    project.transact(
+        lambda tx, _: tx.add(RUN_ENDED, data, call.actor, end_of_run(started["id"])), may_end=False
+    )
+    disk.remove(project.home.local.path(of_run(call)))
 
 
 def claim_work(call: Call, home: Home, state: State) -> None:

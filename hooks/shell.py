@@ -258,7 +258,7 @@ def after(call: Call, projects: projects.Projects, reply: Reply) -> None:
 def report(call: Call, project: Project, reply: Reply) -> None:
     """Tell what a call changed behind a shut gate, and record any test result."""
     try:
-        gated.note_end(call, project)
+        notes.run_ends(call, project)
         _report(call, project, reply)
     except (Error, OSError) as error:
         reply.for_agent.append(f"phasegate could not record this. {error}")

@@ -99,7 +99,7 @@ def after(call: Call, projects: projects.Projects, reply: Reply) -> None:
     tool = Tool(call, projects.workflows())
     for project in projects.around():
         with suppress(Error, OSError):  # the report then says that no end was seen
-            gated.note_end(call, project)
+            notes.run_ends(call, project)
     if tool.is_remote:
         return
     call.command = tool.command()

@@ -23,7 +23,7 @@ from phasegate.statemachine.masking import masked
 from phasegate.statemachine.messages import WATCHING, briefing, despite_evidence
 from phasegate.statemachine.project import Project, workflow_difference
 from phasegate.statemachine.refresh import for_display
-from phasegate.statemachine.sessions import continuing, tasks
+from phasegate.statemachine.sessions import continuing, drafts, tasks
 from phasegate.statemachine.sessions.auto import STARTED, catch_up, submit_ready
 from phasegate.statemachine.sessions.loans import has_work
 from phasegate.statemachine.sessions.messages import draft_for_human, resume_hint
@@ -88,7 +88,7 @@ def end(call: Call, projects: Projects, reply: Reply) -> None:
         if _leaves_it_alone(call, project, reply):
             continue
         may_be_idle = True
-        if not call.has_sub_agents:
+        if not (call.has_sub_agents or _asks_a_question(call)):  # whose answer is part of the task
             may_be_idle, ended = project.transact(partial(_end_own_task, call))
             reply.for_human += filter(None, [ended])
         state = project.transact(partial(submit, projects, may_be_idle=may_be_idle))
@@ -116,7 +116,8 @@ def _leaves_it_alone(call: Call, project: Project, reply: Reply) -> bool:
     """Whether the end of this chat's turn says nothing of the work: it is still planning, or the work is another's."""
     if call.is_planning and project.known_workflow()["source"].get("plan_mode"):
         return True  # the human has said no in the dialog, or has yet to see it
-    state = project.transact(lambda tx, _: tx.state)
+    project.transact(lambda tx, checkout: drafts.take_up(tx, checkout, call.chat))
+    state = project.state()
     if paths := chats.drafts_of(project.home, state, call.chat):
         if chats.is_news(project.home, [call.chat, state["session"], paths]):
             reply.for_human.append(draft_for_human(state, paths))
@@ -140,7 +141,7 @@ def _sends_back(call: Call, project: Project, state: State, reply: Reply) -> boo
         return False
     if waiting(state) and not state["checkpoints"][waiting(state)[0]]["drift"]:
         return False  # it is the human's turn in any case
-    if state["breaches"] or re.search(_ASKS, re.sub(_CODE, "", call.last_message)):
+    if state["breaches"] or _asks_a_question(call):
         return False
     files = manifests.digest(project.checkout(state).tree, state, name)
     if not chats.is_news(project.home, [_SENT_BACK, state["session"], name, files]):
@@ -148,6 +149,10 @@ def _sends_back(call: Call, project: Project, state: State, reply: Reply) -> boo
     local.put(note, _SENT_BACK)
     reply.deny(notices.sent_back(state, name))
     return True
+
+
+def _asks_a_question(call: Call) -> bool:
+    return bool(re.search(_ASKS, re.sub(_CODE, "", call.last_message)))
 
 
 def _how_it_began(call: Call) -> str:

@@ -14,11 +14,12 @@ from phasegate.statemachine.checkout import Checkout
 from phasegate.statemachine.checks.rules import named
 from phasegate.statemachine.gate import gate, matches
 from phasegate.statemachine.git import litter
+from phasegate.statemachine.lifetime import is_running
 from phasegate.statemachine.mistaber.drop_in import sessionless_state
-from phasegate.statemachine.patterns import is_work
+from phasegate.statemachine.patterns import RECORDS, is_work
 from phasegate.statemachine.project import Project
-from phasegate.statemachine.sessions import auto, drafts
-from phasegate.statemachine.sessions.messages import draft_for_agent
+from phasegate.statemachine.sessions import auto, continuing, drafts
+from phasegate.statemachine.sessions.messages import draft_for_agent, joins
 from phasegate.statemachine.shapes import Findings, Ruling, State, Workflow
 from phasegate.statemachine.state import is_auto, may_begin_with, startable
 from phasegate.statemachine.store.journal import Transaction
@@ -104,6 +105,8 @@ def _judge_in_project(
         state["unready"] = unready
         if _may_be_gits_doing(state, ruling[0]["why"]):
             state = refresh.with_branch_state(checkout, state)
+        if ruling[0]["why"] == "no_session" and project.home.has(RECORDS):
+            state = continuing.with_hint(checkout, state)
         return state, ruling
 
     try:
@@ -127,7 +130,17 @@ def _judge_in_project(
     ):  # a write hears of it afterwards
         reply.for_agent.append(f"phasegate: {draft_for_agent(state, paths)}")
     elif not (drafted or reply.denial or call.is_question) and (ruling or is_work(state["workflow"], files)):
+        reply.for_agent += _under_anothers_plan(call, project, state)
         notes.claim_work(call, project.home, state)
+
+
+def _under_anothers_plan(call: Call, project: Project, state: State) -> list[str]:
+    """Said once, where the chat whose work this is has not gone away."""
+    author, session = chats.author_of(project.home, state), state["session"]
+    is_anothers = author and author["chat"] != call.whose and author["client"] not in (None, call.client)
+    if not (author and session and is_anothers and is_running(author["client"])):
+        return []
+    return [joins(session)] if chats.is_news(project.home, ["joins", call.whose, session["id"]]) else []
 
 
 def _judge_in_no_project(call: Call, files: dict[str, Change], reply: Reply) -> None:

@@ -270,7 +270,7 @@ class Audit(Replay):
         stored = {key: value for key, value in data.items() if key not in ADDED_LATER}
         if differing := [key for key in stored | expected if stored.get(key) != expected.get(key)]:
             raise InvalidEventError(f"its `{differing[0]}` is not what the rules give")
-        if action == "run":
+        if action == "spend":
             self._judge_grounds(data["facts"])
         if action == "borrow":
             self._judge_loan(state, data)

@@ -162,7 +162,7 @@ REQUESTS = {
     "second": _of_ask("endorse", "endorsed", HUMAN, "reason submission always?", signs=_YES),
     "deny": _of_ask("reject", "rejected", HUMAN, "reason submission", any_terminal=True),
     "retire": _of_ask("reset", "lapsed", ANYONE, "reason submission"),
-    "run": Kind(RUN_STARTED, ANYONE, asks.decide_run, asks.fold_run, holds="run facts ask? by?", is_internal=True),
+    "spend": Kind(RUN_STARTED, ANYONE, asks.decide_run, asks.fold_run, holds="run facts ask? by?", is_internal=True),
 
     # Breaches.
     "accept": Kind(

@@ -68,13 +68,17 @@ def next_sentence(state: State, toward: str | None = None) -> str:
         return f"Next: {held}"
     step = next_step(state, toward)
     command, why = step["command"], step["why"]
+    if "implied" in step and state.get("steps") and not state["session"]:
+        way = AUDIENCE.way(state["workflow"], "resume").removesuffix(" TASK")
+        return f"Next: for that plan's next step, stop, and ask the human to {way}. For other work, {step['implied']}."
     if "implied" in step:
         return f"Next: {step['implied']}."
     if step["who"] != "human":
         where = (
             ", from the project's root" if is_auto(state) and command.startswith(("git ", "mkdir ")) else ""
         )
-        return f"Next: run `{command}` ({why}{where})."
+        first, stop, rest = why.partition(". After that")
+        return f"Next: run `{command}` ({first}{where}){stop}{rest}."
     if not is_auto(state):
         return f"Next: stop, and ask a human to {to_use(command)} ({why})."
     if AUDIENCE.has_chat:
@@ -91,6 +95,8 @@ def next_for_human(state: State, toward: str | None = None, in_terminal: bool = 
     if step["who"] == "human" and name and "implied" not in step:
         return f"Next: {to_use(approve_command(state, name, in_terminal))} ({step['why']})."
     said = next_sentence(state, toward)
+    if state.get("steps") and not state["session"] and "implied" in step:
+        return f"Next: {AUDIENCE.way(state['workflow'], 'resume', in_terminal)}, or ask the agent for a new plan."
     if misplaced_in(state) or (in_terminal and "implied" not in step and not state.get("unready")):
         return said
     return f"Next: ask the agent to {for_a_human(said.removeprefix('Next: '))}"
@@ -153,7 +159,7 @@ def _command(state: State, toward: str | None) -> Json:
         subject = state["session"]["target"] if state["session"] else "Add the approval record"
         why = "commit the approved work with its record" if RECORDS in files else "commit the approved work"
         if state["session"] and (then := next_in_plan(state)):
-            why += f". After that, {then}"
+            why += f". After that, push if that is wanted, and {then}"
         return _step(_committing(state, subject), why)
     if state["session"]:
         return _step("phasegate finish", "close the session, once its work is done and committed")

@@ -419,7 +419,8 @@ def left_open(state: State) -> str | None:
         )
     if not state["session"] or shut(state) or not write_needs(state):
         return None
-    if uncommitted := [path for path in state.get("to_commit", {}) if path != RECORDS]:
+    uncommitted = [path for path in state.get("to_commit", {}) if path != RECORDS]
+    if uncommitted and not state.get("unready"):  # or else the work has gone on since
         return f"phasegate: the write gate stays open until the approved work is committed: {listed(uncommitted)}."
     skipped = skipped_by_a_human(state)
     if skipped and _has_no_work(state):

@@ -39,7 +39,11 @@ def test_every_workflow_in_the_manual_loads():
     examples = [block for page in PAGES if page.name != "ci.md" for block in blocks(page, "yaml")]
     for text in examples:
         assert parse(
-            (text if "version:" in text else f"version: 1\ncheckpoints: {{a: {{}}}}\n{text}").encode()
+            (
+                text
+                if "version:" in text
+                else f"version: 1\ncheckpoints: {{plan: {{}}, build: {{}}}}\n{text}"
+            ).encode()
         )
     assert len(examples) >= 5
 

@@ -110,7 +110,7 @@ docker service create|update|scale|rollback
 ansible-playbook !--check !-C !--syntax-check !--list-*
 kamal deploy|redeploy|setup|rollback
 cap * deploy|deploy:rollback
-serverless|sls|sst|sam|azd|eb|copilot|chalice|zappa|modal deploy !--no-execute-changeset !list
+serverless|sls|sst|sam|azd|eb|chalice|zappa|modal deploy !--no-execute-changeset !list
 sam sync
 azd up|provision !--preview
 amplify push|publish

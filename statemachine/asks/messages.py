@@ -50,7 +50,8 @@ def facts(asked: Asked) -> Iterator[str]:
     """What it takes to judge a command, besides its text and its scripts."""
     if asked["hides_code"]:
         yield "Take care: what is hidden here as a secret holds shell code."
-    if unseen := [each for each in asked["gated"] if each not in asked["command"]]:
+    code = "\n".join([asked["command"], *asked["scripts"].values()])
+    if unseen := [each for each in asked["gated"] if _unquoted(each) not in _unquoted(code)]:
         yield f"It comes to: {listed([f'`{each}`' for each in unseen], 10)}"
     if asked["targets"]:
         yield f"Target: {listed(asked['targets'], 10)}"
@@ -63,6 +64,10 @@ def facts(asked: Asked) -> Iterator[str]:
         yield f"The tree is NOT approved: {listed(asked['unapproved'])}."
     else:
         yield "The tree holds no unapproved change."
+
+
+def _unquoted(text: str) -> str:
+    return " ".join(text.replace("'", "").replace('"', "").split())
 
 
 def shown(asked: Asked) -> list[str]:

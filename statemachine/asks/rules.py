@@ -131,7 +131,7 @@ def decide_run(state: State, request: Request, facts: Facts) -> Decided:
     if any(each["ask"] for each in run_gates(state["workflow"], run)) and (name := yes_to(state, run)):
         approval: Any = state["asks"][name]["checkpoint"]["approval"]
         data |= {"ask": name, "by": [each["by"] for each in (*approval.get("endorsements", ()), approval)]}
-    return [("run", data)]
+    return [("spend", data)]
 
 
 def fold_run(state: State, event: Event) -> None:

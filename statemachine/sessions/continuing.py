@@ -143,10 +143,14 @@ def _holds_here(checkout: Checkout, state: State, found: Recorded) -> bool:
     def holds(name: str) -> bool:
         if not (asks_alike(here, found.state, name) and opens(found.state, name)):
             return False
-        fixed = _origin(found, name).state["checkpoints"][name]["submission"]
+        checkpoint = _origin(found, name).state["checkpoints"][name]
+        fixed, ids = (
+            checkpoint["submission"],
+            [*ledger.rounds_of(found.session["id"], name), *checkpoint["approvals"]],
+        )
         assert fixed
         now = tree.digests(fixed["manifest"])
-        return not ledger.first_revoked(ledger.rounds_of(found.session["id"], name)) and all(
+        return not ledger.first_revoked(ids) and all(
             now[path] == blob
             or (
                 path in fixed["unticked"]

@@ -41,6 +41,15 @@ def set_apart(tx: Transaction, checkout: Checkout, paths: list[str], chat: str) 
     tx.afterwards.append(partial(chats.note_drafts, checkout.home, tx.state, chat, paths))
 
 
+def take_up(tx: Transaction, checkout: Checkout, chat: str | None) -> None:
+    """Once the other chat's session has ended, this chat's drafts are plans like any other."""
+    drafted = (
+        chats.ever_drafted(checkout.home, chat) if tx.state["left_out"] and not tx.state["session"] else []
+    )
+    if paths := [path for path in drafted if path in tx.state["left_out"]]:
+        tx.add("tree.observed", {"taken_in": paths})
+
+
 def take_over(tx: Transaction, checkout: Checkout, chat: str | None) -> list[str]:
     """The human has given the session to this chat, so its drafts are changes to the plan. Returns them."""
     if paths := chats.drafts_of(checkout.home, tx.state, chat):

@@ -104,6 +104,14 @@ def draft_for_agent(state: State, paths: Collection[str]) -> str:
     )
 
 
+def joins(session: Session) -> str:
+    return (
+        f'phasegate: this change goes under the plan "{one_line(session["target"])}", which another chat is at work'
+        " on, and is reviewed with that. If your task is another, undo it, and ask the human for a working tree of your"
+        " own."
+    )
+
+
 def draft_for_human(state: State, paths: Collection[str]) -> str:
     workflow = state["workflow"]
     how = "ask this agent to go on in a worktree" if AUDIENCE.own_tree else "start it in one"

@@ -6,6 +6,7 @@ import os
 import re
 import time
 import unicodedata
+from functools import partial
 from hashlib import sha256
 from typing import NamedTuple
 
@@ -19,10 +20,19 @@ from phasegate.statemachine.modes import bare
 from phasegate.statemachine.patterns import PLACEHOLDER, filled, matcher, plan_path
 from phasegate.statemachine.project import Project
 from phasegate.statemachine.requests import execute
-from phasegate.statemachine.sessions import beginning, drafts, plans
+from phasegate.statemachine.sessions import beginning, drafts, ending, plans
 from phasegate.statemachine.sessions.auto import advance
-from phasegate.statemachine.shapes import Json, Manifest, Request, State
-from phasegate.statemachine.state import APPROVED, PENDING, SYSTEM, can_end_by_itself, copy_in, name_of
+from phasegate.statemachine.shapes import Checkpoint, Json, Request, State, Submission
+from phasegate.statemachine.state import (
+    APPROVED,
+    PENDING,
+    SYSTEM,
+    approved_files,
+    can_end_by_itself,
+    copy_in,
+    former_of,
+    name_of,
+)
 from phasegate.statemachine.store.journal import Transaction
 from phasegate.statemachine.submissions import chats
 from phasegate.statemachine.text import listed, one_line
@@ -53,7 +63,7 @@ def why_unfit(text: str) -> str | None:
 def offer(project: Project, name: str, text: str, file: str, chat: str) -> Offered:
     """Save the plan, and submit the checkpoint that covers it. The client's own `file` serves, if it is covered."""
     title, content = plans.title(text), text.encode(errors="replace")
-    state = project.transact(lambda tx, checkout: tx.state)
+    state = project.transact(partial(_make_room, name, title))
     own = disk.relative(os.path.realpath(file), project.root) if file else None
     own = own if own and _is_covered(state, name, own) else None
     if drafts.is_taken(project.home, state, name, chat):
@@ -73,7 +83,7 @@ def offer(project: Project, name: str, text: str, file: str, chat: str) -> Offer
         submission = checkpoint["submission"]
         if not submission or checkpoint["drift"] or checkpoint["status"] != PENDING:
             return Offered(tx.state, path, said, obstacle=refusal["message"] if refusal else None)
-        if unshown := _unshown(checkout.tree, submission["manifest"], path, content):
+        if unshown := _unshown(checkout.tree, state["checkpoints"][name], submission, path, content):
             return Offered(tx.state, path, said, obstacle=unshown)
         return Offered(tx.state, path, said, submission["hash"])
 
@@ -81,6 +91,29 @@ def offer(project: Project, name: str, text: str, file: str, chat: str) -> Offer
     saved = {"session": _session_id(offered.state), "path": path, "text": sha256(content).hexdigest()}
     project.home.local.put(_LAST_SAVED, saved)
     return offered
+
+
+def _make_room(name: str, title: str, tx: Transaction, checkout: Checkout) -> State:
+    """A session that stays open only for its plan's other steps gives way to a plan with another title."""
+    tree, state = checkout.tree, tx.state
+    if (
+        can_end_by_itself(state)
+        and ending.is_all_committed(tree, state)
+        and not _namesake(tree, state, name, title)
+    ):
+        execute(
+            tx,
+            checkout,
+            {"action": "finish", "actor": SYSTEM, "reason": "another plan follows"},
+            quietly=True,
+        )
+    return tx.state
+
+
+def _namesake(tree: Tree, state: State, name: str, title: str) -> str | None:
+    """The approved plan that one with this title is a revision of."""
+    found = (path for path in approved_files(state, name) if plans.title(plans.text_of(tree, path)) == title)
+    return next(found, None) if title else None
 
 
 def _save_draft(
@@ -111,9 +144,14 @@ def replaced_plan_hint(project: Project, state: State) -> str | None:
     return None
 
 
-def _unshown(tree: Tree, manifest: Manifest, path: str, content: bytes) -> str | None:
-    """How the submission differs from what the client's dialog showed, if it does."""
-    if others := [each for each in manifest if each != path]:
+def _unshown(
+    tree: Tree, earlier: Checkpoint, submission: Submission, path: str, content: bytes
+) -> str | None:
+    """How the submission differs from what the client's dialog showed, or was approved before but for its ticks."""
+    manifest, former = submission["manifest"], former_of(earlier) or earlier
+    approved = former["submission"]["unticked"] if former["approval"] and former["submission"] else {}
+    known = {each for each, _ in approved.items() & submission["unticked"].items() if not former["skipped"]}
+    if others := [each for each in manifest if each != path and each not in known]:
         return f"The dialog did not show {listed(others)}, which changed too."
     if bare(manifest.get(path) or "") != tree.blob_id(content, path):
         return f"{one_line(path)} is not the text that the dialog showed."
@@ -125,12 +163,14 @@ def _save(home: Home, state: State, name: str, title: str, content: bytes) -> tu
     last: Json = home.local.get(_LAST_SAVED) or {}
     tree = Checkout(home, lambda: state).tree
     is_ours = bool(last) and last["session"] == _session_id(state) and _is_covered(state, name, last["path"])
-    path, said = (last["path"], []) if is_ours else _free_path(tree, state, name, title, content)
+    known = _namesake(tree, state, name, title) or (is_ours and last["path"])
+    path, said = (known, []) if known else _free_path(tree, state, name, title, content)
     _check_no_link(home, path)
     old = disk.read(home.path(path))
     if old == content:
         return path, said
-    if can_end_by_itself(state):  # it would replace a finished plan, and withdraw the work's approval
+    # It would replace a finished plan, and withdraw the work's approval.
+    if can_end_by_itself(state) and not ending.is_all_committed(tree, state):
         raise Error(
             "The last piece of work is approved, but not committed. Commit it, then offer this plan again."
         )

@@ -164,6 +164,12 @@ def drafts_of(home: Home, state: State, chat: str | None) -> list[str]:
     return [path for path in paths if path in state["left_out"] and home.has(path)]
 
 
+def ever_drafted(home: Home, chat: str | None) -> list[str]:
+    """Beside the last session that had any."""
+    kept = home.local.get(_DRAFTS) or {}
+    return [path for key, paths in kept.items() if key.endswith(f" {chat}") for path in paths]
+
+
 def note_drafts(home: Home, state: State, chat: str, paths: list[str]) -> None:
     session = state["session"]["id"] if state["session"] else ""
     kept = {key: each for key, each in (home.local.get(_DRAFTS) or {}).items() if key.startswith(session)}

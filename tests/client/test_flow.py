@@ -193,7 +193,13 @@ def test_with_permissions_skipped_a_command_is_refused_allowed_run_once_and_refu
     flow.put({"bin/terraform": '#!/bin/sh\necho "$@" >> .git/ran\n'})
     flow.sh("chmod +x bin/terraform; git add -A; git commit -qm stand-in")
     apply = bash("bin/terraform apply -auto-approve")
-    keys = [{"say": "deploy"}, {"wait": r"May I[\s\S]*asks to run a command"}, {"say": "/phasegate:approve"}]
+    keys = [{"wait": "Yes, I accept"}, {"sleep": 1}, {"press": "\x1b[B"}, {"sleep": 0.5}, {"press": "\r"}]
+    keys += [
+        {"wait": "bypass permissions on"},
+        {"say": "deploy"},
+        {"wait": r"May I[\s\S]*asks to run a command"},
+        {"say": "/phasegate:approve"},
+    ]
     shown = attend(
         [apply, "May I?", apply, apply, "Over."], [*keys, {"wait": "Over"}], mode="bypassPermissions"
     )

@@ -108,9 +108,8 @@ def test_other_settings_stay_editable(project):
         )
 
     assert not denied({**settings, "permissions": {"allow": ["Bash(ls)"]}})
-    assert not denied(
-        {"hooks": {**settings["hooks"], "Stop": [{"hooks": [{"type": "command", "command": "x"}]}]}}
-    )
+    stopping = [*settings["hooks"]["Stop"], {"hooks": [{"type": "command", "command": "x"}]}]
+    assert not denied({"hooks": {**settings["hooks"], "Stop": stopping}})
     assert not edit('{\n  "hooks"', '{"model": "x", "hooks"')
     assert (
         denied({})

@@ -34,6 +34,8 @@ def test_status_gives_where_the_work_stands_what_is_shut_and_what_to_run(repo):
         "",
         "  write  shut  **, !/PLAN.md  until plan is approved",
         "  push   shut  **, !/PLAN.md  until build is approved",
+        "  run    @publish  with the tree approved at build and a human's yes",
+        "  run    @merge, @deploy, @destroy  with a human's yes",
         "",
         "Next, a human: phasegate approve plan  # plan is waiting for review",
     ]

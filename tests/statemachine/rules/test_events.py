@@ -59,13 +59,14 @@ def test_the_request_behind_an_event(event, data, request_):
 
 
 def test_whatever_grants_something_is_a_humans_and_is_signed():
-    granting = {"approve", "override", "skip", "accept", "quick"}
+    granting = {"approve", "allow", "second", "override", "skip", "accept", "quick"}
     assert {*granting, "reject", "adopt"} <= set(events.HUMAN_REQUESTS)
     assert {events.REQUESTS[name].event for name in granting} <= events.SIGNED.keys()
 
 
 def test_no_door_offers_what_only_phasegate_asks_for():
     assert events.REQUESTS.keys() - events.ASKABLE.keys() == {
+        *("ask", "allow", "second", "deny", "retire", "spend"),
         "name",
         "reset",
         "import",
@@ -109,7 +110,7 @@ def test_a_kind_has_no_special_trait_unless_it_says_so():
 
 def test_a_terminal_serves_for_what_grants_nothing_or_must_work_with_no_key():
     anywhere = {name for name, kind in events.REQUESTS.items() if kind.any_terminal}
-    assert anywhere == {"reject", "undo", "revoke", "adopt", "propose", "set_aside"}
+    assert anywhere == {"reject", "deny", "undo", "revoke", "adopt", "propose", "set_aside"}
 
 
 def test_kinds_that_share_a_type_are_told_apart_by_what_their_rules_store():

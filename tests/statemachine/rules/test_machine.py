@@ -3,6 +3,7 @@
 import pytest
 
 from phasegate.statemachine import machine
+from phasegate.statemachine.asks.rules import TRIGGERS
 from phasegate.statemachine.events import REQUESTS
 
 STATUSES = NEW, WORK, WAITS, DONE = "not_started", "in_progress", "pending_review", "approved"
@@ -42,7 +43,8 @@ def test_nothing_leads_out_of_an_unknown_status(status):
 
 
 def test_every_trigger_is_a_request_about_a_checkpoint():
-    assert machine.TABLE.keys() == {name for name, kind in REQUESTS.items() if kind.subject == "checkpoint"}
+    about_one = (name for name, kind in REQUESTS.items() if kind.subject == "checkpoint")
+    assert machine.TABLE.keys() == {TRIGGERS.get(name, name) for name in about_one}
 
 
 def test_a_checkpoint_may_borrow_unless_it_waits():

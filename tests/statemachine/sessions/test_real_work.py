@@ -155,6 +155,56 @@ class TestSteps:
         new.does_step("three", "three.py")
         assert not new.is_open() and new.is_sound() and (branch == "main" or new.in_ci()["verified"])
 
+    @pytest.mark.parametrize("is_resumed", [False, True])
+    @pytest.mark.parametrize(("title", "files"), [("Add hello", 1), ("Other", 2)])
+    def test_the_plan_can_be_revised_or_replaced_in_plan_mode_between_steps(
+        self, chat, is_resumed, title, files
+    ):
+        chat.dialog(STEPS)
+        chat.does_step("one", "one.py")
+        if is_resumed:
+            (chat := chat.another("new")).starts()
+            chat.said("resume")
+        assert "plan is approved" in chat.dialog(f"# {title}\n\n- [x] one\n- [ ] four\n")
+        assert len(os.listdir(chat.path / "docs/plans")) == files
+        assert chat.builds({"four.py": "4\n"}).pushes() is None and chat.in_ci()["verified"]
+
+    @pytest.mark.parametrize("branch", ["feature", "main"])
+    def test_a_new_chat_is_told_of_resume_and_may_ask_a_question_after_it(self, chat, branch):
+        chat.sh(f"git switch -qC {branch}")
+        chat.dialog(STEPS)
+        chat.does_step("one", "one.py")
+        new = chat.another("new")
+        assert "Next: for that plan's next step, stop, and ask" in new.writes("two.py").denial
+        new.said("resume")
+        new.ends(last_assistant_message="Should two be a number?")
+        assert new.is_open() and "nothing changed" in new.ends()["systemMessage"] and not new.is_open()
+
+    def test_a_chat_is_told_when_it_writes_under_another_chats_plan(self, chat, clients):
+        first, second = chat.another("a", clients().pid), chat.another("b", clients().pid)
+        first.dialog(STEPS)
+        first.does_step("one", "one.py")
+        assert "plan is approved" in second.dialog("# Other\n")
+        assert 'under the plan "Other"' in first.writes("two.py").context
+
+    def test_a_draft_is_submitted_once_the_other_work_has_ended(self, chat):
+        second = chat.plans().another("second")
+        second.writes(OTHER, "# Other\n")
+        chat.writes("app.py", "x = 2\n")
+        chat.hands_in()
+        chat.approves()
+        chat.runs(f"git add app.py {SAVED} .phasegate/records && git commit -qm work")
+        assert OTHER in second.ends()["systemMessage"] and "plan is approved" in second.said("approve")
+
+    def test_a_plan_that_was_dropped_is_not_resumed(self, chat):
+        chat.dialog(STEPS)
+        chat.does_step("one", "one.py")
+        chat.writes("experiment.py")
+        assert "/phasegate:drop" in chat.said("undo")
+        for line in ("drop", "drop", "undo"):
+            chat.said(line)
+        assert "is resumed" not in chat.said("resume go on") and not chat.is_open()
+
     def test_finish_ends_it_early(self, chat):
         chat.dialog(STEPS)
         chat.does_step("one", "one.py")

@@ -10,7 +10,7 @@ from phasegate.statemachine.asks import rules
 from phasegate.statemachine.audit import Audit
 from phasegate.statemachine.gate import gate
 from phasegate.statemachine.messages import refusal_text
-from phasegate.statemachine.state import SYSTEM, ask_id, is_ask_id, waiting_asks
+from phasegate.statemachine.state import SYSTEM, ask_id, asks_humans, is_ask_id, waiting_asks
 from tests.statemachine.rules.memory import BUILT, GATES, TIME, A, Log, checkpoint, human, is_signed_by
 
 NOW = calendar.timegm(time.strptime(TIME[:19], "%Y-%m-%dT%H:%M:%S"))
@@ -51,7 +51,7 @@ class Asks(Log):
         return decision and decision["why"]
 
     def runs(self, **given):
-        return self.do("run", facts={"run": run(**given)})
+        return self.do("spend", facts={"run": run(**given)})
 
     def audit(self):
         audit = Audit(is_signed_by, refusal_text)
@@ -63,9 +63,10 @@ class Asks(Log):
 def test_a_yes_is_spent_by_one_run_and_leaves_the_sessions_chain_alone():
     log = Asks("begin")
     chain = log.state["chain"]
+    assert asks_humans(log.state["workflow"]["source"])
     assert (log.why(), log.why(entry="other"), log.asks().why()) == ("unasked", None, "waiting")
     assert rules.everything_waiting(log.state) == [ID] and is_ask_id(ID) and not is_ask_id("ask-me")
-    assert log.answer("run", facts={"run": run()}) == "shut" and log.answer(f"allow {ID}") == "human_only"
+    assert log.answer("spend", facts={"run": run()}) == "shut" and log.answer(f"allow {ID}") == "human_only"
     assert (log.allows().why(), log.why(exact="b" * 64), log.why(after=601)) == (
         "approved",
         "unasked",
@@ -112,7 +113,7 @@ def test_the_approvers_of_the_checkpoint_that_it_needs_answer_and_always_takes_t
     assert log.allows(actor=human("signed")).why(entry="publish") == "waiting"
     assert log.answer(f"allow {ID}", actor=human("signed")) == "endorsed_already"
     log.allows(actor=human("signed", "sam"), always=True).do(
-        "run", facts={"run": run("publish"), "judged": {}}
+        "spend", facts={"run": run("publish"), "judged": {}}
     )
     assert [each["name"] for each in log.events[-1]["data"]["by"]] == ["rita", "sam"] and not log.state[
         "asks"
@@ -128,15 +129,15 @@ def test_needs_goes_by_the_judge_or_else_by_the_checkpoint():
         "judged": {"build": {"src/app.py": ["approved", log.do(BUILT).ids[-1]]}},
         "carried": {"src/app.py": A},
     }
-    log.do("run", facts={"run": run("lint"), **judged}).audit()
-    log.do("run", facts={"run": run("lint"), **judged, "carried": {"src/app.py": "f" * 40}})
+    log.do("spend", facts={"run": run("lint"), **judged}).audit()
+    log.do("spend", facts={"run": run("lint"), **judged, "carried": {"src/app.py": "f" * 40}})
     with pytest.raises(InvalidEventError, match="another version"):
         log.audit()
 
 
 def test_the_audit_finds_a_run_with_no_yes():
     log = Asks().asks().allows().runs()
-    with pytest.raises(InvalidEventError, match="the rules refuse this `run`"):
+    with pytest.raises(InvalidEventError, match="the rules refuse this `spend`"):
         log.add("run.started", {"run": run(), "facts": {}}).audit()
     log = Asks().asks().allows()
     answer = {"action": "run", "paths": [], "rule": "deploy", "needs": None, "why": "approved"}
