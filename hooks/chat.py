@@ -220,7 +220,8 @@ def _ask_meant(action: str, typed: Typed) -> str | None:
     if word in state["checkpoints"] or not (names := waiting_asks(state)):
         return None
     if names[1:] or waiting(state):
-        raise NotTakenError(f"phasegate: {ask_messages.several(state, f'/phasegate:{action}')}")
+        command = f"/phasegate:{action}{' --always' * bool(_ALWAYS.search(typed.arguments))}"
+        raise NotTakenError(f"phasegate: {ask_messages.several(state, command)}")
     return names[0]
 
 
@@ -241,7 +242,8 @@ def _answer_ask(action: str, typed: Typed, name: str) -> None:
             raise NotTakenError(f"{notices.not_as_announced(bool(told))}\n{ask_messages.notice(state, name)}")
     state = typed.ask(request).state
     chats.note_asker(home, name, typed.call.chat)
-    typed.reply.for_human.append(f"phasegate: {ask_messages.outcome(state, name)}")
+    said = [ask_messages.outcome(state, name), *typed.project.notices]
+    typed.reply.for_human.append(f"phasegate: {' '.join(said)}")
     typed.reply.for_agent.append(f"phasegate: {ask_messages.answer(state, name)}")
 
 
@@ -427,6 +429,9 @@ def _resume(typed: Typed) -> None:
 
 
 def _revoke(typed: Typed) -> None:
+    if (word := "".join(typed.arguments.split()[:1])) in asks_of(typed.project.state()):
+        _answer_ask("reject", typed, word)
+        return
     match = _REVOKE.fullmatch(typed.arguments)
     assert match  # any text does
     id, reason = match.groups()

@@ -18,7 +18,7 @@ from phasegate.hooks.bash.step import Step
 from phasegate.hooks.call import Call, Reply
 from phasegate.hooks.messages import IN_POWERSHELL
 from phasegate.hooks.projects import Projects
-from phasegate.hooks.replies import announce, fail_closed, tell
+from phasegate.hooks.replies import announce, fail_closed, passed_by_rule, tell
 from phasegate.statemachine import disk
 from phasegate.statemachine.approvals.changes import (
     Outgoing,
@@ -57,7 +57,7 @@ from phasegate.statemachine.project import Project, Work
 from phasegate.statemachine.refresh import for_display
 from phasegate.statemachine.sessions.auto import submit_at_gate
 from phasegate.statemachine.shapes import GateDecision, Manifest, Ruling, State, Workflow
-from phasegate.statemachine.state import REFUSED, is_auto, is_watching, pushable
+from phasegate.statemachine.state import REFUSED, is_auto, is_by_rule, is_watching, pushable
 from phasegate.statemachine.store.journal import Transaction
 
 Loads = Callable[[Transaction, Checkout], list[Outgoing]]
@@ -238,6 +238,11 @@ class _Gate:
         call, project = self.call, self.project
         try:
             state, decisions, refusal = project.transact(work, offline=True)
+            denied = [each["needs"] for each in decisions if each["needs"] and not each["allowed"]]
+            if any(
+                is_by_rule(state["checkpoints"][name]) for name in denied
+            ):  # which the denial may have led to
+                state, decisions, refusal = project.transact(work)
         except (Error, OSError) as error:
             if is_gated(project.known_workflow()):
                 fail_closed(project, error, reply)
@@ -248,6 +253,7 @@ class _Gate:
             reply.deny(refusal)
         for decision in decisions:
             tell(state, decision, reply, project)
+        reply.for_human += passed_by_rule(project, state) if not self.is_by_git else []
         if is_auto(state):
             announce(call, project, state, reply)
 

@@ -13,6 +13,7 @@ from phasegate.statemachine.project import Project
 from phasegate.statemachine.shapes import GateDecision, State
 from phasegate.statemachine.state import (
     breached,
+    is_by_rule,
     is_left_over,
     is_watching,
     marked,
@@ -68,6 +69,15 @@ def announce(call: Call, project: Project, state: State, reply: Reply) -> list[s
     reply.for_human += [notices.notice(project, state, name) for name in names]
     chats.note_announced(project.home, state, chat, names)
     return names
+
+
+def passed_by_rule(project: Project, state: State) -> list[str]:
+    """For the human, once: what a rule has approved in their place."""
+    return [
+        f"phasegate: {notices.passed(state, name)}"
+        for name, each in state["checkpoints"].items()
+        if is_by_rule(each) and chats.is_news(project.home, ["rule", each["approvals"][-1:]])
+    ]
 
 
 def announce_asks(call: Call, project: Project, state: State, reply: Reply, anew: bool = False) -> None:

@@ -10,7 +10,7 @@ from phasegate.events.errors import Error
 from phasegate.hooks import notes
 from phasegate.hooks.call import START, TYPED, Call, Reply
 from phasegate.hooks.projects import Projects
-from phasegate.hooks.replies import announce, announce_asks, announce_breaches
+from phasegate.hooks.replies import announce, announce_asks, announce_breaches, passed_by_rule
 from phasegate.statemachine import disk, notices
 from phasegate.statemachine.asks import messages as ask_messages
 from phasegate.statemachine.asks import trees
@@ -21,6 +21,7 @@ from phasegate.statemachine.evidence.rules import objections
 from phasegate.statemachine.lifetime import is_running
 from phasegate.statemachine.masking import masked
 from phasegate.statemachine.messages import WATCHING, briefing, despite_evidence
+from phasegate.statemachine.next_step import next_sentence
 from phasegate.statemachine.project import Project, workflow_difference
 from phasegate.statemachine.refresh import for_display
 from phasegate.statemachine.sessions import continuing, drafts, tasks
@@ -48,7 +49,7 @@ from phasegate.statemachine.submissions.rules import skipped_by_a_human
 from phasegate.statemachine.text import listed
 
 _MOST_NOTE = 4000
-_SENT_BACK, _WOKEN = "sent back", "woken"
+_SENT_BACK, _WOKEN, _PASSED = "sent back", "woken", "passed"
 _CODE = r"(?s)```.*?```|`[^`\n]*`|\w+://\S+"
 _ASKS = r"(?i)[?？؟](?![\w.=])|let me know (?:which|whether|what|how)|please (?:confirm|choose|tell|advise|clarify)"
 
@@ -95,7 +96,8 @@ def end(call: Call, projects: Projects, reply: Reply) -> None:
         if is_author := chats.is_author(project.home, state, call.chat):
             if state["session"]:
                 notes.claim_work(call, project.home, state)
-            if _sends_back(call, project, state, reply):
+            reply.for_human += (passed := passed_by_rule(project, state))
+            if _sends_back(call, project, state, reply, passed):
                 return
         _hand_over(call, project, state, reply)
         if is_author:
@@ -130,13 +132,21 @@ def _leaves_it_alone(call: Call, project: Project, reply: Reply) -> bool:
     return False
 
 
-def _sends_back(call: Call, project: Project, state: State, reply: Reply) -> bool:
-    """Once for each state of the files, and never twice in a row, whatever the host says. So nothing can loop."""
+def _sends_back(call: Call, project: Project, state: State, reply: Reply, passed: list[str]) -> bool:
+    """Once for each state of the files, and never twice in a row, whatever the host says. So nothing can loop.
+
+    Work that a rule has just `passed` waits for no answer that would wake the agent, so that goes on at once.
+    """
     local, note = project.home.local, _how_it_began(call)
     began = local.get(note)
     disk.remove(local.path(note))
     name = next((each for each in state["unready"] if notices.is_up_to_the_agent(state, each)), None)
     is_fresh = began == _WOKEN or not (began or call.is_continued)
+    is_done = passed and state.get("to_commit") and not (waiting(state) or _asks_a_question(call))
+    if is_done and call.can_go_on and began != _PASSED:
+        local.put(note, _PASSED)
+        reply.deny("\n".join([*passed, next_sentence(state)]))
+        return True
     if not (name and is_fresh and call.can_go_on) or call.has_sub_agents or is_watching(state["workflow"]):
         return False
     if waiting(state) and not state["checkpoints"][waiting(state)[0]]["drift"]:

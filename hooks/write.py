@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import os
+from functools import partial
 
 from phasegate.events.errors import Error
 from phasegate.hooks import checks, guard, notes, projects
 from phasegate.hooks.call import Call, Reply
 from phasegate.hooks.changes import Change
-from phasegate.hooks.replies import announce, fail_closed, tell
+from phasegate.hooks.replies import announce, announce_asks, fail_closed, tell
 from phasegate.statemachine import disk, gating, refresh
+from phasegate.statemachine.asks import rules, trees
 from phasegate.statemachine.checkout import Checkout
 from phasegate.statemachine.checks.rules import named
-from phasegate.statemachine.gate import gate, matches
+from phasegate.statemachine.gate import UNANSWERED, gate, matches
 from phasegate.statemachine.git import litter
 from phasegate.statemachine.lifetime import is_running
 from phasegate.statemachine.mistaber.drop_in import sessionless_state
@@ -20,10 +22,10 @@ from phasegate.statemachine.patterns import RECORDS, is_work
 from phasegate.statemachine.project import Project
 from phasegate.statemachine.sessions import auto, continuing, drafts
 from phasegate.statemachine.sessions.messages import draft_for_agent, joins
-from phasegate.statemachine.shapes import Findings, Ruling, State, Workflow
-from phasegate.statemachine.state import is_auto, may_begin_with, startable
+from phasegate.statemachine.shapes import Findings, GateDecision, Ruling, State, Workflow
+from phasegate.statemachine.state import ask_id, is_auto, is_watching, may_begin_with, startable
 from phasegate.statemachine.store.journal import Transaction
-from phasegate.statemachine.submissions import chats
+from phasegate.statemachine.submissions import chats, notify
 from phasegate.statemachine.submissions.drift import take_in_written
 
 
@@ -91,7 +93,12 @@ def _judge_in_project(
         if _passes(ruling) and tx.state["left_out"]:
             others = [[path for path in paths if path not in drafted] for paths in (written, deleted)]
             take_in_written(tx, checkout, *others)
-        if ruling and not _passes(ruling) and is_auto(tx.state) and ruling[0]["why"] != "drafting":
+        if (
+            ruling
+            and not _passes(ruling)
+            and is_auto(tx.state)
+            and ruling[0]["why"] not in ("drafting", *UNANSWERED)
+        ):
             unready = submitter.submit(tx, checkout, ruling[0])
             if len(tx.entries) > known:  # something was submitted, so the reason may be another now
                 ruling = ask() or ruling
@@ -101,6 +108,8 @@ def _judge_in_project(
         if not ruling:
             return tx.state, None
         tx.add_answer(ruling, call.actor, call.delivery)
+        if ruling[0]["why"] in UNANSWERED and not is_watching(tx.state["workflow"]):
+            _ask(call, tx, checkout, ruling[0])
         state = tx.state.copy()
         state["unready"] = unready
         if _may_be_gits_doing(state, ruling[0]["why"]):
@@ -123,8 +132,8 @@ def _judge_in_project(
     if ruling and ruling[0]["why"] != "check":
         decision = ruling[0]
         tell(state, decision, reply, None if call.is_question else project, call.whose)
-        if not (decision["allowed"] or call.is_question) and is_auto(state):
-            announce(call, project, state, reply)
+        if not (decision["allowed"] or call.is_question):
+            (announce if is_auto(state) else announce_asks)(call, project, state, reply)
     if call.command and (
         paths := [path for path in drafted if path in written]
     ):  # a write hears of it afterwards
@@ -132,6 +141,15 @@ def _judge_in_project(
     elif not (drafted or reply.denial or call.is_question) and (ruling or is_work(state["workflow"], files)):
         reply.for_agent += _under_anothers_plan(call, project, state)
         notes.claim_work(call, project.home, state)
+
+
+def _ask(call: Call, tx: Transaction, checkout: Checkout, denial: GateDecision) -> None:
+    asked = rules.to_write(tx.state, denial)
+    name = ask_id(asked["exact"])
+    tx.afterwards.append(partial(chats.note_asker, checkout.home, name, call.whose))
+    if denial["why"] == "unasked":
+        trees.request(tx, {"action": "ask", "actor": call.actor, "checkpoint": name}, {"asked": asked})
+        tx.afterwards.append(partial(notify.of_ask, checkout.home, tx.state, name))
 
 
 def _under_anothers_plan(call: Call, project: Project, state: State) -> list[str]:

@@ -11,7 +11,7 @@ from types import ModuleType
 
 _LIBRARIES = """
     base64 calendar difflib getpass glob pathlib secrets shlex shutil socket subprocess tempfile tomllib
-    markdown_it pathspec rich.progress structlog transitions yaml
+    markdown_it packaging.requirements packaging.utils pathspec rich.progress structlog transitions yaml
 """
 _OURS = {
     "phasegate": "api git_hook",
@@ -26,7 +26,9 @@ _OURS = {
     "phasegate.hooks.readers": "junit",
     "phasegate.report": "verdict",
     "phasegate.review": "server",
-    "phasegate.statemachine.approvals": "branch carries changes judge judging ledger messages revocations sources",
+    "phasegate.statemachine.approvals": """
+        branch by_rule carries changes judge judging ledger messages revocations sources
+    """,
     "phasegate.statemachine": "asking audit decide events evolve facts messages next_step notices refresh requests",
     "phasegate.statemachine.asks": "entries messages rules targets trees",
     "phasegate.statemachine.breaches": "answers baselines messages scan undo",
@@ -36,7 +38,7 @@ _OURS = {
     "phasegate.statemachine.reviewers": "signatures",
     "phasegate.statemachine.sessions": "auto beginning continuing drafts ending loans parking plans",
     "phasegate.statemachine.store": "records server_log",
-    "phasegate.statemachine.submissions": "comments conflicts manifests messages notify rounds",
+    "phasegate.statemachine.submissions": "comments conflicts dependencies look_first manifests messages notify rounds",
     "phasegate.statemachine.workflow": "file load nodes rules",
 }
 NAMES = [*_LIBRARIES.split(), *(f"{room}.{name}" for room, names in _OURS.items() for name in names.split())]

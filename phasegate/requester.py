@@ -23,7 +23,7 @@ from phasegate.statemachine.reviewers.caller import Caller
 from phasegate.statemachine.reviewers.messages import KEY_UNREACHABLE, NO_KEY, unlisted_key
 from phasegate.statemachine.sessions import auto
 from phasegate.statemachine.shapes import Draft, Json, Manifest, Request, Workflow
-from phasegate.statemachine.state import IN_PROGRESS, UNLISTED
+from phasegate.statemachine.state import IN_PROGRESS, UNLISTED, is_ask_id
 from phasegate.statemachine.submissions import comments
 from phasegate.statemachine.submissions.messages import file_rows
 from phasegate.statemachine.text import counted, one_line
@@ -53,6 +53,8 @@ def new_request(
     action: str, subject: str | None = None, reason: str | None = None, name: str | None = None
 ) -> Request:
     """`subject` is a checkpoint, the target of `begin`, or the approval to revoke."""
+    if action == "revoke" and is_ask_id(subject or ""):
+        action = "reject"  # which takes a yes to it back
     request: Request = {"action": action, "actor": asking.UNIDENTIFIED, "reason": reason}
     if name is not None:
         request["name"] = name

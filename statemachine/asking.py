@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from phasegate.events.errors import Error
 from phasegate.events.event import Actor, Event
-from phasegate.statemachine.asks.messages import not_waiting
+from phasegate.statemachine.asks import trees
+from phasegate.statemachine.asks.messages import TREE_HAS_CHANGED, not_waiting
 from phasegate.statemachine.breaches import answers
 from phasegate.statemachine.breaches.messages import NOTHING_TO_UNDO, to_be_undone
 from phasegate.statemachine.checkout import Checkout
@@ -115,7 +116,10 @@ def check_checkpoint(state: State, name: str) -> None:
 def _completed(log: Log, tx: Transaction, checkout: Checkout | None, request: Request) -> Request | None:
     """The request with what its maker leaves to us, or None if there is nothing to do."""
     action, previous = request["action"], tx.state["previous"]
-    if request.get("checkpoint") in asks_of(tx.state):
+    if ask := asks_of(tx.state).get(request.get("checkpoint", "")):
+        is_for_once = action == "approve" and ask["asked"]["action"] == "run" and not request.get("always")
+        if checkout and is_for_once and trees.standing(checkout, tx.state).mark != ask["asked"]["tree"]:
+            tx.notices.append(TREE_HAS_CHANGED)
         return request
     if action == "adopt" and isinstance(log, Project):
         return _adoption(log, tx, request)

@@ -167,7 +167,7 @@ class Audit(Replay):
             self._grants = self._grants.after(state, event, after)
         if event["type"] == REVOKED:
             self._revoked[event["seq"]] = list(data["approvals"])
-        elif action in ("quick", "approve", "override", "skip", "import"):
+        elif action in ("quick", "approve", "override", "skip", "import", "pass"):
             name = data.get("checkpoint")
             files = approved_manifest(after, name) if name else data["manifest"]
             self._approvals[event["seq"]] = approval_id(after["head"]["hash"]), name, files

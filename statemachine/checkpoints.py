@@ -22,6 +22,7 @@ from phasegate.statemachine.shapes import (
     Checkpoint,
     Decided,
     Facts,
+    Flag,
     Json,
     Request,
     Review,
@@ -83,6 +84,9 @@ def _particulars(trigger: str, to: str, state: State, request: Request, facts: F
         waiting, comments = state["checkpoints"][name]["submission"], request.get("comments", [])
         said = {"comments": comments} if comments or trigger == "reject" else {}
         return {"submission": waiting and waiting["hash"], **said}
+    if trigger == "pass":
+        waiting = state["checkpoints"][name]["submission"]
+        return {"submission": waiting and waiting["hash"], "lines": facts["lines"]}
     if trigger == "borrow":
         return no_files | {"loan": facts["loan"]}
     if trigger == "omit":
@@ -92,7 +96,11 @@ def _particulars(trigger: str, to: str, state: State, request: Request, facts: F
     data: Json = {}
     if to in (PENDING, APPROVED) and trigger != "restore":
         data |= {"manifest": facts["manifest"], "before": facts["before"], "unticked": facts["unticked"]}
-        data |= {key: value for key in ("history", "shared", "unchanged") if (value := facts.get(key))}
+        data |= {
+            key: value
+            for key in ("history", "shared", "unchanged", "look_first")
+            if (value := facts.get(key))
+        }
         data["evidence"] = {} if trigger == "skip" else summaries(state, name)
     if trigger == "submit" and facts.get("checks"):
         data["checks"] = facts["checks"]
@@ -158,7 +166,7 @@ def _move(state: State, trigger: str, status: str, event: Event, old: Checkpoint
     data, actor = event["data"], event["actor"]
     name, submission = data["checkpoint"], None
     if status in (PENDING, APPROVED):
-        submission = old["submission"] if trigger == "approve" else _submission(state, event, old)
+        submission = old["submission"] if trigger in ("approve", "pass") else _submission(state, event, old)
     said = {
         "by": actor,
         "time": event["time"],
@@ -210,6 +218,9 @@ def _submission(state: State, event: Event, old: Checkpoint) -> Submission:
         fixed["shared"] = source["shared"]
     if "unchanged" in source:
         fixed["unchanged"] = source["unchanged"]
+    if "look_first" in source:
+        gone = set(data.get("leave_out", ()))
+        fixed["look_first"] = [_flag(each) for each in source["look_first"] if each["path"] not in gone]
     if "checks" in data:
         fixed["checks"] = {
             name: {"spec": spec_of(state["workflow"], name), "verdicts": dict(verdicts)}
@@ -218,6 +229,16 @@ def _submission(state: State, event: Event, old: Checkpoint) -> Submission:
     elif "checks" in wider:
         fixed["checks"] = wider["checks"]
     return fixed
+
+
+def _flag(given: Json) -> Flag:
+    """On a server an agent can append any data, so each value is made what a reader takes it for."""
+    flag: Flag = {"kind": str(given["kind"]), "path": str(given["path"])}
+    if "detail" in given:
+        flag["detail"] = str(given["detail"])
+    if "line" in given:
+        flag["line"] = int(given["line"])
+    return flag
 
 
 def _follow_marks(state: State, trigger: str, data: Json, waited: Submission | None) -> None:

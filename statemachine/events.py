@@ -105,7 +105,7 @@ def _of_ask(trigger: str, event: str, who: str, holds: str, **details: Any) -> K
 
 
 _YES = "checkpoint reason submission"
-_FILES = "manifest before unticked evidence history? shared? unchanged?"
+_FILES = "manifest before unticked evidence history? shared? unchanged? look_first?"
 _ANSWER = "submission comments? reset_later? outside?"
 _AS_IT_STANDS = "breaches workflow drop_in outside? left_out?"  # so that a record can start or go on here
 _BREACH = "path before after command"
@@ -150,6 +150,9 @@ REQUESTS = {
     "omit": _transition(
         "omit", "skipped", ANYONE, "outcome manifest before unticked evidence", gathers="manifest",
         outcome="untouched", agents_role="system", is_internal=True, scans=False),
+    "pass": _transition(
+        "pass", "passed", ANYONE, "submission lines", gathers="content lines",
+        agents_role="system", is_internal=True, scans=False),
     "borrow": _transition(
         "borrow", "borrowed", ANYONE, "loan manifest before unticked evidence", is_internal=True),
     "import": _transition(

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from phasegate.statemachine import disk, events
-from phasegate.statemachine.approvals import changes, revocations
+from phasegate.statemachine.approvals import by_rule, changes, revocations
 from phasegate.statemachine.checkout import Checkout
 from phasegate.statemachine.patterns import WORKFLOW_FILE
 from phasegate.statemachine.reviewers.rules import panels
@@ -15,7 +15,7 @@ from phasegate.statemachine.shapes import Facts, Request, State
 from phasegate.statemachine.state import IN_PROGRESS, NOT_STARTED, asks_of, is_per_branch, lineage
 from phasegate.statemachine.store import records
 from phasegate.statemachine.store.location import Repository
-from phasegate.statemachine.submissions import manifests
+from phasegate.statemachine.submissions import look_first, manifests
 from phasegate.statemachine.submissions.rules import files_under
 from phasegate.statemachine.workflow import file
 
@@ -78,7 +78,16 @@ def _manifest(checkout: Checkout, state: State, request: Request) -> Facts:
 
 
 def _submission(checkout: Checkout, state: State, request: Request) -> Facts:
-    return submission_facts(checkout, state, request["checkpoint"]) if state["session"] else {}
+    if not state["session"]:
+        return {}
+    facts = submission_facts(checkout, state, request["checkpoint"])
+    if request["action"] in ("submit", "override"):
+        facts["look_first"] = look_first.of_change(checkout, state, request["checkpoint"], facts)
+    return facts
+
+
+def _lines(checkout: Checkout, state: State, request: Request) -> Facts:
+    return {"lines": by_rule.in_tree(checkout, state, request["checkpoint"]) or {}}
 
 
 def _content(checkout: Checkout, state: State, request: Request) -> Facts:
@@ -134,6 +143,7 @@ _GATHERERS: dict[str, Callable[[Checkout, State, Request], Facts]] = {
     "committed": _committed,
     "content": _content,
     "finished": _finished,
+    "lines": _lines,
     "manifest": _manifest,
     "submission": _submission,
     "uncommitted": _uncommitted,

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
+from phasegate.events.event import fingerprint
 from phasegate.statemachine.checks.rules import failed
 from phasegate.statemachine.patterns import JUDGED, has_judged_gate, is_own, rule
 from phasegate.statemachine.state import (
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
     from phasegate.statemachine.legacy import Grants
     from phasegate.statemachine.shapes import Attempt, Facts, GateDecision, RunGate, State, Workflow
 
+UNANSWERED = ("unasked", "waiting", "rejected")
+"""Why a gate with `ask` may refuse."""
 MOST_PATHS = 100
 """How many paths a denial lists."""
 
@@ -60,6 +63,8 @@ def gate(
         else:
             allowed, why = _write(state, path, needs, facts)
         (passed if allowed else stopped).append(_Answer(path, pattern, needs, why))
+    if action == "write" and not stopped:
+        stopped = _unanswered(state, [each.path for each in passed if each.why == "approved"])
     if not (found := stopped[:MOST_PATHS] or passed):
         return None
     return {
@@ -70,6 +75,17 @@ def gate(
         "needs": found[0].needs,
         "why": found[0].why,
     }
+
+
+def sensitive(workflow: Workflow, paths: Iterable[str]) -> Iterator[tuple[str, str, str]]:
+    """As `matches`, for the write gates that have `ask`."""
+    asking = [each for each in workflow["gates"] if each.get("ask")]
+    return matches({**workflow, "gates": asking}, "write", paths if asking else ())
+
+
+def write_mark(session: str, pattern: str) -> str:
+    """Names the one ask about a pattern in a session."""
+    return fingerprint(["write", session, pattern])
 
 
 def run_gates(workflow: Workflow, run: Attempt) -> list[RunGate]:
@@ -139,10 +155,26 @@ def _run(state: State, facts: Facts) -> GateDecision | None:
             return answer("not_alone", needs)
     if not any(each["ask"] for each in gates) or yes_to(state, run):
         return answer("approved")
-    ask = asks_of(state).get(ask_id(run["exact"]))
-    if not ask or ask["checkpoint"]["approval"]:
-        return answer("unasked")
-    return answer("rejected" if ask["checkpoint"]["reworking"] else "waiting")
+    return answer(_how_far(state, run["exact"]) or "unasked")  # an approval that is left has run out
+
+
+def _unanswered(state: State, paths: list[str]) -> list[_Answer]:
+    """Those under the first pattern that lacks its yes. One is asked about at a time."""
+    found = [
+        _Answer(path, pattern, needs, why)
+        for path, pattern, needs in sensitive(state["workflow"], paths)
+        if state["session"] and (why := _how_far(state, write_mark(state["session"]["id"], pattern)))
+    ]
+    return [each for each in found if each.pattern == found[0].pattern]
+
+
+def _how_far(state: State, exact: str) -> str | None:
+    """An ask has come, short of its approval."""
+    ask = asks_of(state).get(ask_id(exact))
+    if not ask or ask["asked"]["exact"] != exact:
+        return "unasked"
+    checkpoint = ask["checkpoint"]
+    return None if checkpoint["approval"] else "rejected" if checkpoint["reworking"] else "waiting"
 
 
 def _objections(state: State, action: str, paths: list[str], facts: Facts) -> Iterator[tuple[str, str]]:

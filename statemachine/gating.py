@@ -77,7 +77,11 @@ def of_commit(tx: Transaction, checkout: Checkout, files: Manifest) -> Ruling | 
     bases = [tree.start(state["origin"]), tree.head, state["session"] and state["session"]["base"]]
     for base in dict.fromkeys([bases[0], *filter(None, bases)]):
         if unsettled := {each for each in asked if each not in verdicts or not verdicts[each].passes}:
-            found = judging.in_tree(tree, state, files).verdicts(unsettled, tree.files_at(base, files))
+            found = (
+                judging.in_tree(tree, state, files)
+                .taking_rules()
+                .verdicts(unsettled, tree.files_at(base, files))
+            )
             # A later base counts only by an approval, and not because it has the file as it is.
             verdicts |= {k: v for k, v in found.items() if k not in verdicts or (v.passes and v.approvals)}
     twice = judging.told_twice(tree, verdicts)
@@ -103,7 +107,8 @@ def of_push(tx: Transaction, checkout: Checkout, outgoing: changes.Outgoing) -> 
     ledger = checkout.ledgers.within_reach(ledger, tree, span.tip, outgoing.branch)
     verifier = judging.Verifier(span, outgoing.trunk, state["workflow"], ledger)
     nothing = judging.Judgement(state["workflow"], {}, {}, {})
-    found = verifier.whole(["push"], outgoing.starts) if outgoing.is_work else nothing
+    may_go_by_rule = not (outgoing.is_to_a_trunk or outgoing.is_a_tag)
+    found = verifier.whole(["push"], outgoing.starts, may_go_by_rule) if outgoing.is_work else nothing
     asked = {path: span.final[path] for path, needs in found.verdicts if needs}
     ruling = _ruling(state, "push", asked, found.verdicts)
     if ruling and not ruling[0]["allowed"]:

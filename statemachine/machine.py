@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import transitions
 
+from phasegate.statemachine.approvals.limits import is_met
 from phasegate.statemachine.checks.rules import lacking
 from phasegate.statemachine.evidence.rules import objections
 from phasegate.statemachine.reviewers.rules import is_an_approver, is_another_approver, may_decide_alone
@@ -114,6 +115,16 @@ def is_untouched(state: State, request: Request, facts: Facts) -> None:
         raise Refusal("touched", list(facts["manifest"]))
 
 
+def meets_a_rule(state: State, request: Request, facts: Facts) -> None:
+    """All that the branch changes meets a rule of its [`approve_if`](look-first.md#changes-that-need-no-human), no
+    human has found fault with it in this session, and phasegate itself asks.
+    """
+    name, checkpoint = request["checkpoint"], state["checkpoints"][request["checkpoint"]]
+    is_disputed = checkpoint["rejections"] or checkpoint.get("taken_back")
+    if request["actor"] != SYSTEM or is_disputed or not is_met(state["workflow"], name, facts["lines"]):
+        raise Refusal("no_rule")
+
+
 def may_be_amended(state: State, request: Request, facts: Facts) -> None:
     """The workflow has `amendments: keep-later`, a later checkpoint has started, and no later submission is for
     approvers or a quorum.
@@ -179,6 +190,7 @@ TABLE = {
                                                                         checks_pass]),
     "approve":  Row([PENDING],                            APPROVED,    [*_AS_SEEN, *_READY, is_another_approver]),
     "endorse":  Row([PENDING],                            PENDING,     [*_AS_SEEN, *_READY, is_another_approver]),
+    "pass":     Row([PENDING],                            APPROVED,    [*_AS_SEEN, *_READY, meets_a_rule]),
     "narrow":   Row([PENDING],                            PENDING,     [*_AS_SEEN, can_leave_out, *_READY,
                                                                         is_an_approver]),
     "reject":   Row([PENDING],                            IN_PROGRESS, [has_reason, same_submission]),

@@ -38,8 +38,15 @@ _NAMED = (  # but not a file's line, as in test_auth.py:12:, nor a comparison, n
     _KEEP_LEAD,
 )
 _BEARER = (r"(?i)(\bbearer\s+)[^\s'\"]{8,}", _KEEP_LEAD)
+_NAMES_A_THING = r"--(?:secret|key)-(?:id|name|arn|file)[ =]|--key \S*[/.]"
 _OF_OPTIONS = (
-    (rf"(?i)((?:^|[\s'\"])--?{_SECRET_NAME}(?:=|\s+(?!-))){_VALUE}", _KEEP_LEAD),
+    (rf"(?i)((?:^|[\s'\"])(?!{_NAMES_A_THING})--?{_SECRET_NAME}(?:=|\s+(?!-))){_VALUE}", _KEEP_LEAD),
+    (
+        rf"(\b(?:twine|(?:uv|poetry|pdm|vsce|ovsx) publish|nuget|choco)\b[^;&|\n]*?\s-[pkt][ =]*){_VALUE}",
+        _KEEP_LEAD,
+    ),
+    (rf"(\b(?:vercel|vc|flyctl|fly)\b[^;&|\n]*?\s-t[ =]*|\bsqlcmd\b[^;&|\n]*?\s-P *){_VALUE}", _KEEP_LEAD),
+    (rf"(\s--otp[ =]|--from-literal[ =]['\"]?[\w.-]+=){_VALUE}", _KEEP_LEAD),
     (
         rf"(?i)(\b{_SECRET_NAME}\\?['\"]?\s*(?:=|:(?!:))\s*)(?:(?:bearer|basic|token)\s+)?(?:\\?['\"])?[^\s'\";&|]+",
         _KEEP_LEAD,
@@ -70,11 +77,6 @@ _TO_BE_JUDGED = (
     _QUERY,
     (rf"((?:^|[\s;&|('\"])(?!{TARGET_VARIABLE}=)(?:[A-Z_][A-Z\d_]*|TF_VAR_\w+)=){_VALUE}", _KEEP_LEAD),
     *_OF_OPTIONS,
-    (
-        rf"(\b(?:twine|(?:uv|poetry|pdm|vsce) publish|nuget push)\b[^;&|\n]*?\s-[pk][ =]*"
-        rf"|\s--otp[ =]|--from-literal[ =][\w.-]+=){_VALUE}",
-        _KEEP_LEAD,
-    ),
     (rf"(\b(?:secrets? (?:set|put)|config:set)\b[^;&|\n=]*(?:=|\s(?:-b|--body) )){_VALUE}", _KEEP_LEAD),
     (rf"{_ECHOED}(?=\|[^|;&\n]*(?:login|secret|passw))", f"{_KEEP_LEAD} "),
     (rf"((?:login|secret|passw)[^|;&\n]*<<<\s*){_VALUE}", _KEEP_LEAD),

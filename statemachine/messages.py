@@ -11,7 +11,7 @@ from phasegate.statemachine.asks import messages as ask_messages
 from phasegate.statemachine.asks.rules import TRIGGERS, as_checkpoints
 from phasegate.statemachine.breaches.messages import command_for, leave_alone, marks_for_agent, not_to_commit
 from phasegate.statemachine.evidence.messages import objections
-from phasegate.statemachine.gate import matches
+from phasegate.statemachine.gate import UNANSWERED, matches, write_mark
 from phasegate.statemachine.next_step import WAIT, next_for_human, next_sentence, next_step, unmet
 from phasegate.statemachine.patterns import RECORDS
 from phasegate.statemachine.reviewers import messages as reviewer_messages
@@ -35,10 +35,12 @@ from phasegate.statemachine.state import (
     Refusal,
     all_approved,
     approved_manifest,
+    ask_id,
     asks_of,
     awaited,
     covers_of,
     is_auto,
+    is_by_rule,
     is_left_over,
     is_omitted,
     is_open,
@@ -77,6 +79,8 @@ def verdict_text(state: State, answer: GateDecision) -> str:
         return f"Phase gate: {action} of {listed(paths)} allowed ({why.replace('_', ' ')})"
     if why == "resolving":
         return only_resolving(state, one_line(paths[0]))
+    if why in UNANSWERED:
+        return f"BLOCKED: {one_line(paths[0])} is under {one_line(answer['rule'] or '')}, which needs a human's yes."
     if why == "drafting":
         return (
             f"BLOCKED: {one_line(paths[0])} is open only under another chat's plan, and not under your draft."
@@ -99,6 +103,9 @@ def denial(state: State, answer: GateDecision, drafts: Collection[str] = ()) -> 
     lines = [verdict_text(state, answer), ""]
     if answer["why"] == "drafting":
         return "\n".join([*lines, f"phasegate: {draft_for_agent(state, drafts)}"])
+    if answer["why"] in UNANSWERED and state["session"]:
+        name = ask_id(write_mark(state["session"]["id"], answer["rule"] or ""))
+        return ask_messages.refusal(state, name) if name in asks_of(state) else lines[0]
     if answer["action"] == "write" and answer["paths"][1:]:
         lines.append(f"Also gated: {listed(answer['paths'][1:])}.")
     if kept := _only_kept(state, answer):
@@ -125,7 +132,9 @@ def denial(state: State, answer: GateDecision, drafts: Collection[str] = ()) -> 
 
 def watched(state: State, answer: GateDecision) -> str:
     """What the human is told of a denial that was let through."""
-    if needs := answer["needs"]:
+    if answer["why"] in UNANSWERED:
+        why = "It needs your yes."
+    elif needs := answer["needs"]:
         why = (state["session"] and unmet(state, lineage(state, needs))) or f"{needs} has not approved this."
     else:
         why = "It changed behind a shut gate."
@@ -306,7 +315,11 @@ def refusal_text(state: State, request: Request, refusal: Refusal) -> str:
             said = f"{cannot}: the workflow does not give it `skip: human`."
             return f"{said} A human can {way(f'override {name} -m WHY')}."
         case "nothing_to_revoke":
-            return "No approval of this branch's work stands. For another, give its id from `phasegate approvals`."
+            said = "No approval of this branch's work stands. For another, give its id from `phasegate approvals`."
+            yeses = [each for each, ask in asks_of(state).items() if ask["checkpoint"]["approval"]]
+            return "\n".join(
+                [said, *(f"To take back the yes to {each}, {way(f'reject {each}')}." for each in yeses)]
+            )
         case "no_branch":
             return "Work is resumed on a branch, and none is checked out. Make one with `git switch -c NAME`."
         case "not_resumable":
@@ -435,6 +448,9 @@ def briefing(state: State, difference: str | None) -> str:
         if not is_open(state, gate):
             patterns = listed([pattern["text"] for pattern in gate["patterns"]])
             lines.append(f"Shut until {gate['needs']} is approved: {gate['action']} {patterns}")
+    for gate in (each for each in state["workflow"]["gates"] if each.get("ask")):
+        patterns = listed([pattern["text"] for pattern in gate["patterns"]], 10)
+        lines.append(f"The first write under each of these asks the human: {patterns}")
     for each in state["workflow"].get("runs", ()):
         lines.append(f"To run {listed(each['entries'], 10)} takes {ask_messages.gate_line(each)}.")
     if any(each["ask"] for each in state["workflow"].get("runs", ())):
@@ -462,6 +478,8 @@ def checkpoint_line(state: State, name: str) -> str:
         line += " (stale)"
     if checkpoint["overrides"]:
         line += " (overridden)"
+    if is_by_rule(checkpoint):
+        line += " (by its rule)"
     return line
 
 

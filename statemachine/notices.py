@@ -45,7 +45,7 @@ from phasegate.statemachine.sessions.messages import (
     resume_hint,
     stays_open,
 )
-from phasegate.statemachine.shapes import Facts, History, Json, Manifest, State, Submission
+from phasegate.statemachine.shapes import Facts, Flag, History, Json, Manifest, State, Submission
 from phasegate.statemachine.state import (
     APPROVED,
     OF_ASKS,
@@ -69,17 +69,20 @@ from phasegate.statemachine.state import (
     waiting_asks,
     write_needs,
 )
-from phasegate.statemachine.submissions import chats, manifests
+from phasegate.statemachine.submissions import chats, look_first, manifests
+from phasegate.statemachine.submissions.covered import ignores_ticks
 from phasegate.statemachine.submissions.messages import (
     MORE_WORK,
     approval_text,
     conflict_in,
     excerpt,
     file_rows,
+    flag_texts,
     if_approved,
     in_history,
     rejection_text,
     taken_back,
+    unticked,
 )
 from phasegate.statemachine.submissions.rounds import Approved, last_approved, on_the_trunk, starting_points
 from phasegate.statemachine.submissions.rules import (
@@ -91,6 +94,9 @@ from phasegate.statemachine.submissions.rules import (
 from phasegate.statemachine.text import AUDIENCE, counted, for_a_human, listed, one_line, quoted
 
 _MOST_LISTED = 20
+_MOST_FILES, _FIRST_FILES = 8, 4
+"""So that the notice of a large change fits on a screen."""
+_IN_SHORT = ("sensitive", "tests", "dependency", "outside_plan", "untouched", "history")
 _MOST_COMMAND = 200
 _ANSWERED = "phasegate: the human has answered outside this chat, as `phasegate status` confirms."
 
@@ -104,7 +110,7 @@ def notice(log: Log, state: State, name: str) -> str:
     if not (fixed and tells_all_in_chat(state["workflow"])):
         return _short_notice(state, name, nothing_new(log, state, name))
     change = _change(log, state, name, fixed)
-    lines = [_headline(name), *file_rows(change.files)]
+    lines = [_headline(name), *_look_first(log, state, name, change.flags), *file_rows(change.files)]
     lines += [f"  {each}" for each in _details(state, name, fixed, change)]
     if said := nothing_new(log, state, name):
         lines.append(said)
@@ -121,9 +127,23 @@ def unsubmitted(
     facts = facts or submission_facts(checkout, state, name)
     checkout.blobs.keep_files(facts["manifest"])
     fixed: Any = {"history": {}, **facts}
+    fixed["look_first"] = look_first.of_change(checkout, state, name, facts)
     change = _change(project, state, name, fixed)
     chats.note_shown(project.home, chat, {name: mark_of(facts)})
-    return [*file_rows(change.files), *(f"  {each}" for each in _rest_of(change, facts["manifest"]))]
+    rest = (f"  {each}" for each in _rest_of(change, facts["manifest"]))
+    return [*_look_first(project, state, name, change.flags), *file_rows(change.files), *rest]
+
+
+def _look_first(log: Log, state: State, name: str, flags: list[Flag]) -> list[str]:
+    """The history and changes from outside have sentences of their own, further down."""
+    said = [text for kind, text, _ in flag_texts(flags) if kind not in ("history", "outside_edit")]
+    if isinstance(log, Project) and has_judged_gate(state["workflow"], name):
+        tree = Tree(log.root)
+        for path in plans.documents(state) if not plans.steps_left(tree, state) else ():
+            steps = [box.words for box in plans.boxes(plans.text_of(tree, path)) if box.mark == " "]
+            is_tickable = any(ignores_ticks(state, each, path) for each in lendable(state))
+            said += [unticked(path, steps)] if steps and is_tickable else []
+    return [f"  ! {each}" for each in said]
 
 
 def reminder(state: State, name: str) -> str:
@@ -186,6 +206,7 @@ class _Change(NamedTuple):
     files: list[Json]  # the first of those that are not as last approved, with their sizes
     as_approved: int  # how many are
     remarks: list[str]
+    flags: list[Flag]  # of the look-first list, those that are not about such files
 
 
 def _change(log: Log, state: State, name: str, fixed: Submission) -> _Change:
@@ -212,7 +233,11 @@ def _change(log: Log, state: State, name: str, fixed: Submission) -> _Change:
             history = _unseen(history, last)
             as_approved = {p for p in known if manifest.get(p, "") == known[p] and p not in history}
             before = before | known
-        first = [path for path in manifest if path not in as_approved][:_MOST_LISTED]
+        flagged = {each["path"] for each in fixed.get("look_first", ())}
+        new = sorted(
+            (path for path in manifest if path not in as_approved), key=lambda path: path not in flagged
+        )
+        first = new if len(new) <= _MOST_FILES else new[:_FIRST_FILES]
         shown = {
             "manifest": {path: manifest[path] for path in first},
             "before": {path: before.get(path) for path in first},
@@ -221,7 +246,8 @@ def _change(log: Log, state: State, name: str, fixed: Submission) -> _Change:
         files = sizes(log, shown, made)
     if history:
         remarks.append(in_history(list(history)))
-    return _Change(files, len(as_approved), remarks)
+    flags = [each for each in fixed.get("look_first", ()) if each["path"] not in as_approved]
+    return _Change(files, len(as_approved), remarks, flags)
 
 
 def _unseen(history: History, last: Approved) -> History:
@@ -280,7 +306,18 @@ def _short_notice(state: State, name: str, warning: str | None) -> str:
         ways = typing
     elif AUDIENCE.can_type(state["workflow"]):
         ways = f"{typing}, or {ways}"
-    more = [*_standing(state, name), *filter(None, [warning]), *if_approved(state, name)]
+    fixed = state["checkpoints"][name]["submission"]
+    flags = [
+        text
+        for kind, text, _ in flag_texts(fixed.get("look_first", []) if fixed else [])
+        if kind in _IN_SHORT
+    ]
+    more = [
+        *(f"  ! {each}" for each in flags),
+        *_standing(state, name),
+        *filter(None, [warning]),
+        *if_approved(state, name),
+    ]
     return ("\n" if more else " ").join(
         [_headline(name), *more, _special_ways(state, name) or f"To answer, {ways}."]
     )
@@ -350,7 +387,8 @@ def nothing_waits(state: State) -> str:
     if name := next((name for name in state["checkpoints"] if conflict_in(state, name)), None):
         return held_back(state, name) or ""
     step = next_for_human(state).removeprefix("Next: ")
-    return f"phasegate: Nothing is waiting for your review. {step[0].upper()}{step[1:]}"
+    said = f"phasegate: Nothing is waiting for your review. {step[0].upper()}{step[1:]}"
+    return "\n".join([said, *ask_messages.refused_ones(state)])
 
 
 def is_overridable(state: State, name: str) -> bool:
@@ -373,6 +411,11 @@ def sent_back(state: State, name: str) -> str:
         f"phasegate: {name} is not submitted yet, so the human has nothing to review.\n{next_sentence(state, name)}\n"
         "If you stopped for an answer from the human, or cannot do this, say so and end your turn."
     )
+
+
+def passed(state: State, name: str) -> str:
+    fixed = state["checkpoints"][name]["submission"]
+    return f"{name} meets its `approve_if` rule, so no human is asked: {listed(fixed['manifest'] if fixed else [])}."
 
 
 def overview(state: State) -> str:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from phasegate.events.event import Event
 from phasegate.statemachine import explain
 from phasegate.statemachine.approvals import revocations
+from phasegate.statemachine.approvals.limits import rules_of
 from phasegate.statemachine.approvals.messages import followed
 from phasegate.statemachine.breaches import baselines, scan, undo
 from phasegate.statemachine.checkout import Checkout
@@ -248,6 +249,12 @@ def _carry_out(tx: Transaction, checkout: Checkout | None, step: Request, drafts
         tx.add(kind, data, SYSTEM if kind == REQUESTS["reset"].event else step["actor"])
 
 
+def _passes_by_rule(tx: Transaction, checkout: Checkout, name: str) -> bool:
+    """Approve what has just been submitted, if its `approve_if` is met."""
+    request: Request = {"action": "pass", "actor": SYSTEM, "checkpoint": name}
+    return bool(rules_of(tx.state["workflow"], name) and execute(tx, checkout, request, quietly=True).events)
+
+
 def _follow_up(tx: Transaction, checkout: Checkout | None, before: State, events: list[Event]) -> None:
     """What each room makes of a request that went through."""
     last = events[-1]
@@ -263,7 +270,9 @@ def _follow_up(tx: Transaction, checkout: Checkout | None, before: State, events
         tx.afterwards.append(partial(note_claims, checkout.home.root, tx.store(), events[0]["seq"]))
     if any(each["amendment"] for state in (before, tx.state) for each in state["checkpoints"].values()):
         refresh_evidence(tx, checkout)  # what is said of the later checkpoints takes in their tests
-    if last["type"] == REQUESTS["submit"].event:
+    if last["type"] == REQUESTS["submit"].event and not _passes_by_rule(
+        tx, checkout, last["data"]["checkpoint"]
+    ):
         tx.afterwards.append(partial(notify.of_submission, checkout.home, tx.state, last))
     if last["data"].get("outcome") == "abandoned" and before["session"]:
         history = tx.changes_after(before["session"]["seq"] - 1)

@@ -32,6 +32,7 @@ class Gate(TypedDict):
     action: str
     patterns: list[Pattern]
     needs: str
+    ask: NotRequired[bool]
 
 
 class RunGate(TypedDict):
@@ -96,6 +97,15 @@ class Run(TypedDict):
     seq: int
 
 
+class Flag(TypedDict):
+    """An item of the look-first list."""
+
+    kind: str
+    path: str
+    detail: NotRequired[str]
+    line: NotRequired[int]  # in the file as it now is
+
+
 class Submission(TypedDict):
     hash: str
     seq: int
@@ -107,6 +117,7 @@ class Submission(TypedDict):
     evidence: Json
     shared: NotRequired[str]  # the commit of the trunk's that its files are measured from
     unchanged: NotRequired[Json]  # if nothing is new: the first `files` that are unchanged, and their `count`
+    look_first: NotRequired[list[Flag]]
     checks: NotRequired[dict[str, Json]]  # each one's `verdicts`, and the `spec` that gave them
 
 
@@ -305,9 +316,10 @@ class Attempt(_Command):
 
 
 class Asked(_Command):
-    """All that the human is shown."""
+    """All that the human is shown. Of a write, `command` is the pattern and `gated` has the files."""
 
-    tree: str  # names the tree alone
+    action: str
+    tree: str  # names the tree alone or, for a write, the session
     needs: str | None  # the checkpoint whose approvers answer
     unapproved: list[str]
     gated: list[str]  # the commands that it comes to, and that a gate takes in
@@ -422,6 +434,8 @@ class Facts(TypedDict, total=False):
     unadopted: bool  # the workflow file is not what is in force
     events: list[Json]  # those that break the rules, to be set aside
     unfit: str  # why there is nothing to resume
+    look_first: list[Flag]
+    lines: dict[str, int]  # by path, how many the branch adds and removes
     run: Attempt
     asked: Asked
     is_changed_first: bool  # the call that would run it changes the tree before that

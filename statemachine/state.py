@@ -246,6 +246,14 @@ def is_omitted(checkpoint: Checkpoint) -> bool:
     return bool(checkpoint["skipped"] and checkpoint["approval"] and checkpoint["approval"]["by"] == SYSTEM)
 
 
+def is_by_rule(checkpoint: Checkpoint) -> bool:
+    """Whether its `approve_if` approved it. An import is by the system too, but through another channel."""
+    approval = checkpoint["approval"]
+    return bool(
+        approval and approval["by"] == SYSTEM and not (checkpoint["skipped"] or checkpoint.get("borrowed"))
+    )
+
+
 def startable(state: State) -> list[str]:
     """The checkpoints that have not started, and that nothing keeps from it. Or that may begin a session."""
     workflow = state["workflow"]

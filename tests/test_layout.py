@@ -31,11 +31,12 @@ def sources(folder):
 
 
 def test_no_host_is_named_outside_its_room():
-    """But for the paths that released logs are judged by, the plugin's shims, and the list of deferred modules."""
+    """But for the paths that logs are judged by, the plugin's shims, and the list of deferred modules."""
     naming = r"(?i)tool_input|tool_response|hook_event_name|hookSpecificOutput|claude|codex|gemini|copilot"
     files = [path for folder in FOLDERS for path in sources(folder) if re.search(naming, path.read_text())]
     assert {path.name for path in files if not {"hosts", "scripts"} & set(path.parts)} <= {
         "legacy.py",
+        "limits.py",
         "deferred.py",
     }
 

@@ -20,6 +20,9 @@ _MOST_DEPTH, _MOST_SCRIPTS, _MOST_LOOKED = 8, 100, 12
 _STARTING = ("exec", "run", "x", "dlx", "ssh")
 """After one of these, among a program's first words, comes another program."""
 _LEADS_ON = r"\b(g?make|npm|pnpm|yarn|bun|run-[sp]|npm-run-all)\b|\.(ba)?sh\b|\./\w"
+_HEEDS_OPTIONS = r"(?i)\$\{?[1-9@*#]|getopts|dry.?run"
+_WITH_GOALS = ("make", "just", "task", "rake", "invoke", "mage", "mvn", "mvnw", "gradle", "gradlew")
+"""Each of their operands is a task."""
 _SSH = "-b -c -D -E -e -F -I -i -J -L -l -m -O -o -p -R -S -W -w"
 _INTERPRETERS = ("php", "tsx", "ts-node", "pwsh")
 
@@ -40,12 +43,27 @@ class Command(NamedTuple):
 
     def text(self) -> str:
         """Each argument on a line of its own, then its input, and the files of SQL that it is given."""
-        step, source = self.step, self.step.source
-        values = [re.sub(r"^--[\w-]+=|^-[ceQ](?=[A-Za-z]+\s)", "", word) for word in self.words[1:]]
-        files = [word for word in values if word.endswith(".sql")]
-        files += source.arguments if source and source.name == "cat" else []
-        texts = (self.script.file_text(word, step.cwd) or "" for word in files)
-        return "\n".join([*values, step.stdin or "", *texts])
+        return "\n".join(
+            [*self._values(), self.step.stdin or "", *(each.whole for each in self.statements())]
+        )
+
+    def inputs(self) -> list[str]:
+        """The words that may name what it reads."""
+        source = self.step.source
+        piped = source.arguments if source and source.name == "cat" else []
+        return [*self._values(), *piped, *filter(None, [self.step.input_file])]
+
+    def statements(self) -> Iterator[Source]:
+        """Its files of SQL, which are to it what a script is to a shell."""
+        for word in self.inputs():
+            if word.endswith((".sql", ".cql")) and (text := self.script.file_text(word, self.step.cwd)):
+                yield Source(self.first, os.path.normpath(paths(word, self.step.cwd)[0]), text, text)
+
+    def _values(self) -> list[str]:
+        return [
+            re.sub(r"^--?[\w-]+=|^-[ceQ](?=[A-Za-z]+\s)", "", word) if word.startswith("-") else word
+            for word in self.words[1:]
+        ]
 
 
 class Source(NamedTuple):
@@ -68,21 +86,25 @@ class Reach:
             self._step(script, step, step, 0)
 
     def _step(self, script: Script, step: Step, first: Step, depth: int) -> None:
-        end = (
-            step.argv.index("--") if "--" in step.argv and step.name not in wrappers.PACKAGE_RUNNERS else None
-        )
-        if not step.argv or only_tries(step.argv[:end]):
+        is_a_runner, word = step.name in wrappers.PACKAGE_RUNNERS, _file_of(step)
+        own = step.argv[: step.argv.index("--")] if "--" in step.argv else step.argv
+        text = script.file_text(word, step.cwd) if word else None
+        is_shell = bool(text and wrappers.is_shell_script(step, text))
+        is_deaf = is_shell and not re.search(_HEEDS_OPTIONS, text or "")  # it runs whatever it is told
+        is_a_trial = only_tries(step.argv if is_a_runner else own) and not is_deaf
+        # A package's script may pass a dry run on, and is followed to see.
+        if not step.argv or (is_a_trial and not (is_a_runner and {"-h", "--help"}.isdisjoint(own))):
             return
         spellings = list(_spellings(step))
         if found := recipes.recipe_of(script, step):
             spellings += [[*runner, name] for name in found.names for runner in _runners(step)]
             self.sources.append(Source(first, found.path, found.whole, found.code))
             self._follow(found.as_shell, found.cwd, first, depth)
-        elif (word := _file_of(step)) and (text := script.file_text(word, step.cwd)):
+        elif word and text:
             self.sources.append(Source(first, os.path.normpath(paths(word, step.cwd)[0]), text, text))
-            if wrappers.is_shell_script(step, text):
+            if is_shell:
                 self._follow(text, step.cwd, first, depth, step.argv[step.argv.index(word) :])
-        self.commands += [Command(words, step, first, script) for words in spellings]
+        self.commands += [Command(words, step, first, script) for words in spellings if not is_a_trial]
         if not (found or effects.is_inert(step)):
             for code, cwd in _started(step):
                 self._follow(code, cwd, first, depth, feeder=step)
@@ -115,6 +137,10 @@ class Reach:
 def _spellings(step: Step) -> Iterator[list[str]]:
     """As it runs, from each wrapper on as it was typed, and from the script that an interpreter is given."""
     yield step.argv
+    if step.name in _WITH_GOALS:
+        yield from (
+            [step.argv[0], goal, *step.arguments] for goal in step.arguments[1:] if goal[:1].isalnum()
+        )
     yield from (
         step.typed[at:] for at, word in enumerate(step.typed) if os.path.basename(word) in step.wrappers
     )
@@ -140,6 +166,10 @@ def _started(step: Step) -> Iterator[tuple[str, str | None]]:
     if step.name == "ssh":
         remote = options(step.arguments, _SSH, in_front=True)[1][1:]
         yield " ".join(remote[remote[:1] == ["--"] :]) or step.stdin or "", None
+    elif step.name == "nix" and (
+        at := next((at for at, w in enumerate(words) if w in ("-c", "--command")), 0)
+    ):
+        yield shlex.join(words[at + 1 :]), step.cwd
     elif step.name == "concurrently":
         yield from ((re.sub("^npm:", "npm run ", word), step.cwd) for word in step.arguments)
     elif step.launches or step.name in wrappers.NOT_LAUNCHERS:

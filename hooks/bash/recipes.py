@@ -69,11 +69,9 @@ def recipe_of(script: Script, step: Step) -> Recipe | None:
         values = {"MAKE": "make", **dict(re.findall(_VARIABLE, book.text)), **given}
         shell = [_expanded(line, values).lstrip("@+- ") for line in lines]
     elif more := step.arguments[step.arguments.index(book.goals[0]) + 1 :]:
-        own = found.get(book.goals[0], "").strip()
-        shell = [
-            f"{line} {' '.join(map(quoted, more[more[0] == '--' :]))}" if line == own else line
-            for line in lines
-        ]
+        own, end = found.get(book.goals[0], "").strip(), more.index("--") if "--" in more else len(more)
+        passed = [word for word in more[:end] if step.name != "npm" or word[:1] != "-"] + more[end + 1 :]
+        shell = [" ".join([line, *map(quoted, passed)]) if line == own else line for line in lines]
     code = "\n".join(f"(\n{line}\n)" for line in shell)  # each has a shell of its own
     return (
         Recipe(book.path, book.text, book.cwd, list(found), "\n".join(lines), code)

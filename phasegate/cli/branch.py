@@ -8,12 +8,14 @@ from collections.abc import Iterator
 
 from phasegate.cli.output import Piece, say
 from phasegate.statemachine.shapes import Json
+from phasegate.statemachine.submissions.messages import flag_texts
 from phasegate.statemachine.text import counted, listed, one_line, visible
 
 PASSED, WATCHED, FAILED = "✓", "!", "✗"
 MOST_BYTES = 2**20
 """GitHub drops a step's whole summary if it is larger."""
 _CUT = "\n**The summary ends here, for lack of room. The job's log has the rest.**\n"
+_MOST_FLAGGED = 20
 _STEP_SUMMARY = "GITHUB_STEP_SUMMARY"
 _COLOURS = {PASSED: "green", WATCHED: "yellow", FAILED: "red"}
 
@@ -21,6 +23,8 @@ _COLOURS = {PASSED: "green", WATCHED: "yellow", FAILED: "red"}
 def show_branch(result: Json) -> None:
     for problem in result["problems"]:
         _say((problem, "yellow"))
+    for _, said, _ in flag_texts(result["look_first"], _MOST_FLAGGED):
+        _say((f"! {said}", "yellow"))
     for each in result["files"]:
         mark, how = _mark_of(each), f"  {_standing(each)}"
         _say((f"{mark} ", _COLOURS[mark]), _name_of(each), (how, "dim") if each["approved"] else how)
@@ -73,6 +77,8 @@ def _name_of(file: Json) -> str:
 
 
 def _standing(file: Json) -> str:
+    if file["approved"] == "rule":
+        return f"passed by the `approve_if` rule of {file['needs']}, with no human"
     if file["approved"]:
         how = f"{'OVERRIDE' if 'overridden' in file else 'approved'} at {file['approved']}"
         parts = ["OVERRIDE by quick" if file["approved"] == "quick" else how]
@@ -106,7 +112,9 @@ def _verdict(result: Json) -> tuple[str, str, str]:
         )
     overridden = sum("overridden" in each or each["approved"] == "quick" for each in files)
     by_override = f" {overridden:,} passed by an OVERRIDE." if overridden else ""
-    return PASSED, "Verified", f"{counted(len(files), 'gated change')}.{by_override}"
+    ruled = sum(each["approved"] == "rule" for each in files)
+    by_rule = f" {ruled:,} passed by a rule." if ruled else ""
+    return PASSED, "Verified", f"{counted(len(files), 'gated change')}.{by_override}{by_rule}"
 
 
 def _advice(result: Json) -> list[str]:
@@ -137,6 +145,8 @@ def _pieces(result: Json) -> Iterator[str]:
         yield f"\n{' '.join(_advice(result))}\n\n{_fenced(result['run'], 'sh')}"
     for problem in result["problems"]:
         yield f"\n{_fenced(visible(problem).splitlines(), 'text')}"
+    if flagged := flag_texts(result["look_first"], _MOST_FLAGGED):
+        yield f"\n### Look first\n\n{_fenced([said for _, said, _ in flagged], 'text')}"
     titles = {FAILED: "Not approved", WATCHED: "Would be refused", PASSED: "Approved"}
     for mark, title in titles.items():
         if mark == PASSED and result["not_established"]:

@@ -17,7 +17,7 @@ from phasegate.requester import caller, why_read_only
 from phasegate.review import seen
 from phasegate.review.queue import gather_queue, search
 from phasegate.review.sheet import prepare_sheet
-from phasegate.statemachine.asks.messages import HEADLINE
+from phasegate.statemachine.asks.messages import headline
 from phasegate.statemachine.project import Log
 from phasegate.statemachine.reviewers.messages import held_up_by_breach
 from phasegate.statemachine.shapes import Json
@@ -82,7 +82,12 @@ def _row(row: Json, log: Log | None, is_answerable: bool) -> Iterator[Text]:
     size = "" if is_ask else f"{counted(len(row['manifest']), 'file')}, "
     yield line(
         ("◆ ", "yellow"),
-        (HEADLINE.capitalize() if is_ask else one_line(f"{row['checkpoint']} of {row['target']}"), "bold"),
+        (
+            headline(row["ask"]).capitalize()
+            if is_ask
+            else one_line(f"{row['checkpoint']} of {row['target']}"),
+            "bold",
+        ),
         (f"  in {one_line(row['tree'])}" if "tree" in row else "", "dim"),
         (f"  {size}{one_line(age(row['since']))}", "dim"),
     )

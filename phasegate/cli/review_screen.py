@@ -43,14 +43,15 @@ def confirm(sheet: ReviewSheet, action: str, stderr: bool, reset_later: bool, is
 
 
 def confirm_ask(log: Log, state: State, name: str, always: bool, stderr: bool) -> bool:
+    asked = state["asks"][name]["asked"]
     lines = [line(origin(row)) for row in rows_in(log, state, name) if not isinstance(log, Project)]
     lines += [
-        line((f"{ask_messages.HEADLINE.capitalize()}.", "bold")),
+        line((f"{ask_messages.headline(asked).capitalize()}.", "bold")),
         *ask_lines(state["asks"][name]["asked"]),
     ]
     lines += [line((each, "cyan")) for each in awaited_lines(as_checkpoints(state), name)]
     console(stderr).print(Text("\n").join(lines))
-    return click.confirm(f"Allow it {ask_messages.ALWAYS if always else 'once'}?", err=stderr)
+    return click.confirm(f"Allow it {ask_messages.reach(asked, always)}?", err=stderr)
 
 
 def ask_lines(asked: Asked) -> Iterator[Text]:
@@ -120,8 +121,11 @@ def _summary(sheet: ReviewSheet) -> Iterator[Text]:
     yield line((sheet.name, "bold"), f" of {one_line(sheet.target)}")
     if sheet.origin:
         yield line((sheet.origin, "dim"))
+    for point in sheet.context.points:
+        if point.kind != "outside_edit":  # that is said below
+            yield line((f"! {point.text}", "yellow"))
     if sheet.is_partial:
-        every = counted(len(sheet.manifest), "file")
+        every = counted(sheet.size, "file")
         yield line((f"Changed since you last looked. --full shows all {every}.", "cyan"))
     for file in sheet.files:
         yield line(
@@ -142,9 +146,7 @@ def _summary(sheet: ReviewSheet) -> Iterator[Text]:
 
 
 def _context(context: Context) -> Iterator[Text]:
-    for point in context.points:
-        if point.kind != "outside":  # that has been said
-            yield line((point.text, "yellow"))
+
     if context.plans:
         yield line((f"Approved before: {listed([plan.path for plan in context.plans])}", "dim"))
     if context.note:

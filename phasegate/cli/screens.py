@@ -132,6 +132,8 @@ def _detail(checkpoint: Json, word: str) -> str:
         return f"{was}, and {then} again once the change to {listed(checkpoint['awaits'])} is approved"
     if checkpoint["stale"]:
         return f"{was}, but a checkpoint before it does not hold"
+    if checkpoint.get("by_rule"):
+        return f"by its `approve_if` rule, with no human, {age(approval['time'])}"
     if approval and checkpoint.get("skipped") and approval["channel"] == "system":
         return "untouched"
     if approval:
@@ -148,6 +150,7 @@ def _gates(status: Json) -> Iterator[Text]:
         state = ("open", "green") if gate["open"] else ("shut", "red")
         first = status["checkpoints"][gate["needs"]].get("awaits") or [gate["needs"]]
         needs = "" if gate["open"] else f"  until {listed(first)} is approved"
+        needs += "  with a human's yes" * bool(gate.get("ask"))
         if gate["action"] == "write" and "resolving" in (status["session"] or ()):
             needs = "  as the session is back only for a conflict"
         yield line(f"  {gate['action']:<7}", state, f"  {listed(gate['patterns'], 3)}", (needs, "dim"))
@@ -158,11 +161,12 @@ def _gates(status: Json) -> Iterator[Text]:
             ("  ◆ ", "yellow"), f"{ask['id']}  {brief(ask['command'])}", ("  waits for a human's yes", "dim")
         )
     for ask in status.get("allowed", ()):
-        how = "always" if ask["always"] else "once"
+        how = f"{'always' if ask['always'] else 'once'}, until {ask['until']}"
+        how = "for this session" if ask["action"] == "write" else how
         yield line(
             ("  ✓ ", "green"),
             f"{ask['id']}  {brief(ask['command'])}",
-            (f"  allowed {how}, until {ask['until']}", "dim"),
+            (f"  allowed {how}", "dim"),
         )
     if status["mode"] == "watch":
         yield line((f"  {WATCHING}", "bold yellow"))

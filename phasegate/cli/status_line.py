@@ -44,7 +44,7 @@ def _words(state: State, drift: dict[str, list[str]]) -> list[str]:
     if outside := marked(state):
         words.append(counted(len(outside), "outside change"))
     if asks := waiting_asks(state):
-        words.append(f"{counted(len(asks), 'command')} waiting for your yes")
+        words.append(f"{counted(len(asks), 'question')} waiting for your yes")
     if not state["session"]:
         return [*words, "no session"]
     current = next(iter(waiting(state)), None) or obstacle(state, list(checkpoints), drift)

@@ -25,6 +25,7 @@ _LATEST = dict.fromkeys(("gate.denied", "request.refused", "ask.rejected"), "den
 _GRANTS = {
     "checkpoint.approved": "approvals",
     "checkpoint.imported": "approvals",
+    "checkpoint.passed": "approvals",
     "checkpoint.skipped": "skips",
 }
 

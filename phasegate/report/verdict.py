@@ -35,6 +35,7 @@ MARKS = {
     "skipped":         Mark("skip", "skips", "skipped", True),
     "workflow":        Mark("change of workflow", "changes of workflow", "skipped", True),
     "approval":        Mark("approval stands", "approvals stand", "good"),
+    "passed":          Mark("approval by a rule", "approvals by a rule", "plain"),
     "unconfirmed":     Mark("unconfirmed", "unconfirmed", "plain"),
     "handed_on":       Mark("handed on", "handed on", "plain"),
     "withdrawn":       Mark("withdrawn", "withdrawn", "plain"),

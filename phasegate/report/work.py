@@ -9,12 +9,13 @@ from phasegate.statemachine.reviewers.rules import endorsements, panel_of
 from phasegate.statemachine.sessions.messages import why_stale
 from phasegate.statemachine.shapes import Endorsement, Json, State
 from phasegate.statemachine.state import APPROVED, REVOKED, all_approved, approval_id, awaited, obstacle
+from phasegate.statemachine.submissions.messages import NO_PATHS
 from phasegate.statemachine.text import listed
 from phasegate.views.phrases import detail_of
 
 STANDS, AWAITING, STALE, ON_HOLD = "stands", "awaiting", "stale", "on_hold"
 WITHDRAWN, HANDED_ON, UNCONFIRMED = "withdrawn", "handed_on", "unconfirmed"
-_GRANTING = ("approved", "overridden")
+_GRANTING = ("approved", "overridden", "passed")
 _OUT_OF_SIGHT = {"hidden", "leftovers", "taken_in"}
 _BREACH_OUTCOMES = {"breach.cleared": "put_back", "breach.accepted": "accepted"}
 
@@ -216,7 +217,7 @@ class Work:
         if verb == "restored" or (data["to"] != APPROVED and verb != "endorsed"):
             return None
         made = _decision_on_checkpoint(row, state)
-        if verb in ("approved", "endorsed"):
+        if verb in ("approved", "endorsed", "passed"):
             made |= {"submitted": self._submitted[name], "left_out": self._left_out[name]}
         if verb == "approved":
             made["endorsements"] = [{key: each[key] for key in authorship(row)} for each in before]
@@ -313,6 +314,7 @@ def _decision(row: Json, kind: str, manifest: Json) -> Json:
         "submitted": None,
         "manifest": manifest,
         "evidence": {},
+        "look_first": [],
         "not_run": [],
         "checks": {},
         "quorum": None,
@@ -334,6 +336,7 @@ def _decision_on_checkpoint(row: Json, state: State) -> Json:
     kind = "untouched" if data.get("outcome") == "untouched" else row["type"].removeprefix("checkpoint.")
     found = _decision(row, kind, fixed["manifest"])
     found["evidence"] = {key: run for key, run in fixed["evidence"].items() if run}
+    found["look_first"] = [each for each in fixed.get("look_first", ()) if each["kind"] != NO_PATHS]
     found["checks"] = {
         key: {path: str(verdict) for path, verdict in each["verdicts"].items()}
         for key, each in fixed.get("checks", {}).items()

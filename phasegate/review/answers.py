@@ -157,7 +157,7 @@ def places(sheet: ReviewSheet, drafted: Json) -> Json:
     comments = {
         key: each for key, each in drafted.items() if key.startswith("comment:") and _is_comment(each)
     }
-    names = {old: new for new, old in sheet.renames.items()}
+    names = {old: new for new, old in (_renamed_since(sheet, comments) | sheet.renames).items()}
     paths = {key: names.get(each["path"], each["path"]) for key, each in comments.items()}
     versions = [
         (each, each["blob"], sheet.blob(paths[key], each["side"]) if paths[key] in sheet.after else None)
@@ -172,10 +172,19 @@ def places(sheet: ReviewSheet, drafted: Json) -> Json:
                 "line": now["line"],
                 "end_line": last_line(now),
             }
-        else:
+        else:  # a removed line cannot change. It is only missing from this view, which starts from another version
             quote = each.get("quote") or _its_lines(sheet, each)
-            found[key] = {"path": paths[key], "isOutdated": True, "quote": quote}
+            is_outdated = each["side"] == "new" or paths[key] not in sheet.manifest
+            found[key] = {"path": paths[key], "isOutdated": is_outdated, "quote": quote}
     return found
+
+
+def _renamed_since(sheet: ReviewSheet, comments: Json) -> dict[str, str]:
+    """By its new path, a file that was new when it was commented on, and so has left no trace in the change."""
+    gone = {each["path"]: each["blob"] for each in comments.values() if not sheet.after.get(each["path"])}
+    added = {path: blob for path, blob in sheet.after.items() if gone and not sheet.base[path]}
+    after = dict.fromkeys(gone) | {path: blob for path, blob in added.items() if path not in gone}
+    return diffs.renames_among(after, gone, after, sheet.fetch)
 
 
 def _drafted_comments(sheet: ReviewSheet, drafted: Json) -> list[Json]:
@@ -189,8 +198,10 @@ def _drafted_comments(sheet: ReviewSheet, drafted: Json) -> list[Json]:
         lines = _its_lines(sheet, drafted[key])
         if lines and said.get("suggestion") == lines:  # it was begun, and left as it came
             del said["suggestion"]
-        if lines and place.get("side") == "old" and "quote" not in said:  # the agent no longer has them
-            said["quote"] = f"{lines[:MOST_QUOTED]}…" if len(lines) > MOST_QUOTED else lines
+        if drafted[key]["side"] == "old" and lines:  # the agent no longer has them
+            place["quote"] = said.get("quote") or lines[:MOST_QUOTED] + "…" * (len(lines) > MOST_QUOTED)
+            if not ("line" in place or place["isOutdated"]):
+                place |= {name: drafted[key].get(name) for name in ("side", "line", "end_line", "blob")}
         if not said["text"] and "suggestion" not in said:
             continue
         if place.pop("isOutdated", False):

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import fnmatch
-import re
-from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from phasegate.review.comments import Fetch
@@ -13,34 +10,23 @@ from phasegate.statemachine.breaches.messages import marks_for_reviewer
 from phasegate.statemachine.evidence.rules import standing, summaries
 from phasegate.statemachine.git import diffs
 from phasegate.statemachine.git.tree import Tree
-from phasegate.statemachine.modes import bare
-from phasegate.statemachine.patterns import MARKDOWN, has_judged_gate
+from phasegate.statemachine.patterns import MARKDOWN
 from phasegate.statemachine.project import Log, Project
-from phasegate.statemachine.sessions.plans import boxes
+from phasegate.statemachine.sessions.plans import boxes, text_of
 from phasegate.statemachine.shapes import Json, Manifest, State
 from phasegate.statemachine.state import approved_manifest, marked
 from phasegate.statemachine.store import attachments
-from phasegate.statemachine.submissions import covered, rounds
+from phasegate.statemachine.submissions import covered, look_first, rounds
 from phasegate.statemachine.submissions.messages import (
+    flag_texts,
     gate_name,
     in_history,
-    of_files,
     retried_in,
     skipped_in,
     unticked,
 )
 
-MOST_PLANS = 5
-_TEST = (
-    r"(?i:(?:^|/)(?:tests?|__tests__|spec|e2e)/|(?:^|/)(?:test_[^/]*|conftest\.py|tests?\.\w+)$"
-    r"|[._-](?:tests?|spec)\.\w+$)|[a-z](?:Tests?|Spec)\.\w+$"
-)
-_SKIP = re.compile(
-    rb"(?m)^.*(?:\bmark\.(?:skip|xfail)|\bpytest\.(?:skip|xfail|importorskip)\(|\bskipTest\("
-    rb"|@(?:unittest\.)?(?:skip|expectedFailure)|\b(?:it|test|describe|context)\.(?:skip|only|fixme)\b"
-    rb"|\bx(?:it|test|describe)[ (]['\"`]|\bt\.Skip|#\[ignore|@(?:Disabled|Ignore)\b|\[Ignore\b"
-    rb"|\bmarkTestSkipped\(|\bGTEST_SKIP\(|\bXCTSkip).*"
-)
+_MOST_NAMED = 12
 
 
 class Note(NamedTuple):
@@ -58,9 +44,10 @@ class Plan(NamedTuple):
 
 
 class Point(NamedTuple):
-    kind: str  # history, tests_deleted, tests_changed, tests_skipped, runs_skipped, runs_retried, outside and so on
+    kind: str  # one of the look-first list's, or runs_skipped, runs_retried or unticked
     text: str
     paths: list[str]
+    lines: Mapping[str, int] = {}  # by path, where to look
 
 
 class Context(NamedTuple):
@@ -76,16 +63,29 @@ def context_of(
 ) -> Context:
     """It is of the whole change, whatever an earlier round has shown. `undone` have lines only in the history."""
     evidence, plans = evidence_of(log, state, name), _plans(log, fetch, state, name)
-    points = [Point("history", in_history(undone), undone)] if undone else []
-    points += _about_tests(fetch, before, after)
+    followed = {plan.path: plan.text for plan in plans if plan.path in look_first.plan_files(state, name)}
+    tree = Tree(log.root) if isinstance(log, Project) else None
+    if tree:  # a borrowed plan is in no manifest here
+        followed = {path: text_of(tree, path) for path in look_first.plan_files(state, name)} | followed
+    known = tree.at(tree.head) if tree and tree.top and followed else {}
+    flags = look_first.flags(state["workflow"], fetch, before, after, followed, known)
+    points = [
+        Point(
+            kind, said, [each["path"] for each in own], {e["path"]: e["line"] for e in own if e.get("line")}
+        )
+        for kind, said, own in flag_texts(flags, _MOST_NAMED)
+    ]
+    points += [Point("history", in_history(undone), undone)] if undone else []
     for key, run in evidence.items():
         if skipped := (run["counts"] or {}).get("skipped"):
             points.append(Point("runs_skipped", skipped_in(key, skipped), []))
         if retried := (run["counts"] or {}).get("retried"):
             points.append(Point("runs_retried", retried_in(key, retried), []))
     points += _about_outside_changes(state, after)
-    if _is_the_work(state, name):
-        points += _about_plans(plans, after)
+    for plan in (each for each in plans if each.unticked and each.path in followed):
+        points.append(
+            Point("unticked", unticked(plan.path, [step for _, step in plan.unticked]), [plan.path])
+        )
     return Context(_note(log, state, name), evidence, _opened_by(state, name), plans, points)
 
 
@@ -126,47 +126,7 @@ def _about_outside_changes(state: State, manifest: Manifest) -> Iterator[Point]:
         groups.setdefault((mark["background"], path in manifest), []).append(path)
     for paths in groups.values():
         only: State = {**state, "left_out": {}, "outside": {path: state["outside"][path] for path in paths}}
-        yield from (Point("outside", said, paths) for said in marks_for_reviewer(only, manifest))
-
-
-def _about_tests(fetch: Fetch, before: Manifest, after: Manifest) -> list[Point]:
-    """The test files that were deleted, those that were changed, and those that skip more than they did."""
-    tests = [path for path in after if _is_test(path)]
-    moved = diffs.renames_among(tests, before, after, fetch)
-    old = {path: before.get(moved.get(path, path)) for path in tests}
-    edited = {path: new for path in tests if (new := after[path]) and bare(new) != bare(old[path] or "")}
-    texts = fetch([blob for path in edited for blob in (old[path], edited[path]) if blob])
-
-    def skips(blob: str | None) -> Counter[bytes]:
-        return Counter(line.strip() for line in _SKIP.findall(texts.get(blob or "", b"")))
-
-    found = {
-        "tests_deleted": [
-            path for path in tests if old[path] and not after[path] and path not in moved.values()
-        ],
-        "tests_changed": [path for path in edited if old[path]],
-        "tests_skipped": [path for path in edited if skips(edited[path]) - skips(old[path])],
-    }
-    return [Point(kind, of_files(kind, paths), paths) for kind, paths in found.items() if paths]
-
-
-def _is_test(path: str) -> bool:
-    return bool(re.search(_TEST, path)) and not path.lower().endswith((".md", ".rst"))
-
-
-def _is_the_work(state: State, name: str) -> bool:
-    """A second document is not held against the first."""
-    workflow = state["workflow"]
-    is_carried = has_judged_gate(workflow, name)
-    return is_carried or not any(name in each["before"] for each in workflow["checkpoints"].values())
-
-
-def _about_plans(plans: list[Plan], manifest: Manifest) -> Iterator[Point]:
-    for plan in plans:
-        if plan.unticked:
-            yield Point("unticked", unticked(plan.path, [step for _, step in plan.unticked]), [plan.path])
-    if paths := not_named(plans, manifest):
-        yield Point("unplanned", of_files("unplanned", paths), paths)
+        yield from (Point("outside_edit", said, paths) for said in marks_for_reviewer(only, manifest))
 
 
 def _plans(log: Log, fetch: Fetch, state: State, name: str) -> list[Plan]:
@@ -175,7 +135,7 @@ def _plans(log: Log, fetch: Fetch, state: State, name: str) -> list[Plan]:
         for before in state["workflow"]["checkpoints"][name]["before"]
         for path, blob in approved_manifest(state, before).items()
         if blob and path.lower().endswith(MARKDOWN)
-    ][-MOST_PLANS:]
+    ][-look_first.MOST_PLANS :]
     contents, plans = fetch([blob for *_, blob in documents]), []
     for before, path, blob in documents:
         may_be_ticked = (
@@ -187,27 +147,3 @@ def _plans(log: Log, fetch: Fetch, state: State, name: str) -> list[Plan]:
             steps = [(box.line, box.words) for box in boxes(text) if box.mark == " "] if ticked else []
             plans.append(Plan(before, path, text, steps))
     return plans
-
-
-def not_named(plans: list[Plan], paths: Collection[str]) -> list[str]:
-    """Those of these files that no plan names, by path, name, folder or pattern. None, if no plan names any."""
-    text = re.sub(r"\w+://\S+", " ", "\n".join(plan.text for plan in plans)).replace("**", "*")
-    words = {word.rstrip(".").removeprefix("./").lstrip("/") for word in re.findall(r"[\w@*./+-]+", text)}
-    patterns = [word for word in words if re.search(r"/.*\*|^\*\.\w+$", word) and word.count("*") < 5]
-    words |= {word.strip("*") for word in words}
-
-    def is_named(path: str) -> bool:
-        parts = path.split("/")
-        ends = ["/".join(parts[at:]) for at in range(len(parts))]
-        folders = ["/".join(parts[:at]) for at in range(1, len(parts))]
-        names = [end for end in ends if not (end.isalpha() and end.islower())]  # that may be any word
-        names += [*(f"{folder}/" for folder in folders), *folders[1:]]
-        return not words.isdisjoint(names) or any(fnmatch.fnmatchcase(path, each) for each in patterns)
-
-    own = {plan.path for plan in plans}
-    others = [path for path in paths if path not in own]
-    left = [path for path in others if not is_named(path)]
-    names_files = len(left) < len(others) or any(
-        re.fullmatch(r"[^/]+/.*\.[A-Za-z]\w*", word) for word in words - own
-    )
-    return left if names_files else []

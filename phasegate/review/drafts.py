@@ -90,6 +90,11 @@ def forget(scope: str, sent: Mapping[str, object]) -> None:
                 store.execute("UPDATE drafts SET value = 'null' WHERE scope = ? AND key = ?", [scope, key])
 
 
+def dismiss(scope: str) -> None:
+    with _opened() as store:
+        store.execute("UPDATE drafts SET value = 'null' WHERE scope = ?", [scope])
+
+
 def _of_login(login: str) -> str:
     return f"@{quote(login, safe='')}:"
 

@@ -55,7 +55,7 @@ def file_html(
     return Markup(
         TEMPLATES.get_template("file.html").render(
             file=file,
-            receipt=receipt if file.is_complete else None,
+            receipt=receipt if file.is_complete or (images and not file.history) else None,
             is_words=is_document(file.path) or file.path.endswith(".txt"),
             prose=rendered,
             stretches=[] if rendered else code.stretches(file, lexer, opened),
@@ -66,15 +66,16 @@ def file_html(
     )
 
 
-def linked(sentence: str, paths: Sequence[str], on_page: Sequence[str]) -> Markup:
-    """Each of these files that the sentence names becomes a link to it."""
+def linked(sentence: str, paths: Sequence[str], on_page: Sequence[str], lines: Mapping[str, int]) -> Markup:
+    """Each of these files that the sentence names becomes a link to it, or to one of its `lines`."""
     named = {one_line(path): path for path in set(paths).intersection(on_page) if one_line(path) in sentence}
     parts = [sentence]
     if named:
         parts = re.split(rf"(?<= )({'|'.join(map(re.escape, named))})(?=[,.]?(?: |$))", sentence)
-    link = Markup('<a href="#file-{}">{}</a>')
+    link = Markup('<a href="#file-{}" data-line="{}">{}</a>')
     return Markup().join(
-        link.format(file_id(named[part]), part) if at % 2 else visible(part) for at, part in enumerate(parts)
+        link.format(file_id(named[part]), lines.get(named[part], ""), part) if at % 2 else visible(part)
+        for at, part in enumerate(parts)
     )
 
 

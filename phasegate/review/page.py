@@ -180,7 +180,12 @@ class ReviewPage:
             stages=_stages(state) if state else [],
             after={name: each["after"] for name, each in definitions.items()},
             sheet=sheet,
-            ask=ask and {**ask, "facts": list(ask_messages.facts(ask["ask"]))},
+            ask=ask
+            and {
+                **ask,
+                "headline": ask_messages.headline(ask["ask"]),
+                "facts": list(ask_messages.facts(ask["ask"])),
+            },
             progress=progress,
             breaches=_breaches(progress.breaches if progress else []),
             broken=_broken(self.log, self.id) if self.log and self.breakage else None,

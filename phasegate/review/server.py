@@ -191,6 +191,14 @@ def _application(root: str | None, key: str | None, guard: AccessGuard, memo: Me
     def answer_breaches() -> tuple[str, int]:
         return reply(lambda shown: answers.to_breaches(shown.log, request.form, key))
 
+    @app.post(f"{guard.prefix}dismiss")
+    def dismiss() -> str:
+        drafts.dismiss(request.form.get("scope", ""))
+        with opened() as shown:
+            return shown.html(
+                guard.csrf, {"ok": True, "message": "Dismissed what you had not sent."}, request.form
+            )
+
     @app.post(f"{guard.prefix}set-aside")
     def set_aside() -> tuple[str, int]:
         return reply(lambda shown: answers.to_broken_log(shown.log, request.form))

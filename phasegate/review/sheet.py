@@ -88,8 +88,9 @@ class ReviewSheet:
     def _pinned(self, comment: Json) -> Json:
         """With the id of the text that was commented on, where the submission does not tell it."""
         path, side, fixed = comment["path"], comment["side"], self._checkpoint["submission"]
-        comment = {key: value for key, value in comment.items() if key != "blob"}
         shown = self.blob(path, side) if path in self.after else None
+        shown = comment.get("blob", shown) if side == "old" else shown
+        comment = {key: value for key, value in comment.items() if key != "blob"}
         told = fixed and (fixed["before"] if side == "old" else fixed["manifest"]).get(path)
         return {**comment, "blob": shown} if shown and shown != told else comment
 
@@ -235,6 +236,13 @@ class ReviewSheet:
     def builds_on_seen(self, path: str) -> bool:
         """Whether this file is compared with a version that the reviewer was shown."""
         return self.before[path] != self.base[path]
+
+    @cached_property
+    def size(self) -> int:
+        """How many files the whole change has. A renamed one counts once."""
+        return len(self.manifest) - len(
+            diffs.renames_among(self.manifest, self.base, self.manifest, self.fetch)
+        )
 
     @cached_property
     def renames(self) -> dict[str, str]:

@@ -8,7 +8,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from phasegate.review.queue import has_endorsed
-from phasegate.statemachine.submissions.messages import OUTCOMES, place
+from phasegate.statemachine.submissions.messages import OUTCOMES, flag_texts, place
 from phasegate.statemachine.text import counted, one_line, visible
 from phasegate.views import phrases
 
@@ -37,6 +37,7 @@ TEMPLATES.filters.update(
     detail_of=phrases.detail_of,
     counted=counted,
     place=place,
+    flag_texts=flag_texts,
     one_line=one_line,
 )
 TEMPLATES.tests.update(endorsed_by=has_endorsed)

@@ -12,10 +12,13 @@ from phasegate.hooks import hosts
 from phasegate.hooks.hosts.host import Finding, Host, Needs
 from phasegate.setup import in_git
 from phasegate.statemachine import disk
+from phasegate.statemachine.asks.entries import script_in
+from phasegate.statemachine.asks.lists import LISTS
 from phasegate.statemachine.git.tree import Tree
 from phasegate.statemachine.home import DATABASE, PACKAGERS_RULE
 from phasegate.statemachine.patterns import WORKFLOW_FILE, named_checkpoints
 from phasegate.statemachine.project import Project, workflow_difference
+from phasegate.statemachine.reviewers.rules import panels_up_to
 from phasegate.statemachine.shapes import Json
 from phasegate.statemachine.store.verify import verify_log
 from phasegate.statemachine.text import counted
@@ -69,6 +72,19 @@ def _workflow(project: Project) -> Iterator[Finding]:
     if "runs" not in workflow:
         said = "No gate holds back commands such as `npm publish` or `terraform apply`."
         yield "ok", f"{said} `phasegate adopt --upgrade` offers `run` gates for them.", None
+    cure = f"Correct {WORKFLOW_FILE} and run `phasegate adopt`, unless that is meant."
+    for entry in (each for gate in workflow.get("runs", ()) for each in gate["entries"]):
+        if entry in LISTS:
+            yield "warning", f'`run: {entry}` gates a program of that name. The list is "@{entry}".', cure
+        elif (script := script_in(entry)) and not project.home.has(script):
+            yield "warning", f"A `run` gate names {script}, which is not there.", cure
+    for name, each in workflow["source"]["checkpoints"].items():
+        if "approve_if" in each and panels_up_to(workflow, [name]):
+            yield (
+                "warning",
+                f"The `approve_if` of {name} never applies, as a rule cannot answer for approvers.",
+                cure,
+            )
     lists = [gate["patterns"] for gate in workflow["gates"]]
     source = workflow["source"]
     planned = [source.get("plan_mode"), *named_checkpoints(source)]  # their files are yet to be written

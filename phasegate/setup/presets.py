@@ -7,11 +7,12 @@ import os
 import re
 from contextlib import suppress
 from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path
 
 from phasegate.events.errors import Error
 from phasegate.statemachine.git.tree import Tree
-from phasegate.statemachine.patterns import WORKFLOW_FILE
+from phasegate.statemachine.patterns import WORKFLOW_FILE, pattern, rule
 from phasegate.statemachine.shapes import Json
 from phasegate.statemachine.workflow import load
 from phasegate.statemachine.workflow.nodes import Document
@@ -24,6 +25,11 @@ _TOOLS = {
 }
 """By the folder that it keeps, a tool's preset and its name."""
 _TRUNKS = "main master trunk develop development staging production release/* releases/*".split()
+_SENSITIVE = """
+    /.github/workflows/ /.gitea/workflows/ /.forgejo/workflows/ /.gitlab-ci.yml /.circleci/ /.buildkite/ /Jenkinsfile
+    /azure-pipelines.yml /bitbucket-pipelines.yml **/migrations/ **/db/migrate/ **/alembic/versions/ *.tf /infra/
+    /infrastructure/ /k8s/ /kubernetes/ /helm/
+""".split()
 _WATCH = "mode: watch # gated actions pass, and are logged. Delete this line to enforce the gates\n"
 
 
@@ -35,7 +41,7 @@ def text(root: str, name: str, test: str | None, watch: bool) -> bytes:
     found = Path(load.PRESETS, f"{name}.yaml").read_text("utf-8")
     found = re.sub(r"(?m)^version: .*\n", lambda line: line[0] + added, found, count=1)
     if name != "mistaber":  # which stands in for hooks that gate no command
-        found = with_run_gates(found) or found
+        found = with_asking_gates(root, found) or found
     if test is None:
         return found.encode()
     if not test.strip():
@@ -48,17 +54,25 @@ def text(root: str, name: str, test: str | None, watch: bool) -> bytes:
     return re.sub(r"tests: \{.*\}", lambda _: spec, found).encode()
 
 
-def run_gates(source: Json) -> list[str]:
-    """The items of `gates` that hold back what cannot be undone."""
+def asking_gates(root: str, source: Json) -> list[str]:
+    """The items of `gates` that hold back what cannot be undone, and writes to such sensitive places as there are."""
+    tree, writing = Tree(root), [gate["needs"] for gate in source["gates"] if "write" in gate]
+    files = list(tree.index.marks) if tree.top and writing else []
+    places = [each for each in _SENSITIVE if any(map(partial(rule, [pattern(each)]), files))]
     needs = [gate["needs"] for gate in source["gates"] if "push" in gate or "commit" in gate]
     publishing = f"needs: {needs[-1]}, " if needs else ""
     return [
         f'{{run: ["@publish"], {publishing}ask: true}} # a human allows each upload of a package or an image',
         '{run: ["@merge", "@deploy", "@destroy"], ask: true}',
+        *(
+            f"{{write: {json.dumps(places)}, needs: {each}, ask: true}} # once a session"
+            for each in writing[:1]
+            if places
+        ),
     ]
 
 
-def with_run_gates(text: str) -> str | None:
+def with_asking_gates(root: str, text: str) -> str | None:
     """A workflow's text with those at the end of its `gates`. None if it is not laid out so that they can go there."""
     old, document = load.parse(text.encode()), Document(WORKFLOW_FILE, text.encode())
     lines, ending = text.splitlines(keepends=True), "\r\n" if "\r\n" in text else "\n"
@@ -73,7 +87,7 @@ def with_run_gates(text: str) -> str | None:
     while not lines[end - 1].strip() or lines[end - 1].startswith("#"):
         end -= 1
     indent = next((found[1] for each in lines[first:end] if (found := re.match(r"( *)- ", each))), "  ")
-    added = [f"{indent}- {each}{ending}" for each in run_gates(old)]
+    added = [f"{indent}- {each}{ending}" for each in asking_gates(root, old)]
     changed = "".join([*lines[:end], *added, *lines[end:]])
     with suppress(Error):
         new = load.parse(changed.encode())

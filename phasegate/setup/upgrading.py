@@ -61,9 +61,11 @@ def proposed(project: Project) -> Upgrade | None:
     old, text = load.parse(before), before.decode(_encoding(before))
     changed, defaults = _in_version_2(before, old) if old["version"] == 1 else (text, [])
     has_gates = any("run" in gate for gate in old["gates"])
-    gated = None if has_gates else presets.with_run_gates(changed)
+    gated = None if has_gates else presets.with_asking_gates(project.root, changed)
     if not (has_gates or gated):
-        lines = " and ".join(f"`{each.partition(' #')[0]}`" for each in presets.run_gates(old))
+        lines = " and ".join(
+            f"`{each.partition(' #')[0]}`" for each in presets.asking_gates(project.root, old)
+        )
         project.notices.append(f"To hold back commands that cannot be undone, add {lines} to `gates`.")
     if (after := (gated or changed).encode(_encoding(before))) == before:
         return None

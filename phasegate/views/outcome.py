@@ -18,7 +18,7 @@ from phasegate.statemachine.project import Log, Project
 from phasegate.statemachine.reviewers.messages import endorsed, held_up_by_breach, proposed
 from phasegate.statemachine.sessions.messages import branch_of
 from phasegate.statemachine.shapes import Json, State
-from phasegate.statemachine.state import STATELESS, asks_of, awaited, waiting
+from phasegate.statemachine.state import STATELESS, asks_of, awaited, is_by_rule, waiting
 from phasegate.statemachine.store import journal
 from phasegate.statemachine.submissions import comments
 from phasegate.statemachine.text import listed, one_line
@@ -100,7 +100,7 @@ def _message(log: Log, answered: Answered, files: list[Json]) -> str:
     request, state, events = answered.request, answered.state, answered.events
     action, name = request["action"], request.get("checkpoint", "")
     types = {event["type"] for event in events}
-    if name in asks_of(state):
+    if name in asks_of(answered.earlier):
         return ask_messages.outcome(state, name, in_terminal=True)
     if "workflow.endorsed" in types:
         return f"Endorsed the workflow. {proposed(state)}"
@@ -109,6 +109,8 @@ def _message(log: Log, answered: Answered, files: list[Json]) -> str:
     if action == "submit":
         if amended := awaited(state, name):
             return f"{name} is kept as it is, until the change to {listed(amended)} is approved."
+        if is_by_rule(state["checkpoints"][name]):
+            return notices.passed(state, name)
         if name not in waiting(state):
             return f"{name} is approved already."
         return submitted(request, state, notices.notice(log, state, name))

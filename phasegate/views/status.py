@@ -6,8 +6,8 @@ import os
 import time
 
 from phasegate.statemachine import disk, next_step, refresh, shelf
-from phasegate.statemachine.asks.messages import brief
-from phasegate.statemachine.asks.rules import as_checkpoints
+from phasegate.statemachine.asks.messages import is_a_write, subject
+from phasegate.statemachine.asks.rules import as_checkpoints, standing_yeses
 from phasegate.statemachine.checkout import Checkout
 from phasegate.statemachine.evidence.rules import summaries
 from phasegate.statemachine.git import head
@@ -25,6 +25,7 @@ from phasegate.statemachine.state import (
     asks_of,
     awaited,
     is_auto,
+    is_by_rule,
     is_open,
     is_per_branch,
     is_returnable,
@@ -40,6 +41,7 @@ from phasegate.statemachine.state import (
 )
 from phasegate.statemachine.store.journal import Transaction
 from phasegate.statemachine.submissions import comments
+from phasegate.statemachine.submissions.messages import NO_PATHS
 from phasegate.statemachine.text import AUDIENCE
 
 
@@ -68,6 +70,7 @@ def status_of(state: State, root: str | None = None) -> Json:
             "patterns": [pattern["text"] for pattern in gate["patterns"]],
             "needs": gate["needs"],
             "open": is_open(state, gate),
+            **({"ask": True} if gate.get("ask") else {}),
         }
         for gate in state["workflow"]["gates"]
     ]
@@ -158,6 +161,7 @@ def _refreshed(tx: Transaction, checkout: Checkout) -> State:
 def _checkpoint(state: State, name: str) -> Json:
     checkpoint = state["checkpoints"][name]
     submission, awaits = checkpoint["submission"], awaited(state, name)
+    flags = submission.get("look_first", []) if submission else []
     may_be_skipped = checkpoint["skipped"] or "skip" in state["workflow"]["source"]["checkpoints"][name]
     return {
         "status": checkpoint["status"],
@@ -166,9 +170,11 @@ def _checkpoint(state: State, name: str) -> Json:
         "evidence": summaries(state, name),
         "submission": submission and submission["hash"],
         "manifest": submission and submission["manifest"],
+        "look_first": [each for each in flags if each["kind"] != NO_PATHS],
         "approval": _review(checkpoint["approval"]),
         "rejection": _review(open_rejection(state, name)),
         "overridden": bool(checkpoint["overrides"]),
+        **({"by_rule": True} if is_by_rule(checkpoint) else {}),
         **({"skipped": checkpoint["skipped"]} if may_be_skipped else {}),
         **({"awaits": awaits} if awaits or keeps_later(state["workflow"]) else {}),
         **({"quorum": quorum} if (quorum := quorum_of(state, name)) else {}),
@@ -193,23 +199,27 @@ def _ask(state: State, name: str) -> Json:
 
 
 def _allowed(state: State) -> list[Json]:
-    """The yeses that have yet to be spent or to run out."""
     return [
         {
             "id": name,
+            "action": each["asked"]["action"],
             "command": each["asked"]["command"],
             "always": each["always"],
             "until": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(each["until"])),
         }
         for name, each in asks_of(state).items()
-        if each["checkpoint"]["approval"] and each["until"] >= time.time()
+        if name in standing_yeses(state, time.time())
     ]
 
 
 def _step_to_ask(state: State) -> Json | None:
     for name in waiting_asks(state):
-        why = f"{brief(state['asks'][name]['asked']['command'])} is waiting for a yes"
+        why = f"the agent asks for {subject(state['asks'][name]['asked'])}"
         return {"command": approve_command(as_checkpoints(state), name), "why": why, "who": "human"}
+    for ask in (state["asks"][name] for name in standing_yeses(state, time.time())):
+        if not (ask["always"] or is_a_write(ask["asked"])):
+            step = next_step.next_step(state)
+            return {**step, "implied": f"run {subject(ask['asked'])} again, which is now allowed"}
     return None
 
 

@@ -8,9 +8,9 @@ import posixpath
 from phasegate.events.errors import Error
 from phasegate.statemachine import disk
 from phasegate.statemachine.approvals import messages, sources
-from phasegate.statemachine.approvals.judge import CARRIED, MISSING, Verdict
+from phasegate.statemachine.approvals.judge import BY_RULE, CARRIED, MISSING, Verdict
 from phasegate.statemachine.approvals.judging import Judgement, Verdicts, Verifier
-from phasegate.statemachine.approvals.ledger import OVERRIDE, QUICK
+from phasegate.statemachine.approvals.ledger import OVERRIDE, QUICK, RULE
 from phasegate.statemachine.approvals.messages import (
     approving,
     no_history,
@@ -26,15 +26,24 @@ from phasegate.statemachine.approvals.messages import (
 from phasegate.statemachine.approvals.rules import needed
 from phasegate.statemachine.checks.messages import report
 from phasegate.statemachine.git import head, submodules
-from phasegate.statemachine.git.diffs import mode_change
+from phasegate.statemachine.git.diffs import MOST_BYTES, mode_change
 from phasegate.statemachine.git.history import Span
 from phasegate.statemachine.git.tree import Tree
 from phasegate.statemachine.modes import bare
-from phasegate.statemachine.patterns import ATTRIBUTES, JUDGED, WORKFLOW_FILE
+from phasegate.statemachine.patterns import (
+    ATTRIBUTES,
+    JUDGED,
+    MARKDOWN,
+    WORKFLOW_FILE,
+    has_judged_gate,
+    is_own,
+)
 from phasegate.statemachine.reviewers.rules import panels, panels_up_to
-from phasegate.statemachine.shapes import Json
+from phasegate.statemachine.shapes import Flag, Json
 from phasegate.statemachine.state import is_watching
 from phasegate.statemachine.store import records
+from phasegate.statemachine.submissions import look_first
+from phasegate.statemachine.submissions.messages import NO_PATHS
 from phasegate.statemachine.workflow.load import parse
 from phasegate.statemachine.workflow.rules import translate
 
@@ -52,6 +61,7 @@ def verify_branch(folder: str, base: str) -> Json:
         )
         raise Error(no_history(base, bool(commit), is_shallow))
     result: Json = {"verified": True, "base": commit, "files": [], "problems": [], "not_established": []}
+    result["look_first"] = []
     prefixes = [
         path.removesuffix(WORKFLOW_FILE)
         for path in tree.at(commit)
@@ -135,11 +145,38 @@ def _verify_project(tree: Tree, base: str, prefix: str, result: Json) -> tuple[l
             failing.append((path, needs))
             file["run"] = approving(workflow, prefix, [(path, needs)])
         result["files"].append(file)
+    result["look_first"] += [{**each, "path": prefix + each["path"]} for each in _look_first(verifier, found)]
     approved = {path for (path, _), each in verdicts.items() if each.passes}
     unfetched = [path for path in _unfetched_submodules(span) if path not in approved]
     result["not_established"] += [messages.unfetched(prefix + path) for path in unfetched]
     result["not_established"] += not_established(workflow, prefix)
     return restoring, approving(workflow, prefix, failing)
+
+
+def _look_first(verifier: Verifier, found: Judgement) -> list[Flag]:
+    """Worked out anew, against the plans that the branch's records name and that it has committed."""
+    span, workflow, tip = verifier.span, verifier.workflow, verifier.span.tree.at("HEAD")
+    works = list(verifier.ledger.works.values())
+    approvals = [
+        each for work in works for own in (work, *work["lent"].values()) for each in own["approvals"]
+    ]
+    planning = [
+        each for each in approvals if each["checkpoint"] and not has_judged_gate(workflow, each["checkpoint"])
+    ]
+    paths = [
+        path for each in planning for path in each["files"] if path in tip and path.lower().endswith(MARKDOWN)
+    ]
+    after = {path: blob for path, blob in span.final.items() if not is_own(workflow, path)}
+
+    def fetch(ids: list[str]) -> dict[str, bytes]:
+        return span.tree.objects.contents(ids, MOST_BYTES)
+
+    texts = fetch([tip[path] for path in paths])
+    plans = {path: texts.get(tip[path], b"").decode("utf-8-sig", "replace") for path in paths}
+    history = [*found.stray, *(path for each in approvals for path in each["history"])]
+    outside = [path for each in approvals for path in each["grounds"].get("outside", ())]
+    flags = look_first.flags(workflow, fetch, span.start, after, plans, tip, history, outside)
+    return [each for each in flags if each["kind"] != NO_PATHS]
 
 
 def _by_file(found: Judgement) -> Verdicts:
@@ -157,6 +194,7 @@ def _described(verifier: Verifier, path: str, needs: str | None, verdict: Verdic
     after, approvals = verifier.span.final.get(path, before), verdict.approvals if verdict.passes else []
     kinds = {each["kind"] for each in approvals}
     approved_by = "quick" if QUICK in kinds else needs
+    is_by_rule = verdict.how == BY_RULE or RULE in kinds
     asked = panels_up_to(workflow, [needs]) if needs else panels(workflow) if path == WORKFLOW_FILE else []
     only_if_so = {
         "approvals": [each["id"] for each in approvals],
@@ -166,7 +204,8 @@ def _described(verifier: Verifier, path: str, needs: str | None, verdict: Verdic
         "carried": verdict.how == CARRIED,
         "mode": mode_change(before, after),
     }
-    always = {"blob": after, "needs": needs, "approved": approved_by if approvals else None}
+    approved = "rule" if is_by_rule else approved_by if approvals else None
+    always = {"blob": after, "needs": needs, "approved": approved}
     return {**always, **{key: value for key, value in only_if_so.items() if value}}
 
 

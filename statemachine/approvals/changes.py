@@ -144,6 +144,7 @@ class Outgoing(NamedTuple):
     branch: str | None = None
     old: str | None = None  # what the remote's branch has now
     is_to_a_trunk: bool = False
+    is_a_tag: bool = False
     is_work: bool = True  # or else it is only records, or notes
     is_for_ci: bool = False  # the branch is the whole project's, and its records go with it
     inner: Span | None = None  # the commits of a submodule
@@ -181,6 +182,7 @@ def outgoing_of(tree: Tree, origin: str | None, update: Update) -> Outgoing:
         branch=branch,
         old=old,
         is_to_a_trunk=is_to_a_trunk,
+        is_a_tag=update.ref.startswith("refs/tags/"),
         is_for_ci=bool(commit and not subtree),
     )
 

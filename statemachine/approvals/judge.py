@@ -12,6 +12,8 @@ from phasegate.statemachine.patterns import WORKFLOW_FILE
 from phasegate.statemachine.shapes import Json
 
 APPROVED, CARRIED, MISSING = "approved", "carried", "missing"
+BY_RULE = "rule"
+"""CI's verdict on a file of a change that meets an `approve_if`, and has no record of that."""
 SPENT, OVERTAKEN = "spent", "overtaken"
 
 Ends = tuple[str | None, str | None]
@@ -46,7 +48,7 @@ class Verdict(NamedTuple):
 
     @property
     def passes(self) -> bool:
-        return self.how in (APPROVED, CARRIED)
+        return self.how in (APPROVED, CARRIED, BY_RULE)
 
 
 def judge(

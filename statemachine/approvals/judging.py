@@ -7,10 +7,20 @@ from functools import cached_property
 from itertools import chain, product
 from typing import NamedTuple
 
-from phasegate.statemachine.approvals import sources, ticks
+from phasegate.statemachine.approvals import by_rule, sources, ticks
 from phasegate.statemachine.approvals.carries import Carry, proven
-from phasegate.statemachine.approvals.judge import Change, Ends, Link, Verdict, by_path, judge, links, reached
-from phasegate.statemachine.approvals.ledger import APPROVAL, SKIP, Approval, Ledger, shown_by
+from phasegate.statemachine.approvals.judge import (
+    BY_RULE,
+    Change,
+    Ends,
+    Link,
+    Verdict,
+    by_path,
+    judge,
+    links,
+    reached,
+)
+from phasegate.statemachine.approvals.ledger import APPROVAL, RULE, SKIP, Approval, Ledger, shown_by
 from phasegate.statemachine.approvals.rules import needed
 from phasegate.statemachine.approvals.terms import Terms, consents
 from phasegate.statemachine.checks import runs
@@ -87,14 +97,26 @@ class Verifier:
         self.ledger = ledger.only(ledger.works)  # a copy, as it may learn of revocations from the trunk
         self.terms = Terms(workflow, self.ledger, is_signed_by, span.final, self._is_used)
 
-    def whole(self, actions: Collection[str], starts: Manifest | None = None) -> Judgement:
+    def taking_rules(self) -> Verifier:
+        """For a part of the branch's change. A rule's approval is then taken as it was given: a push measures anew."""
+        self.terms.rules_met = self.workflow["checkpoints"].keys()
+        return self
+
+    def whole(
+        self, actions: Collection[str], starts: Manifest | None = None, by_rules: bool = True
+    ) -> Judgement:
         """By the gates on these actions. No gate takes in the workflow file, or what its checks run."""
         span, workflow = self.span, self.workflow
+        if by_rules and any("approve_if" in each for each in workflow["source"]["checkpoints"].values()):
+            self.terms.rules_met = by_rule.checkpoints_met(span, workflow, self.ledger)
         asked: set[Asked] = {*needed(workflow, actions, span.final)}
         own = ((scripts(workflow).keys() - _paths(asked)) | {WORKFLOW_FILE}) & span.final.keys()
         if own and self.tree.files_at(span.base, [WORKFLOW_FILE]):
             asked |= {(path, None) for path in own}
         verdicts = self.verdicts(asked, self.tree.files_at(span.base, span.final) | (starts or {}))
+        if not self.ledger.own_log:  # where the work was done, a rule also waits for the evidence
+            met = [each for each in failing(verdicts) if each[1] in self.terms.rules_met]
+            verdicts |= dict.fromkeys(met, Verdict(BY_RULE, []))
         twice = told_twice(self.tree, verdicts)
         verdicts = {(path, needs): each for (path, needs), each in verdicts.items() if path not in twice}
         if "push" not in actions:
@@ -123,7 +145,7 @@ class Verifier:
     def seen(self, over_checks: bool = False, paths: Iterable[str] = ()) -> history.Seen:
         """The versions that a standing approval showed. `over_checks`: only those of an override or a `quick`."""
         touched = {*paths, *(each.path for each in self.span.versions)}
-        unwanted = (SKIP, APPROVAL) if over_checks else (SKIP,)
+        unwanted = (SKIP, RULE, APPROVAL) if over_checks else (SKIP,)
         shown: list[tuple[Manifest, History]] = []
         for each in self.ledger.approvals():
             if (

@@ -18,7 +18,7 @@ from phasegate.statemachine.shapes import Answer, Checkpoint, History, Json, Man
 from phasegate.statemachine.state import APPROVED, FILES_CHANGED, REVOKED, RULES, SYSTEM, approval_id
 
 APPROVAL, OVERRIDE, SKIP, QUICK = "approval", "override", "skip", "quick"
-UNTOUCHED, IMPORTED = "untouched", "imported"
+UNTOUCHED, IMPORTED, RULE = "untouched", "imported", "rule"
 _OBJECT_ID = re.compile(r"[0-9a-f]{40}(?:[0-9a-f]{24})?")
 _KINDS = {
     "import": IMPORTED,
@@ -27,6 +27,7 @@ _KINDS = {
     "skip": SKIP,
     "quick": QUICK,
     "omit": UNTOUCHED,
+    "pass": RULE,
 }
 """By request, the kind of approval that it gives."""
 
@@ -316,6 +317,7 @@ def _grounds(kind: str, data: Json, state: State, shown: Submission) -> Json:
         "evidence": shown["evidence"],
         "asked": state["workflow"]["checkpoints"][data["checkpoint"]]["evidence"],
         "checks": shown.get("checks", {}),
+        "outside": [each["path"] for each in shown.get("look_first", ()) if each["kind"] == "outside_edit"],
         "unchanged": list(legacy.unchanged_in(shown)["files"]),
     }
 

@@ -6,8 +6,8 @@ import re
 from collections.abc import Mapping, Sequence
 
 from phasegate.statemachine.approvals.judge import OVERTAKEN, SPENT, Verdict
-from phasegate.statemachine.approvals.ledger import Approval
-from phasegate.statemachine.approvals.terms import ON_HOLD, REVOKED, UNDERMINED, Objection
+from phasegate.statemachine.approvals.ledger import RULE, Approval
+from phasegate.statemachine.approvals.terms import ON_HOLD, PAST_THE_RULE, REVOKED, UNDERMINED, Objection
 from phasegate.statemachine.checks.messages import not_on_record
 from phasegate.statemachine.patterns import ATTRIBUTES, RECORDS, WORKFLOW_FILE
 from phasegate.statemachine.reviewers.messages import short_in_base
@@ -264,6 +264,9 @@ def _objection(found: Objection, prefix: str) -> str | None:
         REVOKED: f"The approval of {_FILES} was revoked.",
         UNDERMINED: f"The approval of {_FILES} builds on an earlier round of {found.checkpoint}, which was revoked.",
         ON_HOLD: f"The approval of {_FILES} rests on {found.checkpoint}, which is not approved as it stands.",
+        PAST_THE_RULE: f"{_FILES} passed only by the `approve_if` of {found.checkpoint}. That holds only while all that"
+        " the branch changes meets it, and never for a trunk or a tag. Push the change on a branch of its own, or have"
+        " a human approve it.",
         SPENT: f"The base has taken the approval of {_FILES} already, and moved on.",
         OVERTAKEN: f"The approval of {_FILES} is of a change to an older version than the base has, so it may undo"
         " the base's own change.\nIf the base is a long-lived branch, list it under `trunks`, and approve again."
@@ -291,7 +294,8 @@ FOR_THE_AGENT = (
 
 
 def _named(approval: Approval) -> str:
-    what = f"{approval['kind']} of {approval['checkpoint']}" if approval["checkpoint"] else "quick approval"
+    kind = "approval by rule" if approval["kind"] == RULE else approval["kind"]
+    what = f"{kind} of {approval['checkpoint']}" if approval["checkpoint"] else "quick approval"
     files = listed(approval["files"]) or "no files"
     return f"the {what} by {one_line(approval['by']['name'])}, {approval['id']} ({files})"
 

@@ -12,6 +12,7 @@ from phasegate.statemachine.approvals.ledger import (
     IMPORTED,
     OVERRIDE,
     QUICK,
+    RULE,
     SKIP,
     UNTOUCHED,
     Approval,
@@ -32,6 +33,7 @@ ON_HOLD = "on_hold"  # a checkpoint that it rests on is not approved as it stand
 QUORUM = "quorum"
 CHECKS = "checks"
 TOUCHED = "touched"  # the change has files of a checkpoint that was skipped as untouched
+PAST_THE_RULE = "past_the_rule"  # it is a rule's, and the whole change does not meet that, or goes to a trunk
 UNMET = "unmet"  # any other of the workflow's terms
 
 
@@ -57,6 +59,7 @@ class Terms:
     ) -> None:
         self.workflow, self.ledger = workflow, ledger
         self._is_signed_by, self._changed, self._is_used = is_signed_by, changed, is_used
+        self.rules_met: Collection[str] = ()  # the checkpoints whose `approve_if` holds for this change
         self._known: dict[tuple[str, str | None], Objection | None] = {}
 
     def objection(self, approval: Approval, needs: str | None) -> Objection | None:
@@ -97,7 +100,7 @@ class Terms:
             asked = panels_up_to(self.workflow, [needs]) if needs else []
             is_enough = self._accepted(approval) and not any(p.missing(approval["answers"]) for p in asked)
             return None if is_enough or self._is_own(approval) else Objection(UNMET)
-        if approval["kind"] not in (APPROVAL, OVERRIDE, IMPORTED) or approval["checkpoint"] != needs:
+        if approval["kind"] not in (APPROVAL, OVERRIDE, IMPORTED, RULE) or approval["checkpoint"] != needs:
             return Objection(UNMET)
         named = self._named(approval)
         for name, work, each in self._chain(approval):
@@ -109,7 +112,9 @@ class Terms:
             amended = [earlier for earlier in before if work["amended"].get(earlier, 0) > each["submitted"]]
             if unsettled := [earlier for earlier in amended if earlier in work["amending"]]:
                 return Objection(ON_HOLD, unsettled[0])
-            if self._is_own(approval):
+            if each["kind"] == RULE:
+                found = None if name in self.rules_met else Objection(PAST_THE_RULE, name)
+            elif self._is_own(approval):
                 found = self._touched(named, name) if each["kind"] == UNTOUCHED else None
             elif amended and (not keeps_later(self.workflow) or panel_of(self.workflow, name)):
                 found = Objection(UNMET, name)

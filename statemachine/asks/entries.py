@@ -34,6 +34,11 @@ _TRIAL = (
     r"--?(help|dry-?run|dry|noop|simulate|pretend|what-if|preview-only|validate-only|DdryRun)"
     r"(=(?!none$|false$|0$).*)?"
 )
+_LEAD_IN = (
+    r"^(?:(?:sudo|npx|bunx|uvx|(?:uv|poetry|pdm|pipenv) run|(?:bundle|pnpm) exec|python[\d.]* -m) (?=[\w.@])"
+    r"|(?:python[\d.]*|node|(?:ba|z)?sh|ruby|perl|php) (?=[^\s-]\S*\.\w+( |$)))+"
+)
+"""An entry that starts so is about what follows, however that is started."""
 _MOST_WORDS = 200
 
 
@@ -52,6 +57,12 @@ def check(entry: str) -> None:
             re.compile(word[1:] if word.startswith("~") else "")
         except re.error as error:
             raise ValueError(f"{word} is no regular expression ({error.msg})") from None
+
+
+def script_in(entry: str) -> str | None:
+    """The one file of the project's that it is about, if it names one."""
+    first = re.sub(_LEAD_IN, "", entry).partition(" ")[0]
+    return first if "/" in first and not (first.startswith("/") or _is_wild(first) or "|" in first) else None
 
 
 def only_tries(words: list[str]) -> bool:
@@ -74,7 +85,7 @@ class Entries:
         self._others: list[tuple[str, str]] = []  # those that start with a path or a wildcard
         lists = workflow["source"].get("lists", {})
         for own in dict.fromkeys(each for gate in workflow.get("runs", ()) for each in gate["entries"]):
-            for entry in lists[own[1:]] if is_list(own) else [own]:
+            for entry in lists[own[1:]] if is_list(own) else dict.fromkeys([own, re.sub(_LEAD_IN, "", own)]):
                 first = entry.partition(" ")[0]
                 if any(sign in first for sign in "/*?["):
                     self._others.append((own, entry))

@@ -56,7 +56,7 @@ goreleaser release|publish !--snapshot !--skip=*publish* !--skip-publish
 jreleaser release|full-release|deploy
 docker|podman|buildah|nerdctl|docker-compose|helm|oras|crane push
 docker|podman|nerdctl image|manifest|compose push
-docker|depot build|buildx|compose --push|--output=*push=true*|-o=*push=true*|--output=type=registry*
+docker|depot build|buildx|compose !--push=false --push|--output=*push=true*|-o=*push=true*|--output=type=registry*
 docker buildx imagetools create
 skopeo copy|sync * docker://*
 crane copy|cp
@@ -148,6 +148,8 @@ doctl apps create|update|create-deployment
 supabase functions deploy
 supabase db push !--local
 deployctl|convex deploy
+git push heroku|dokku !-n
+gh-pages -d|--dist !--no-push
 mkdocs gh-deploy
 mcp__*__deploy|mcp__*__deploy_*|mcp__*__kubectl_apply|mcp__*__install_helm_chart|mcp__*__upgrade_helm_chart
 """

@@ -18,7 +18,7 @@ from phasegate.statemachine.text import AUDIENCE, counted, listed, one_line, to_
 
 MOST_COMMAND = 8000
 """A longer command cannot be shown whole, so nobody is asked about it."""
-HEADLINE = "the agent asks to run a command"
+TREE_HAS_CHANGED = "The files have changed since this was asked, so the agent will have to ask again."
 ONCE = f"once, within {ONCE_SECONDS // 60} minutes and with the files as they are"
 ALWAYS = f"for {ALWAYS_SECONDS // 3600} hours, or until its script changes"
 _MOST_LINES, _MOST_BRIEF = 12, 80
@@ -29,6 +29,25 @@ def brief(command: str) -> str:
     """To speak of a command that is shown whole elsewhere."""
     text = one_line(command.strip())
     return f"`{text if len(text) <= _MOST_BRIEF else text[:_MOST_BRIEF] + '…'}`"
+
+
+def is_a_write(asked: Asked) -> bool:
+    return asked["action"] == "write"
+
+
+def headline(asked: Asked) -> str:
+    return (
+        "the agent asks to change sensitive files" if is_a_write(asked) else "the agent asks to run a command"
+    )
+
+
+def subject(asked: Asked) -> str:
+    return f"changes under {one_line(asked['command'])}" if is_a_write(asked) else brief(asked["command"])
+
+
+def reach(asked: Asked, always: bool) -> str:
+    """How far a yes goes."""
+    return "for the rest of this session" if is_a_write(asked) else ALWAYS if always else ONCE
 
 
 def gate_line(gate: RunGate) -> str:
@@ -48,6 +67,10 @@ def lines_of(text: str) -> list[str]:
 
 def facts(asked: Asked) -> Iterator[str]:
     """What it takes to judge a command, besides its text and its scripts."""
+    if is_a_write(asked):
+        yield f"It begins with: {listed(asked['gated'], 10)}."
+        yield "A yes is for every file under that pattern, and approves no content: you review that with the work."
+        return
     if asked["hides_code"]:
         yield "Take care: what is hidden here as a secret holds shell code."
     code = "\n".join([asked["command"], *asked["scripts"].values()])
@@ -81,45 +104,48 @@ def shown(asked: Asked) -> list[str]:
 def notice(state: State, name: str) -> str:
     awaited = [f"  {each}" for each in awaited_lines(as_checkpoints(state), name)]
     return "\n".join(
-        [f"phasegate: {HEADLINE}.", *shown(state["asks"][name]["asked"]), *awaited, ways(state, name)]
+        [
+            f"phasegate: {headline(state['asks'][name]['asked'])}.",
+            *shown(state["asks"][name]["asked"]),
+            *awaited,
+            ways(state, name),
+        ]
     )
 
 
 def ways(state: State, name: str) -> str:
-    seen = as_checkpoints(state)
+    seen, asked = as_checkpoints(state), state["asks"][name]["asked"]
+    how = "that for this session" if is_a_write(asked) else "it once"
     if said := how_approvers_answer(seen, name):
         return said
     if AUDIENCE.is_read_only:
         return how_to_answer_with_own_role(state, name)
     if not (command := approve_command(seen, name, in_terminal=False)).startswith("/"):
-        return (
-            f"To allow it once, run `{command}` in a terminal. `phasegate reject {name} -m WHY` refuses it."
-        )
+        return f"To allow {how}, run `{command}` in a terminal. `phasegate reject {name} -m WHY` refuses it."
     which = f" {name}" if len(waiting(seen)) > 1 else ""
-    return (
-        f"Type /phasegate:approve{which} to allow it once, or /phasegate:reject{which} WHY."
-        f" With --always it is allowed {ALWAYS}."
-    )
+    more = "" if is_a_write(asked) else f" With --always it is allowed {ALWAYS}."
+    return f"Type /phasegate:approve{which} to allow {how}, or /phasegate:reject{which} WHY.{more}"
 
 
 def several(state: State, command: str) -> str:
     """To an answer that names nothing, while an ask waits beside something else."""
     rows = [f"  {command} {name}" for name in waiting(state)]
-    rows += [
-        f"  {command} {name}   {brief(state['asks'][name]['asked']['command'])}"
-        for name in waiting_asks(state)
-    ]
+    rows += [f"  {command} {name}   {subject(state['asks'][name]['asked'])}" for name in waiting_asks(state)]
     return "\n".join([f"Nothing was answered, as {len(rows)} things are waiting. Name one:", *rows])
 
 
 def outcome(state: State, name: str, in_terminal: bool = False) -> str:
     """Of an answer that has just been given."""
-    ask = state["asks"][name]
-    command, status = brief(ask["asked"]["command"]), ask["checkpoint"]["status"]
+    if not (ask := asks_of(state).get(name)):
+        return f"The yes to {name} is withdrawn. The agent will have to ask again."
+    command, status = subject(ask["asked"]), ask["checkpoint"]["status"]
     if status == PENDING:
         return endorsed(as_checkpoints(state), name)
     if status == APPROVED:
-        return f"Allowed {command} {ALWAYS if ask['always'] else ONCE}."
+        ending = (
+            f" To end that, {AUDIENCE.way(state['workflow'], f'reject {name}', in_terminal)}." * ask["always"]
+        )
+        return f"Allowed {command} {reach(ask['asked'], ask['always'])}.{ending}"
     way = to_use(approve_command(as_checkpoints(state), name, in_terminal))
     return f"Refused {command}. To allow it after all, {way}."
 
@@ -132,7 +158,8 @@ def not_waiting(state: State, name: str) -> str:
 
 
 def outdated(commands: list[str]) -> str:
-    return f"phasegate: {listed(list(map(brief, commands)))} no longer waits for you, as the files have changed since."
+    about = listed(list(map(brief, commands)))
+    return f"phasegate: the question about {about} has lapsed, as the files have changed since."
 
 
 def watched(decision: GateDecision, run: Attempt) -> str:
@@ -151,6 +178,12 @@ def refusal(state: State, name: str) -> str:
     how = "who has been shown it"
     if not AUDIENCE.has_chat or AUDIENCE.is_read_only:
         how = f"and ask them to run `{approve_command(as_checkpoints(state), name)}` in a terminal"
+    if is_a_write(ask["asked"]):
+        return (
+            f"BLOCKED: {subject(ask['asked'])} need a human's yes, and it has been asked for as {name}.\n\n"
+            f"Next: do the rest of the work, and end your turn. Say why this is needed to the human, {how}."
+            f" {_NO_WAY_ROUND}"
+        )
     return (
         f"BLOCKED: {brief(ask['asked']['command'])} needs a human's yes, and it has been asked for as {name}.\n\n"
         f"Next: change no file, and end your turn. Say why it is needed to the human, {how}. Once they allow it, run"
@@ -159,18 +192,28 @@ def refusal(state: State, name: str) -> str:
 
 
 def answer(state: State, name: str) -> str:
-    ask = state["asks"][name]
-    command, checkpoint = brief(ask["asked"]["command"]), ask["checkpoint"]
+    if not (ask := asks_of(state).get(name)):
+        return f"The human has withdrawn their yes to {name}.\nNext: do not act on it."
+    what, checkpoint = subject(ask["asked"]), ask["checkpoint"]
     if approval := checkpoint["approval"]:
         note = f" They wrote: {approval['reason']}" if approval["reason"] else ""
-        return (
-            f"The human allows {command} {ALWAYS if ask['always'] else ONCE}.{note}\n"
-            "Next: run that command again now, exactly as before and in the same folder."
-        )
+        return f"The human allows {what} {reach(ask['asked'], ask['always'])}.{note}\nNext: {go_on(ask['asked'])}."
     return (
-        f"The human has refused {command}. Their reason: {checkpoint['rejections'][-1]['reason']}\n"
-        f"Next: go by that reason, and do not run it again as it is. {_NO_WAY_ROUND}"
+        f"The human has refused {what}. Their reason: {checkpoint['rejections'][-1]['reason']}\n"
+        f"Next: go by that reason, and do not try it again as it is. {_NO_WAY_ROUND}"
     )
+
+
+def go_on(asked: Asked) -> str:
+    if is_a_write(asked):
+        return "make that change, and go on with the work"
+    return "run that command again now, exactly as before and in the same folder"
+
+
+def refused_ones(state: State) -> list[str]:
+    """For a human who approves while nothing waits."""
+    found = [name for name, each in asks_of(state).items() if each["checkpoint"]["reworking"]]
+    return [outcome(state, name) for name in found[-1:]]
 
 
 def unapproved(decision: GateDecision, run: Attempt) -> str:

@@ -13,9 +13,19 @@ from typing import Any
 from phasegate.events.errors import InvalidEventError
 from phasegate.events.event import Event
 from phasegate.statemachine import checkpoints, machine
-from phasegate.statemachine.gate import gate, run_gates, yes_to
+from phasegate.statemachine.gate import gate, run_gates, write_mark, yes_to
 from phasegate.statemachine.reviewers.rules import lacks_quorum
-from phasegate.statemachine.shapes import Ask, Asked, Decided, Facts, Json, Request, Session, State
+from phasegate.statemachine.shapes import (
+    Ask,
+    Asked,
+    Decided,
+    Facts,
+    GateDecision,
+    Json,
+    Request,
+    Session,
+    State,
+)
 from phasegate.statemachine.state import (
     APPROVED,
     IN_PROGRESS,
@@ -64,12 +74,49 @@ def everything_waiting(state: State) -> list[str]:
 
 
 def steps_of(state: State, request: Request) -> list[Request]:
-    """For a human's `approve` or `reject`. One who has said no may change their mind."""
+    """For a human's `approve` or `reject`. They may change their mind either way."""
     answer: Request = {**request, "action": _REQUESTS[request["action"]]}
+    if request["action"] == "reject" and asks_of(state)[request["checkpoint"]]["checkpoint"]["approval"]:
+        return [{**request, "action": "retire"}]
     if request["action"] == "approve" and asks_of(state)[request["checkpoint"]]["checkpoint"]["reworking"]:
         again: Request = {"action": "ask", "actor": request["actor"], "checkpoint": request["checkpoint"]}
         return [again, {**answer, "submission": None}]
     return [answer]
+
+
+def to_write(state: State, decision: GateDecision) -> Asked:
+    """What is asked of a write that its gate refuses for lack of a yes."""
+    session = state["session"]["id"] if state["session"] else ""
+    exact = write_mark(session, decision["rule"] or "")
+    return {
+        "action": "write",
+        "command": decision["rule"] or "",
+        "folder": ".",
+        "commit": None,
+        "branch": None,
+        "uncommitted": 0,
+        "entries": [],
+        "mark": exact,
+        "exact": exact,
+        "tree": session,
+        "needs": decision["needs"],
+        "unapproved": [],
+        "gated": decision["paths"],
+        "scripts": {},
+        "targets": [],
+        "hides_code": False,
+    }
+
+
+def standing_yeses(state: State, now: float) -> list[str]:
+    """The asks that are approved, and have yet to be spent or to run out."""
+    session = state["session"] and state["session"]["id"]
+    return [
+        name
+        for name, each in asks_of(state).items()
+        if each["checkpoint"]["approval"]
+        and (each["asked"]["tree"] == session if each["asked"]["action"] == "write" else now <= each["until"])
+    ]
 
 
 def panel_for(state: State, needs: list[str]) -> str | None:
@@ -142,6 +189,7 @@ def fold_run(state: State, event: Event) -> None:
 def _new(given: Any) -> Ask:
     """On a server an agent can append any data, so each value is made what a reader takes it for."""
     asked: Asked = {
+        "action": str(given["action"]),
         "command": str(given["command"]),
         "folder": str(given["folder"]),
         "commit": given["commit"] and str(given["commit"]),

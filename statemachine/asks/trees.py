@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from phasegate.events.errors import Error
 from phasegate.events.event import fingerprint
 from phasegate.statemachine.approvals import judging
 from phasegate.statemachine.approvals.rules import needed
@@ -12,7 +13,7 @@ from phasegate.statemachine.decide import decide
 from phasegate.statemachine.gate import MOST_PATHS
 from phasegate.statemachine.git import head
 from phasegate.statemachine.patterns import JUDGED, gated, pattern
-from phasegate.statemachine.shapes import Facts, State
+from phasegate.statemachine.shapes import Asked, Facts, Request, State
 from phasegate.statemachine.state import SYSTEM, asks_of, waiting_asks
 from phasegate.statemachine.store.journal import Transaction
 
@@ -39,7 +40,9 @@ def judged(checkout: Checkout, state: State) -> Facts:
     files = {path: blob for path, blob in changed.items() if path not in state["left_out"]}
     asked = set(needed(workflow, JUDGED, files))
     verdicts = (
-        judging.in_tree(tree, state, files).verdicts(asked, tree.files_at(base, files)) if asked else {}
+        judging.in_tree(tree, state, files).taking_rules().verdicts(asked, tree.files_at(base, files))
+        if asked
+        else {}
     )
     twice = judging.told_twice(tree, verdicts)
     verdicts = {(path, needs): each for (path, needs), each in verdicts.items() if path not in twice}
@@ -53,16 +56,25 @@ def judged(checkout: Checkout, state: State) -> Facts:
 
 def drop_outdated(tx: Transaction, checkout: Checkout) -> list[str]:
     """The agent has gone on working, so a yes to what it asked could not be used. Returns those commands."""
-    if not (names := waiting_asks(tx.state)):
-        return []
-    now, asks = standing(checkout, tx.state).mark, asks_of(tx.state)
-    outdated = [name for name in names if asks[name]["asked"]["tree"] != now]
+    asks, session = asks_of(tx.state), tx.state["session"]
+
+    def is_outdated(asked: Asked) -> bool:
+        now = standing(checkout, tx.state).mark if asked["action"] == "run" else session and session["id"]
+        return asked["tree"] != now
+
+    outdated = [name for name in waiting_asks(tx.state) if is_outdated(asks[name]["asked"])]
     for name in outdated:
         retire(tx, name, "the tree changed")
-    return [asks[name]["asked"]["command"] for name in outdated]
+    return [asks[name]["asked"]["command"] for name in outdated if asks[name]["asked"]["action"] == "run"]
 
 
 def retire(tx: Transaction, name: str, reason: str) -> None:
-    drafts = decide(tx.state, {"action": "retire", "actor": SYSTEM, "checkpoint": name, "reason": reason}, {})
-    for draft in drafts if isinstance(drafts, list) else ():
-        tx.add(*draft)
+    if name in asks_of(tx.state):
+        request(tx, {"action": "retire", "actor": SYSTEM, "checkpoint": name, "reason": reason}, {})
+
+
+def request(tx: Transaction, asked: Request, facts: Facts, id: str | None = None) -> None:
+    """A step that a gate's answer calls for. `id` is for its event."""
+    if not isinstance(drafts := decide(tx.state, asked, facts), list):
+        raise Error(f"The rules refuse this {asked['action']}: {drafts.why}. Try again.")
+    tx.add(*drafts[0], asked["actor"], id)

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from phasegate.statemachine.evidence.rules import objections
 from phasegate.statemachine.reviewers.messages import log_option
 from phasegate.statemachine.reviewers.rules import panel_of
-from phasegate.statemachine.shapes import Gate, Json, Manifest, Review, State
+from phasegate.statemachine.shapes import Flag, Gate, Json, Manifest, Review, State
 from phasegate.statemachine.state import APPROVED, all_approved, awaited, holds, obstacle
 from phasegate.statemachine.submissions.rules import EarlierWork, kept_for, last_line
 from phasegate.statemachine.text import AUDIENCE, counted, listed, one_line, visible
@@ -222,16 +222,43 @@ def _lines(files: Manifest, contents: dict[str, bytes]) -> Iterator[str]:
 
 # What is pointed out to a reviewer.
 
-_OF_FILES = {
-    "tests_deleted": "Tests were deleted",
-    "tests_changed": "Existing tests were changed",
-    "tests_skipped": "Tests are newly skipped in",
-    "unplanned": "Changed, but not named in the plan",
+NO_PATHS = "no_paths"
+"""The kind of the one item that stands for a plan which names no path."""
+_OF_FLAGS = {
+    "sensitive": "Sensitive",
+    "tests deleted": "Tests were deleted",
+    "tests skipped": "Tests are newly skipped in",
+    "tests changed": "Existing tests were changed",
+    "tests settings": "The tests' settings were changed",
+    "dependency": "Dependencies",
+    "outside_plan": "Outside the plan",
+    "untouched": "In the plan, but not changed",
+    "history": "Lines that only the commits between hold",
+    "outside_edit": "Changed outside the agent's calls",
 }
 
 
-def of_files(kind: str, paths: list[str]) -> str:
-    return f"{_OF_FILES[kind]}: {listed(paths)}."
+def flag_texts(flags: list[Flag], most: int = 4) -> list[tuple[str, str, list[Flag]]]:
+    """A sentence for each group of the look-first list, with its kind and its items."""
+    groups: dict[str, list[Flag]] = {title: [] for title in _OF_FLAGS}
+    for each in flags:
+        groups.get(f"tests {each.get('detail')}" if each["kind"] == "tests" else each["kind"], []).append(
+            each
+        )
+    found = [
+        (group[0]["kind"], f"{_OF_FLAGS[key]}: {listed(list(map(_item, group)), most)}.", group)
+        for key, group in groups.items()
+        if group
+    ]
+    if any(each["kind"] == NO_PATHS for each in flags):
+        found.append(
+            (NO_PATHS, "The plan names no file or folder, so the change is not held against it.", [])
+        )
+    return found
+
+
+def _item(flag: Flag) -> str:
+    return f"{flag['path']} ({flag.get('detail')})" if flag["kind"] == "dependency" else flag["path"]
 
 
 def skipped_in(evidence: str, count: int) -> str:

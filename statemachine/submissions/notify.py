@@ -6,7 +6,7 @@ import subprocess
 import tempfile
 
 from phasegate.events.event import Event, encode, now
-from phasegate.statemachine.asks.messages import brief
+from phasegate.statemachine.asks.messages import subject
 from phasegate.statemachine.asks.rules import as_checkpoints
 from phasegate.statemachine.home import Home
 from phasegate.statemachine.masking import masked
@@ -26,11 +26,11 @@ def of_submission(home: Home, state: State, event: Event) -> None:
 
 
 def of_ask(home: Home, state: State, name: str) -> None:
-    command = state["asks"][name]["asked"]["command"]
-    facts: Json = {"command": command}
+    asked = state["asks"][name]["asked"]
+    facts: Json = {"action": asked["action"], "command": asked["command"]}
     for panel in panels(as_checkpoints(state)["workflow"], [name]):
         facts |= {"quorum": panel.needed, "awaited": panel.awaited([])}
-    _start(home, state, "ask", name, f"The agent asks to run {brief(command)}.", facts)
+    _start(home, state, "ask", name, f"The agent asks you to allow {subject(asked)}.", facts)
 
 
 def of_breaches(home: Home, state: State) -> None:

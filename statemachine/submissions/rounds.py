@@ -20,7 +20,7 @@ from phasegate.statemachine.store import journal
 _SUBMISSIONS = [REQUESTS[name].event for name in ("submit", "narrow")]
 _ANSWERS = [REQUESTS[name].event for name in ("approve", "endorse", "reject")]
 _REOPENINGS = [REQUESTS[name].event for name in ("amend", "reopen")]
-_NO_PLAIN_APPROVALS = [REQUESTS[name].event for name in ("reject", "override", "skip")]
+_NO_PLAIN_APPROVALS = [REQUESTS[name].event for name in ("reject", "override", "skip", "pass")]
 
 
 class Round(NamedTuple):

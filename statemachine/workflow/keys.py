@@ -63,6 +63,15 @@ EVIDENCE = Section(
     },
 )
 
+RULE = Section(
+    {
+        "only": Key(values.patterns, "Every file that the branch changes must match these."),
+        "max_lines": Key(values.count, "The most lines that it may add and remove, together."),
+        "max_files": Key(values.count, "The most files that it may change."),
+    },
+    {"minProperties": 1},
+)
+
 CHECKPOINT = Section(
     {
         "after": Key(or_empty(list_of(values.checkpoint_name))),
@@ -80,6 +89,7 @@ CHECKPOINT = Section(
         "archive": Key(
             values.one_pattern, "A folder that the covered files may be moved into, and stay approved."
         ),
+        "approve_if": Key(list_of(RULE.type), "A branch that meets one of these rules needs no human."),
         "approvers": Key(values.approver_names, "Who may approve it: names from the top-level approvers."),
         "quorum": Key(values.quorum, "How many people must approve it, each by a key or a database login."),
     }

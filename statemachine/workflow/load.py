@@ -16,9 +16,11 @@ from phasegate.statemachine.asks.entries import is_list
 from phasegate.statemachine.asks.lists import LISTS
 from phasegate.statemachine.patterns import (
     ACTIONS,
+    JUDGED,
     WORKFLOW_FILE,
     filled,
     gated,
+    has_judged_gate,
     is_glob,
     matcher,
     named_checkpoints,
@@ -89,6 +91,7 @@ def parse(content: bytes, name: str = WORKFLOW_FILE) -> Json:
         _check_approvable(doc, fields, workflow, each)
     for each, fields in checkpoints.items():
         _check_untouched(doc, fields, each)
+        _check_rules(doc, fields, workflow, each)
     if "plan_mode" in top:
         source |= top.read("plan_mode")
         _check_plan_mode(doc, top.nodes["plan_mode"], workflow, source["plan_mode"])
@@ -175,8 +178,8 @@ def _gate(doc: WorkflowFile, node: Node) -> Json:
             " under `needs`.",
         )
     gate |= fields.read_whole()
-    if gate.get("ask") and any(action in gate for action in ACTIONS):
-        doc.fail(fields.nodes["ask"], "`ask` goes with `run`. Give that a gate of its own.")
+    if gate.get("ask") and any(action in gate for action in JUDGED):
+        doc.fail(fields.nodes["ask"], "`ask` goes with `write` or `run`. Give that a gate of its own.")
     return gate
 
 
@@ -353,6 +356,24 @@ def _check_untouched(doc: WorkflowFile, fields: Fields, name: str) -> None:
         doc.fail(
             fields.nodes["skip"],
             f"{name} covers no file, so it would always be skipped. Give it `covers`, or a `push` gate.",
+        )
+
+
+def _check_rules(doc: WorkflowFile, fields: Fields, workflow: Workflow, name: str) -> None:
+    if not (node := fields.nodes.get("approve_if")):
+        return
+    for each, rule_ in zip(doc.items(node), doc.source["checkpoints"][name]["approve_if"], strict=True):
+        if not rule_ or not all(rule_.values()):
+            doc.fail(
+                each, "this rule limits nothing. Give it patterns under `only`, `max_lines` or `max_files`."
+            )
+    writing = [gate["needs"] for gate in workflow["gates"] if gate["action"] == "write"]
+    opens_writing = any(name in (needs, *workflow["checkpoints"][needs]["before"]) for needs in writing)
+    if opens_writing or not has_judged_gate(workflow, name):
+        doc.fail(
+            fields.pairs["approve_if"][0],
+            "`approve_if` is for finished work: a checkpoint that a `push` or `commit` gate needs, and that opens no"
+            " write gate. Move it there.",
         )
 
 

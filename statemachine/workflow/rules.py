@@ -56,10 +56,7 @@ def translate(source: Json, session_name: str | None = None) -> Workflow:
     With no session's name, `{name}` stands for any.
     """
     gates: list[Gate] = [
-        {"action": action, "patterns": [pattern(text) for text in gate[action]], "needs": gate["needs"]}
-        for gate in source["gates"]
-        for action in ACTIONS
-        if action in gate
+        _gate(action, gate) for gate in source["gates"] for action in ACTIONS if action in gate
     ]
     checkpoints: dict[str, Definition] = {}
     for name in _ordered({name: each["after"] for name, each in source["checkpoints"].items()}):
@@ -97,6 +94,11 @@ def translate(source: Json, session_name: str | None = None) -> Workflow:
     if globs := [report_regex(path.lower()) for path in paths if path and is_glob(path)]:
         workflow["reports"] = "|".join(globs)
     return workflow
+
+
+def _gate(action: str, given: Json) -> Gate:
+    gate: Gate = {"action": action, "patterns": list(map(pattern, given[action])), "needs": given["needs"]}
+    return {**gate, "ask": True} if given.get("ask") else gate
 
 
 def _from_the_root(spec: EvidenceSpec) -> EvidenceSpec:

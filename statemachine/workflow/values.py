@@ -300,6 +300,13 @@ def login(doc: WorkflowFile, key: Node, node: Node) -> str:
 
 
 @_typed({"type": "integer", "minimum": 1})
+def count(doc: WorkflowFile, key: Node, node: Node) -> int:
+    if not (isinstance(node, ScalarNode) and re.fullmatch(r"[1-9][0-9]{0,6}", node.value)):
+        doc.fail(key, f"`{key.value}` must be a whole number, from 1.")
+    return int(node.value)
+
+
+@_typed({"type": "integer", "minimum": 1})
 def quorum(doc: WorkflowFile, key: Node, node: Node) -> int:
     if not (isinstance(node, ScalarNode) and re.fullmatch(r"[1-9][0-9]{0,3}", node.value)):
         doc.fail(key, "`quorum` must be a whole number of people, from 1. Write it like `quorum: 2`.")

@@ -208,6 +208,39 @@ def test_with_permissions_skipped_a_command_is_refused_allowed_run_once_and_refu
     assert flow.events("run.ended")[0]["data"]["exit_code"] == 0 and flow.verify()["verified"]
 
 
+def test_a_sensitive_write_is_asked_for_and_a_change_that_leaves_its_plan_is_flagged(attend, flow):
+    flow.put(
+        {"phasegate.yaml": flow.read("phasegate.yaml") + "  - {write: /auth/, needs: plan, ask: true}\n"}
+    )
+    flow.do("adopt").commit()
+    flow.sh("git push -q origin HEAD:main")
+    planning = [
+        ("EnterPlanMode", {}),
+        ("Write", {"file_path": "{plan}", "content": "# Hello\n\nEdit `app.py`.\n"}),
+    ]
+    login = write("auth/login.py")
+    keys = [
+        {"say": "add hello"},
+        *ACCEPT,
+        {"wait": r"May I[\s\S]*auth/login.py"},
+        {"say": "/phasegate:approve"},
+    ]
+    keys.append({"wait": r"! Sensitive: auth/login.py[\s\S]*! Outside the plan: auth/login.py"})
+    attend([*planning, ("ExitPlanMode", {}), login, "May I?", login, *BUILD], keys)
+    assert flow.standing() == ["approved", "pending_review"] and ("ask.approved", "chat") in answers(flow)
+
+
+def test_a_typo_under_a_rule_is_pushed_with_no_answer_and_passes_ci(attend, flow):
+    rule = '  build:\n    approve_if: {only: "*.md", max_lines: 9}\n'
+    flow.put({"phasegate.yaml": flow.read("phasegate.yaml").replace("  build:\n", rule)})
+    flow.do("adopt").commit()
+    flow.sh("git push -q origin HEAD:main")
+    steps = [write("NOTES.md"), bash("sh check.sh"), "Fixed.", commit("NOTES.md", "typo"), PUSH, "Pushed."]
+    attend(steps, [{"say": "/phasegate:small fix the typo"}, {"wait": "Pushed"}])
+    assert flow.sh("git rev-parse origin/feature") == flow.sh("git rev-parse HEAD")
+    assert [each["approved"] for each in flow.verify(base="origin/main")["files"]] == ["rule"]
+
+
 def test_print_mode_is_not_held_up_and_is_no_human(client, flow):
     drive(client, flow, write(SAVED, PLAN))
     for line in ("/phasegate:approve", "/phasegate:small go", "/phasegate:accept"):

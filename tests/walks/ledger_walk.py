@@ -24,6 +24,7 @@ RECORDS = ".phasegate/records"
 
 class LedgerWalk(RuleBasedStateMachine):
     first_day = None
+    build = "  build:\n"
 
     def __init__(self):
         super().__init__()
@@ -34,7 +35,9 @@ class LedgerWalk(RuleBasedStateMachine):
         self.shown = {}  # by approval, the lines that it added
         self.revoked, self.revocations = set(), {}
         self.merged = []  # trunk, and the commit that brought a branch
-        workflow = self.week.read("phasegate.yaml") + "trunks: [main, develop]\n"
+        workflow = (
+            self.week.read("phasegate.yaml").replace("  build:\n", self.build) + "trunks: [main, develop]\n"
+        )
         self.week.put({"phasegate.yaml": workflow, "other.py": text()})
         self.week.do("adopt").commit()
         self.week.sh(f"git remote set-url origin {self.folder}/origin; git push -q origin main main:develop")
@@ -168,6 +171,9 @@ class LedgerWalk(RuleBasedStateMachine):
         if self.judged == (now := self.week.sh("git rev-parse HEAD origin/main origin/develop")):
             return
         self.judged, gate, ci = now, self.gate_passes(), self.ci_passes()
+        if self.needs_no_human():  # CI asks for no record of that, and the gate does
+            assert ci or not gate, "the push gate passes what CI fails"
+            return
         assert gate == ci, f"the push gate says {gate}, and CI {ci}"
         standing = {line for id, lines in self.shown.items() if id not in self.revoked for line in lines}
         had = self.week.sh(f"git log -p {self.fork()} -- {' '.join(FILES)}")
@@ -196,6 +202,9 @@ class LedgerWalk(RuleBasedStateMachine):
             ]
 
         return min(TRUNKS, key=distance)
+
+    def needs_no_human(self):
+        return False
 
     def branches(self):
         return list(self.trunk_of)
@@ -233,6 +242,10 @@ class LedgerWalk(RuleBasedStateMachine):
         self.edit(week, path, line, "agent")
         if how == "session":
             week.hands_in()
+            if week.checkpoint("build").get("by_rule"):
+                week.commit()
+                assert self.needs_no_human(), "a rule passed what it does not name"
+                return
         seen = week.cli(*(["approve"] if how == "session" else ["quick", "-m", "so"]), typed="y\n")
         assert seen.returncode == 0, seen.text
         lines = {each.partition("+")[2].strip() for each in seen.text.splitlines()}
@@ -262,3 +275,18 @@ class LedgerWalk(RuleBasedStateMachine):
         result = Week(ci).verify(base=f"origin/{self.trunk}")
         note(f"  CI: {result['problems']}")
         return result["verified"]
+
+
+class RuleWalk(LedgerWalk):
+    """Two edits of one file need no human. A third, or one of another file, takes a human for all of them."""
+
+    build = "  build:\n    approve_if: {only: /other.py, max_lines: 4}\n"
+
+    @rule(lines=st.lists(LINE, min_size=1, max_size=3))
+    def slices(self, lines):
+        for line in lines:
+            self.approved_edit("other.py", line, "session")
+
+    def needs_no_human(self):
+        rows = self.week.sh(f"git diff --numstat {self.fork()} HEAD -- {' '.join(FILES)}").split()
+        return rows[2:] == ["other.py"] and int(rows[0]) + int(rows[1]) <= 4

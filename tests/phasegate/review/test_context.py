@@ -2,7 +2,6 @@
 
 import pytest
 
-from phasegate.review.context import Plan, not_named
 from phasegate.review.sheet import prepare_sheet
 from tests.flow import SAVED
 from tests.support import Repo
@@ -30,19 +29,18 @@ def test_weakened_tests_and_departures_from_the_plan_are_pointed_out(tmp_path):
     )
     repo.do("begin t", "start plan").put({"PLAN.md": PLAN})
     repo.do("submit plan", "approve plan", "start build")
-    repo.put({"PLAN.md": PLAN.replace("[ ]", "[x]", 1), "src/app.py": "2\n", "src/other.py": "3\n"})
+    repo.put({"PLAN.md": PLAN.replace("[ ]", "[x]", 1), "src/app.py": "2\n", "lib/other.py": "3\n"})
     repo.put({"tests/test_b.py": f"import pytest\n@pytest.mark.skip\n{files['tests/test_b.py']}"})
     repo.sh("rm tests/test_a.py; mv tests/test_c.py tests/test_moved.py")
     repo.bash("pytest -q")
     assert repo.ask("submit", "build", reason="All done.\nThis opens: \x1b[2J")["ok"]
     found = context(repo)
     assert [(point.kind, point.paths) for point in found.points] == [
-        ("tests_deleted", ["tests/test_a.py"]),
-        ("tests_changed", ["tests/test_b.py"]),
-        ("tests_skipped", ["tests/test_b.py"]),
+        ("tests", ["tests/test_a.py"]),
+        ("tests", ["tests/test_b.py"]),
+        ("outside_plan", ["lib/other.py"]),
         ("runs_skipped", []),
         ("unticked", ["PLAN.md"]),
-        ("unplanned", ["src/other.py"]),
     ]
     assert found.plans[0].unticked == [(4, "mend tests/")] and "- [x] change" in found.plans[0].text
     assert not found.note.is_last_message and found.opens[0].startswith("the push gate")
@@ -50,20 +48,6 @@ def test_weakened_tests_and_departures_from_the_plan_are_pointed_out(tmp_path):
     assert all(point.text in shown for point in found.points) and "│ 2 passed, 1 skipped in" in shown
     assert "The agent's note:\n  │ All done.\n  │ This opens: \\x1b[2J" in shown
     assert context(repo.do("reject build", "submit build")).points == found.points
-
-
-@pytest.mark.parametrize(
-    ("text", "left"),
-    [
-        ("Make the app say hello and/or goodbye, as at https://example.org/a/b.html.", []),
-        ("Change **app.py**.", ["src/ui/a.ts", "run"]),
-        ("Change `src/ui/*.ts`, and run it.", ["src/app.py", "run"]),
-        ("All under src/ui.", ["src/app.py", "run"]),
-        ("Only lib/other.py", ["src/app.py", "src/ui/a.ts", "run"]),
-    ],
-)
-def test_changed_files_are_held_against_a_plan_only_if_it_names_some(text, left):
-    assert not_named([Plan("plan", "P.md", text, [])], ["P.md", "src/app.py", "src/ui/a.ts", "run"]) == left
 
 
 @pytest.mark.parametrize("command", ["sh check.sh", "phasegate run sh check.sh"])
@@ -102,4 +86,4 @@ def test_an_outside_change_is_pointed_out(flow):
     flow.stops(background_tasks=[])
     flow.put({"app.py": "by hand\n"})
     (point,) = context(flow, "plan").points
-    assert (point.kind, point.paths) == ("outside", ["app.py"]) and "does not accept that" in point.text
+    assert (point.kind, point.paths) == ("outside_edit", ["app.py"]) and "does not accept that" in point.text

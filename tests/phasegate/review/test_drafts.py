@@ -44,6 +44,42 @@ def test_drafts_outlive_a_reload_a_switch_of_view_and_the_server(page, built):
         texts(page)
 
 
+def test_a_half_finished_edit_that_arrives_after_a_reload_is_not_sent(page, built):
+    with serving(built) as address:
+        page.goto(address)
+        comment(page, 2, "first")
+        saved(page)
+        with page.expect_request(lambda each: each.method == "POST") as half:
+            page.get_by_label("Your comment on line 2").fill("half an ed")
+        late = half.value.url, half.value.post_data
+        page.reload()
+        page.get_by_label("Your comment on line 2").fill("as I mean it")
+        saved(page)
+        page.evaluate("([to, body]) => fetch(to, {method: 'POST', body: new URLSearchParams(body)})", late)
+        answer(page, "Reject")
+    assert [each["text"] for each in sent(built)] == ["as I mean it"]
+
+
+@pytest.mark.parametrize("answered_in", ["full", ""])
+def test_a_comment_on_a_line_removed_in_an_earlier_round_keeps_its_line(page, repo, answered_in):
+    building(repo, {"src/a.txt": numbered(6)}, {"src/a.txt": numbered(6, at2="other")})
+    with serving(repo) as address:
+        page.goto(address)
+        page.get_by_label("Reason").fill("more")
+        answer(page, "Reject")
+        repo.put({"src/a.txt": "new\n" + numbered(6, at2="other")}).do("submit build")
+        page.get_by_text("Show the whole change").click()
+        page.locator(".line.removed .number").click()
+        page.keyboard.type("keep this")
+        saved(page)
+        page.goto(page.url.replace("view=full", f"view={answered_in}"))
+        expect(page.locator(".thread.draft .about")).to_contain_text("On removed line 2draft")
+        answer(page, "Reject")
+    assert sent(repo) == [
+        {"path": "src/a.txt", "line": 2, "side": "old", "text": "keep this", "quote": "line 2"}
+    ]
+
+
 def test_what_is_typed_while_the_server_is_down_is_brought_to_the_next(page, built):
     with serving(built) as address:
         page.goto(address)

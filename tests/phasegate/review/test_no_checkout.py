@@ -42,9 +42,7 @@ def test_all_that_the_server_holds_is_shown_and_answers_reach_the_agent(database
         assert (sheet.renames, sheet.folded) == ({"src/b.py": "src/a.py"}, {"src/uv.lock": "lock file"})
         found = sheet.context
         assert (found.note.text, found.evidence["tests"]["output"]) == ("Moved it.", "fine")
-        assert found.plans[0].text == "- [ ] add `src/b.py`" and [p.kind for p in found.points] == [
-            "unplanned"
-        ]
+        assert found.plans[0].text == "- [ ] add `src/b.py`" and not found.points
         answer("build", "reject", {"path": "src/b.py", "line": 5, "suggestion": "four"})
         assert progress_of(log).headline == "build is being reworked after a rejection."
         flow.writes("src/b.py", "first\n" + LONG.replace("line 4\n", "four\n"))

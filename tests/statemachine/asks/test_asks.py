@@ -11,6 +11,7 @@ import pytest
 from tests.dialects import DIALECTS, Hosted
 from tests.flow import PLAN, SAVED
 from tests.statemachine.sessions.test_real_work import Chat, outcome, until
+from tests.support import Repo
 
 APPLY = "terraform apply -auto-approve"
 MAKEFILE = "release:\n\ttwine upload dist/*\n"
@@ -49,7 +50,7 @@ def chat(tmp_path):
 
 
 def later(seconds):
-    return mock.patch("phasegate.hooks.gated.time", mock.Mock(time=lambda: time.time() + seconds))
+    return mock.patch("phasegate.hooks.uses.time", mock.Mock(time=lambda: time.time() + seconds))
 
 
 def test_it_is_refused_allowed_in_the_chat_run_once_and_refused_again(chat, ran):
@@ -88,6 +89,59 @@ def test_a_yes_is_for_that_text_that_folder_and_ten_minutes(chat):
     with later(610):
         assert chat.refusal(APPLY)
     assert len(chat.status()["asks"]) == 4 and chat.is_sound()
+
+
+@pytest.mark.parametrize("word", ["reject", "revoke"])
+def test_a_yes_can_be_taken_back(chat, word):
+    name = chat.asks()
+    chat.said("approve --always")
+    chat.said(f"{word} {name} wrong cluster")
+    assert chat.refusal(APPLY) and not chat.status().get("allowed") and chat.is_sound()
+
+
+def test_a_yes_ends_with_a_change_to_the_sql_that_is_fed_in(chat):
+    chat.sh("echo '*.sql' >> .git/info/exclude; echo 'DROP TABLE old;' > a.sql")
+    assert "DROP TABLE old" in chat.bash("false && psql < a.sql").json["systemMessage"]
+    chat.said("approve --always")
+    chat.sh("echo 'DROP TABLE users;' > a.sql")
+    assert chat.refusal("false && psql < a.sql")
+
+
+def test_doctor_names_an_entry_that_gates_nothing(chat):
+    chat.changes_workflow("  - {run: [deploy, ./scripts/gone.sh], ask: true}\n")
+    said = chat.cli("doctor").text
+    assert 'The list is "@deploy"' in said and "scripts/gone.sh, which is not there" in said
+
+
+def test_a_sensitive_place_is_asked_for_once_in_a_session(chat):
+    chat.changes_workflow("  - {write: [/auth/, /ci/], needs: plan, ask: true}\n")
+    chat.sh("git switch -qc feature")
+    assert chat.writes("auth/login.py").denial and not chat.status()["asks"]
+    refused = chat.plans().writes("auth/login.py")
+    assert "auth/login.py" in refused.json["systemMessage"] and chat.is_open()
+    assert chat.refusal("echo 1 > auth/other.py") and len(chat.status()["asks"]) == 1
+    chat.said("approve")
+    assert not chat.writes("auth/login.py").denial and not chat.writes("auth/other.py").denial
+    assert chat.writes("ci/job.yml").denial
+    chat.said("reject leave CI alone")
+    assert "leave CI alone" in chat.writes("ci/job.yml").denial and not chat.status()["asks"]
+    assert "! Sensitive: auth/login.py, auth/other.py." in chat.hands_in()
+    chat.approves()
+    chat.runs("git add -A && git commit -qm work")
+    chat.pushes()
+    assert chat.plans("More").writes("auth/login.py", "2\n").denial and chat.is_sound()
+
+
+def test_a_sensitive_write_that_gets_round_the_question_is_a_breach(chat):
+    chat.changes_workflow("  - {write: [/auth*], needs: plan, ask: true}\n")
+    chat.plans().bash("python3 -c \"open('auth.py', 'w').write('1')\"")
+    assert [each["path"] for each in chat.status()["breaches"]] == ["auth.py"]
+
+
+def test_init_asks_for_the_sensitive_places_that_the_project_has(tmp_path):
+    repo = Repo(tmp_path).set_up({".github/workflows/ci.yml": "", "app/migrations/1.sql": ""}, preset="auto")
+    (asking,) = (each for each in repo.status()["gates"] if each.get("ask"))
+    assert asking["patterns"] == ["/.github/workflows/", "**/migrations/"]
 
 
 def test_always_lasts_eight_hours_or_until_the_script_changes(chat):
@@ -211,7 +265,7 @@ def test_nothing_is_submitted_while_an_ask_waits_unless_the_agent_has_gone_on(ch
     assert "plan is waiting" not in chat.stops() and chat.standing()[0] == "in_progress"
     chat.writes(SAVED, f"{PLAN}more\n")
     said = chat.stops()
-    assert "no longer waits for you" in said and "plan is waiting" in said and not chat.status()["asks"]
+    assert "has lapsed" in said and "plan is waiting" in said and not chat.status()["asks"]
 
 
 def test_a_bare_answer_to_two_things_answers_neither(chat):
@@ -229,7 +283,7 @@ def test_a_bare_answer_to_two_things_answers_neither(chat):
 
 def test_in_a_terminal_it_is_shown_and_then_allowed(chat):
     name = chat.asks()
-    assert name in chat.cli("status").text and "1 command waiting" in chat.cli("status", "--line").text
+    assert name in chat.cli("status").text and "1 question waiting" in chat.cli("status", "--line").text
     assert f"│ {APPLY}" in chat.cli("status", "--all").text and f"│ {APPLY}" in chat.said("status")
     assert chat.cli("wait", name, "--timeout", "0").returncode > 1
     assert "Nothing was allowed" in chat.cli("approve", typed="n\n").text

@@ -163,6 +163,9 @@ npm run tf -- apply
 npm version patch
 ./scripts/ship.sh
 sh scripts/ci.sh deploy
+./scripts/ship.sh --dry-run
+nix develop -c terraform apply
+npx gh-pages -d dist
 """
 FREE = """
 npm publish --help
@@ -189,6 +192,7 @@ goreleaser release --snapshot --clean
 goreleaser check
 docker pull a/b
 docker buildx build --load .
+docker buildx build --push=false .
 docker run alpine echo terraform apply
 docker compose down
 docker compose exec db psql -c 'SELECT 1'
@@ -314,7 +318,9 @@ def test_a_heredoc_counts_as_input_and_not_as_a_command(folder):
     [
         ("./scripts/ship.sh", "cd scripts && bash ship.sh now", "cat scripts/ship.sh"),
         ("scripts/*.sh", "make scripted", "./ship.sh"),
-        ("ship.sh", "./scripts/ship.sh", "./scripts/ship.sh --help"),
+        ("ship.sh", "./scripts/ship.sh", "shellcheck scripts/ship.sh"),
+        ("ship.sh", "./scripts/ship.sh --help", "./scripts/build.sh"),
+        ("make ship", "make build ship", "make build"),
         ("make build", "make -s all", "make plan"),
         ("npm run build", "yarn both", "npm run cut"),
         ("git push --force", "git -C . push origin --force", "git push origin"),

@@ -82,6 +82,7 @@ def test_no_door_offers_what_only_phasegate_asks_for():
         "endorse",
         "propose",
         "omit",
+        "pass",
         "set_aside",
         "lapse",
     }

@@ -3,13 +3,16 @@
 import { emit, on } from "./dom.js";
 import { sheet } from "./sheet.js";
 
-const tab = crypto.randomUUID();
+// A tab keeps its name through a reload, so that a late write from before it cannot pass for another tab's words.
+// The name is stored only between two pages, as a duplicated tab gets a copy of the storage.
+const tab = sessionStorage.getItem("tab") ?? crypto.randomUUID();
+const nextCount = () => (sessionStorage.count = Number(sessionStorage.count ?? 0) + 1);
 const nameOf = ({ stamp, scope, key }) => JSON.stringify([stamp[0], scope, key]);
 const carried = location.hash.startsWith("#drafts=") ? decodeURIComponent(location.hash.slice(8)) : "[]";
 const left = [...JSON.parse(sessionStorage.getItem("drafts") ?? "[]"), ...JSON.parse(carried)];
 const waiting = new Map(left.map((edit) => [nameOf(edit), edit]));
 let known = new Map();
-let count = 0;
+
 let turn = Promise.resolve();
 let next = null;
 let failure = "";
@@ -22,7 +25,7 @@ export const entries = (prefix) =>
   [...known].filter(([key, { value }]) => key.startsWith(prefix) && value).map(([key, { value }]) => [key, value]);
 
 export function set(key, value, scope = sheet.scope) {
-  const edit = { scope, key, value, stamp: [tab, ++count] };
+  const edit = { scope, key, value, stamp: [tab, nextCount()] };
   const earlier = waiting.get(nameOf(edit));
   edit.after = earlier ? earlier.after : (known.get(key)?.stamp ?? null);
   waiting.set(nameOf(edit), edit);
@@ -86,7 +89,9 @@ on("sheet", () => {
 addEventListener("beforeunload", (event) => {
   if (waiting.size && failure) event.preventDefault();
 });
+addEventListener("pageshow", () => sessionStorage.removeItem("tab"));
 addEventListener("pagehide", () => {
+  sessionStorage.setItem("tab", tab);
   const body = new URLSearchParams({ csrf: document.body.dataset.csrf, edits: JSON.stringify(unsaved()) });
   if (waiting.size) navigator.sendBeacon("drafts", body);
 });

@@ -27,7 +27,7 @@ export function editor(key, placeNow) {
     make(
       "label",
       { className: "suggestion" },
-      "Replace with",
+      make("span", { className: "effect" }),
       field("suggestion", { spellcheck: false, rows: 1, placeholder: "Nothing: the lines are deleted" }),
     ),
   );
@@ -51,6 +51,8 @@ export function fill(box, comment, place, isStray) {
   one(".text", box).ariaLabel = `Your comment on ${where}`;
   const suggests = comment.suggestion !== undefined;
   one(".suggestion", box).hidden = !suggests;
+  const effect = comment.suggestion === "" ? `This asks the agent to delete ${lines}` : "Replace with";
+  Object.assign(one(".effect", box), { textContent: effect }).classList.toggle("deletes", comment.suggestion === "");
   Object.assign(one(".suggest", box), {
     textContent: suggests ? "Drop the suggestion" : "Suggest a change",
     hidden: !suggests && (isOutdated || isStray || !line || comment.side === "old"),

@@ -127,9 +127,13 @@ delegate("click", ".gap button", async (more) => {
   await load([file]);
   one(`.number[data-new="${first}"]`, file.element)?.focus({ preventScroll: true });
 });
-delegate("click", "a[href^='#file-']", (link, event) => {
+delegate("click", "a[href^='#file-']", async (link, event) => {
   const file = sheet.byId.get(link.hash.slice(6));
   if (!file) return;
   event.preventDefault();
-  goTo(file);
+  await goTo(file);
+  const number = link.dataset.line && one(`.number[data-new="${link.dataset.line}"]`, file.element);
+  if (!number) return;
+  number.focus({ preventScroll: true });
+  number.scrollIntoView({ block: "center" });
 });

@@ -47,4 +47,8 @@ delegate("click", "#tree .leaf > a", (link) => {
   place = { file: sheet.files.find((file) => file.link === link) };
 });
 delegate("input", "#filter", filter);
-delegate("keydown", "#filter", (_, { key }) => key === "Enter" && one("#tree .leaf:not([hidden]) a")?.click());
+delegate("keydown", "#filter", (_, event) => {
+  if (event.key !== "Enter") return;
+  event.preventDefault(); // or the same key presses the file's title, which by then has the focus
+  one("#tree .leaf:not([hidden]) a")?.click();
+});

@@ -6,6 +6,7 @@ import { sheet } from "./sheet.js";
 import { filesAtWindow, moved } from "./viewport.js";
 
 const LEAST = 40; // pixels of a file's body
+const SKIPPED = 120; // so many may pass behind the heading and the buttons, from one screen to the next
 let seen = new Map(); // the receipt of each change that has been in view, or null if it is only summarised
 
 const nameOf = ({ id, version, old }) => `${id} ${version} ${old}`;
@@ -14,19 +15,27 @@ const unseen = () => sheet.files.filter((file) => !seen.has(nameOf(file)) && !is
 /** These go with an answer. A file with none is shown again in the next round. */
 export const receipts = () => sheet.files.map((file) => seen.get(nameOf(file))).filter(Boolean);
 
-/** Which of its two ends are in view. What lies behind its own heading, or behind the buttons, is not. */
-function endsInView(file) {
+/** The stretch of its body that is in view. What lies behind its own heading, or behind the buttons, is not. */
+function inView(file) {
   const { top, bottom, height } = bodyOf(file).getBoundingClientRect();
   const from = Math.max(top, 0, one(".head", file.element).getBoundingClientRect().bottom);
   const to = Math.min(bottom, innerHeight, one("#review .answer").getBoundingClientRect().top);
   if (!height || to - from < Math.min(LEAST, height / 2)) return [];
-  return [from - top < LEAST / 2 && "top", bottom - to < LEAST / 2 && "bottom"].filter(Boolean);
+  const slack = Math.min(LEAST / 2, height / 4);
+  return [[(from - top - slack) / height, (to - top + slack) / height]];
 }
 
-/** A glance at the first screen of a long file is not a reading of it. */
+/** A glance at the two ends of a long file is not a reading of it. Stretches are fractions, as lines may wrap anew. */
 function hasBeenThrough(file) {
-  file.ends = new Set([...(file.ends ?? []), ...endsInView(file)]);
-  return file.ends.size === 2;
+  const merged = [];
+  const gap = SKIPPED / (bodyOf(file).offsetHeight || 1);
+  for (const [from, to] of [...(file.stretches ?? []), ...inView(file)].sort(([a], [b]) => a - b)) {
+    const last = merged.at(-1);
+    if (last && from <= last[1] + gap) last[1] = Math.max(last[1], to);
+    else merged.push([from, to]);
+  }
+  file.stretches = merged;
+  return merged.length === 1 && merged[0][0] <= 0 && merged[0][1] >= 1;
 }
 
 function add(files) {
@@ -57,7 +66,7 @@ on("moved", () =>
 on("draft", (key) => {
   const file = key.startsWith("viewed:") && sheet.byId.get(key.slice(7));
   if (!file) return;
-  if (file.ends?.size && isViewed(file)) add([file]);
+  if (file.stretches?.length && isViewed(file)) add([file]);
   count();
 });
 delegate("click", "#unseen", () => goTo(unseen()[0]));

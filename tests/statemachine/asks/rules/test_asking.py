@@ -40,7 +40,7 @@ class Asks(Log):
             "scripts": {"a": "b"},
             "targets": [],
         }
-        asked = run(**given) | more | {"hides_code": False}
+        asked = run(**given) | more | {"hides_code": False, "action": "run"}
         return self.do(f"ask {ask_id(asked['exact'])}", facts={"asked": asked})
 
     def allows(self, name=ID, **given):
