@@ -131,6 +131,7 @@ def _spellings(word: _Word) -> Iterator[str]:
 def _words(plan: str) -> Iterator[_Word]:
     lines = [line[:_MOST_LINE].expandtabs(4) for line in plan.splitlines()[:_MOST_LINES]]
     block: list[str] | None = None
+    drawn: list[str] = []  # a tree that stands in no fence
     excluded, citing = 0, 0  # the level of the heading that began such a section
     for line in [*lines, "```"]:
         if re.match(r"\s*(```|~~~)", line):
@@ -138,15 +139,15 @@ def _words(plan: str) -> Iterator[_Word]:
             block = [] if block is None else None
         elif block is not None:
             block.append(line)
+        elif re.search("[├└]─", line):
+            drawn.append(line)
         else:
             if heading := re.match(r"(#{1,6}) |\*\*[^*]+\*\*:?\s*$", line):
                 level = len(heading[1] or "#######")
                 excluded = excluded if 0 < excluded < level else level * bool(re.search(_EXCLUDING, line))
                 citing = citing if 1 < citing < level else level * bool(re.search(_CITING_SECTION, line))
             yield from _in_line(re.sub(_FORBIDDING, "", line), citing > 1) if not excluded else ()
-    yield from _leaves(
-        [line for line in lines if re.search("[├└]─", line) or re.fullmatch(r"\S+/\s*", line)], True
-    )
+    yield from _leaves(drawn, False)
 
 
 def _in_line(line: str, is_cited: bool) -> Iterator[_Word]:

@@ -8,11 +8,11 @@ from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis.stateful import run_state_machine_as_test
 
 from phasegate.statemachine import due
-from phasegate.statemachine.approvals import judging
+from phasegate.statemachine.approvals import judging, limits
 from phasegate.statemachine.approvals.judging import Verifier
 from phasegate.statemachine.approvals.terms import Terms
 from tests.support import STRESS
-from tests.walks.ledger_walk import LedgerWalk
+from tests.walks.ledger_walk import LedgerWalk, RuleWalk
 from tests.walks.oracle import FILES
 from tests.walks.walk import Walk
 
@@ -42,6 +42,11 @@ def test_the_gate_and_ci_agree_in_a_random_month(first_day, number):
     walk(first_day, number, weeks=5 if STRESS else 2, kind=LedgerWalk, steps=20)
 
 
+@pytest.mark.parametrize("number", range(FIRST_SEED, FIRST_SEED + (10 if STRESS else 1)))
+def test_a_rule_passes_only_a_branch_that_meets_it_as_a_whole(first_day, number):
+    walk(first_day, number, weeks=5 if STRESS else 3, kind=RuleWalk, steps=15)
+
+
 def with_only(kind, names):
     """The walk with fewer kinds of step, so that a fault is met in a minute whatever the seed. Its oracle is whole."""
 
@@ -66,6 +71,7 @@ def test_nothing_leaks_over_a_plans_steps_with_a_second_chat(first_day):
         (Walk, "plan new_branch switch", due, "has_switched", lambda *_: False, "with no plan"),
         (LedgerWalk, "more_work revoke", Terms, "objection", Terms.unmet, "or revoked"),
         (LedgerWalk, MERGING, Verifier, "_note_what_the_trunk_took", lambda *_: None, "spent approval"),
+        (RuleWalk, "slices", limits, "_fits", lambda *_: True, "a rule passed"),
     ],
 )
 def test_the_walk_finds_a_planted_fault(first_day, monkeypatch, kind, steps, owner, name, planted, found):

@@ -62,7 +62,7 @@ def test_a_typo_is_pushed_with_no_answer_and_is_never_shown_as_a_humans(chat):
 def test_a_push_in_the_same_turn_goes_through_once_the_tests_have_passed(chat):
     chat.said("small a typo")
     chat.runs(f"echo more >> {GUIDE} && git commit -qam typo")
-    assert "tests" in chat.refusal(PUSH)
+    assert "sh check.sh" in chat.refusal(PUSH)
     chat.runs("sh check.sh")
     chat.pushes()
     assert chat.in_ci()["verified"]

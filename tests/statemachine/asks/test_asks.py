@@ -21,7 +21,7 @@ MAKEFILE = "release:\n\ttwine upload dist/*\n"
 def ran(tmp_path, monkeypatch):
     """Gives what the stand-ins were asked to do."""
     (folder := tmp_path / "stand-ins").mkdir()
-    for name in ("terraform", "twine", "npm", "kubectl"):
+    for name in ("terraform", "twine", "npm", "kubectl", "psql"):
         (folder / name).write_text(
             f'#!/bin/sh\necho "{name} $*" >> {folder}/ran\nexit ${{STAND_IN_CODE:-0}}\n'
         )
@@ -101,10 +101,10 @@ def test_a_yes_can_be_taken_back(chat, word):
 
 def test_a_yes_ends_with_a_change_to_the_sql_that_is_fed_in(chat):
     chat.sh("echo '*.sql' >> .git/info/exclude; echo 'DROP TABLE old;' > a.sql")
-    assert "DROP TABLE old" in chat.bash("false && psql < a.sql").json["systemMessage"]
+    assert "DROP TABLE old" in chat.bash("psql < a.sql").json["systemMessage"]
     chat.said("approve --always")
     chat.sh("echo 'DROP TABLE users;' > a.sql")
-    assert chat.refusal("false && psql < a.sql")
+    assert chat.refusal("psql < a.sql")
 
 
 def test_doctor_names_an_entry_that_gates_nothing(chat):
@@ -132,14 +132,16 @@ def test_a_sensitive_place_is_asked_for_once_in_a_session(chat):
     assert chat.plans("More").writes("auth/login.py", "2\n").denial and chat.is_sound()
 
 
-def test_a_sensitive_write_that_gets_round_the_question_is_a_breach(chat):
+def test_a_sensitive_write_that_could_not_be_foreseen_is_listed_first(chat):
     chat.changes_workflow("  - {write: [/auth*], needs: plan, ask: true}\n")
     chat.plans().bash("python3 -c \"open('auth.py', 'w').write('1')\"")
-    assert [each["path"] for each in chat.status()["breaches"]] == ["auth.py"]
+    assert "! Sensitive: auth.py." in chat.hands_in()
 
 
 def test_init_asks_for_the_sensitive_places_that_the_project_has(tmp_path):
-    repo = Repo(tmp_path).set_up({".github/workflows/ci.yml": "", "app/migrations/1.sql": ""}, preset="auto")
+    repo = Repo(tmp_path).put({".github/workflows/ci.yml": "", "app/migrations/1.sql": ""})
+    repo.sh("git init -q; git add -A")
+    repo.set_up({}, preset="auto")
     (asking,) = (each for each in repo.status()["gates"] if each.get("ask"))
     assert asking["patterns"] == ["/.github/workflows/", "**/migrations/"]
 

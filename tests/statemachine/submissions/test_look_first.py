@@ -63,6 +63,7 @@ def against(plan, *changed):
         "Each of `src/**/add*.py`",
         "`src/calc/{add,more}.py`\n- [x] one\n- [ ] two",
         "```\nproject/\n└── src/\n    ├── calc/\n    │   └── add.py  # rounds\n```",
+        "├── calc/\n│   └── add.py\n",
         "```text\nsrc/\n  calc/\n    add.py\n```",
         "Change `src/calc/add.py`. Do not touch `src/auth/login.py`.",
         "Change `src/calc/add.py`.\n\n## Out of scope\n\n- `src/auth/`\n",

@@ -19,7 +19,7 @@ def asks(log):
 
 
 def test_nobody_is_asked_while_the_gate_is_shut():
-    assert decision(Log("begin", gates=ASKING))["why"] == "not_started"
+    assert decision(Log("begin", gates=ASKING))["why"] == "not_approved"
 
 
 def test_a_yes_is_for_one_pattern_in_one_session():
