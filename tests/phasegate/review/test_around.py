@@ -20,7 +20,7 @@ def tested(tmp_path):
     repo = Repo(tmp_path / "project")
     repo.set_up({**files, "src/app.py": "1\n", ".gitignore": "__pycache__\n"}, workflow=WORKFLOW)
     planning(repo, PLAN).do("approve plan", "start build")
-    repo.put({"src/app.py": "2\n", "src/other.py": "3\n"})
+    repo.put({"src/app.py": "2\n", "lib/other.py": "3\n"})
     repo.put({"tests/test_b.py": f"import pytest\n@pytest.mark.skip\n{files['tests/test_b.py']}"})
     repo.sh("rm tests/test_a.py")
     repo.bash("pytest -q")
@@ -36,9 +36,10 @@ def test_the_context_comes_first_and_the_plan_stands_beside_the_build(page, test
         expect(page.locator("#evidence pre")).to_contain_text("1 passed, 1 skipped in")
         expect(page.locator("#facts")).to_contain_text("Approving opens the push gate")
         expect(page.locator("#points")).to_contain_text(
-            re.compile("deleted.*changed.*skip.*unticked.*not named", re.S)
+            re.compile("deleted.*newly skipped.*Outside the plan.*unticked", re.S)
         )
         page.locator("#points").get_by_role("link", name="tests/test_b.py").first.click()
+        expect(page.locator(".line:has(:focus)")).to_contain_text("@pytest.mark.skip")
         expect(page.get_by_text("@pytest.mark.skip")).to_be_in_viewport()
         press(page, "b")
         expect(page.locator("#plan").get_by_text("mend tests/")).to_be_in_viewport()
@@ -89,6 +90,21 @@ def test_a_breach_is_shown_and_is_kept_or_undone(page, repo):
         answer(page, "Undo it")
         expect(page.locator("#said")).to_contain_text("A copy is kept in .phasegate/kept/")
     assert repo.breaches() == [] and repo.read("src/app.py") == "x = 1\n"
+
+
+def test_a_long_breach_says_why_approve_is_off_and_leaves_its_buttons_in_reach(page, waiting):
+    waiting.bash("python3 -c \"open('src/uv.lock', 'w').write('line\\n' * 3000)\"")
+    with serving(waiting) as address:
+        page.goto(address)
+        page.get_by_role("link", name="Approve is off until").click()
+        expect(page.get_by_role("button", name="Undo it")).to_be_in_viewport()
+
+
+def test_an_idle_page_under_implied_steps_names_no_command(page, flow):
+    with serving(flow) as address:
+        page.goto(address)
+        expect(page.locator("main")).to_contain_text("The agent: write")
+        expect(page.locator("main")).not_to_contain_text("phasegate begin")
 
 
 def test_keeping_a_breach_frees_the_submission_on_screen(page, waiting):
@@ -170,7 +186,7 @@ def test_a_change_and_its_context_are_accessible(page, tested, faults):
     with serving(tested) as address:
         page.goto(address)
         page.get_by_text("Its output").click()
-        press(page, "b n ] j s")
+        press(page, "b n n ] j s")
         expect(page.get_by_label("Replace with")).to_be_focused()
         assert faults() == []
         press(page, "Escape u ?")

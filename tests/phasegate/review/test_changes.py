@@ -177,8 +177,14 @@ def test_a_whole_review_by_keyboard(page, repo):
     ]
 
 
-TO_THE_BUTTONS = """(element) => scrollBy(0, element.getBoundingClientRect().bottom
-    - document.querySelector("#review .answer").getBoundingClientRect().top)"""
+TO_THE_BUTTONS = """async (element) => {
+    const left = () => element.getBoundingClientRect().bottom
+        - document.querySelector("#review .answer").getBoundingClientRect().top;
+    for (let step = 0; step < 99 && left() > 1; step++) {
+        await new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)));
+        scrollBy(0, Math.min(300, left()));
+    }
+}"""
 
 
 def test_files_that_never_came_into_view_are_counted_beside_the_buttons(page, repo):
@@ -231,7 +237,7 @@ def test_a_file_behind_the_buttons_is_not_seen(page, repo):
     with serving(building(repo, {}, {"src/a.txt": numbered(100), "src/b.txt": numbered(2)})) as address:
         page.goto(address)
         expect(page.locator("#unseen")).to_have_text("2 files not yet seen")
-        page.get_by_text("line 100", exact=True).wait_for()
+        page.get_by_text("line 100", exact=True).evaluate(TO_THE_BUTTONS)
         settled(page)
         body = section(page, "b.txt").locator(".body")
         body.evaluate("(body) => scrollBy(0, body.getBoundingClientRect().top - innerHeight + 60)")
@@ -306,3 +312,41 @@ def test_a_file_asked_for_after_a_new_submission_leads_to_it(page, repo):
         expect(page.locator(".failure")).to_contain_text("The submission has changed")
         page.get_by_role("button", name="Reload").click()
         expect(page.get_by_text("anew", exact=True)).to_be_visible()
+
+
+def test_a_long_file_is_seen_only_once_its_middle_was(page, repo):
+    with serving(building(repo, {}, {"src/a.txt": numbered(200)})) as address:
+        page.goto(address)
+        for line in (1, 200):
+            page.get_by_text(f"line {line}", exact=True).evaluate(
+                "it => it.scrollIntoView({block: 'center'})"
+            )
+            settled(page)
+        expect(page.locator("#unseen")).to_be_visible()
+        page.evaluate("scrollTo(0, 0)")
+        page.get_by_text("line 200", exact=True).evaluate(TO_THE_BUTTONS)
+        expect(page.locator("#unseen")).to_be_hidden()
+
+
+def test_enter_in_the_filter_opens_a_file_and_a_rename_counts_once(page, repo):
+    building(repo, {"src/old.txt": numbered(20)}, {"src/old.txt": None, "src/new.txt": numbered(21)})
+    with serving(repo) as address:
+        page.goto(address)
+        expect(page.locator("#facts h2")).to_have_text("Review build 1 file")
+        page.get_by_label("Filter the files").fill("new")
+        page.keyboard.press("Enter")
+        expect(page.locator(".file .fold")).to_be_focused()
+        expect(page.locator(".file .fold")).to_have_attribute("aria-expanded", "true")
+
+
+def test_an_image_that_was_seen_is_not_listed_in_the_next_round(page, repo):
+    building(repo, {}, {"src/a.png": (SOURCE / "docs/images/status.png").read_bytes(), "src/b.txt": "1\n"})
+    with serving(repo) as address:
+        page.goto(address)
+        section(page, "b.txt").scroll_into_view_if_needed()
+        expect(page.locator("#unseen")).to_be_hidden()
+        page.get_by_label("Reason").fill("more")
+        answer(page, "Reject")
+        repo.put({"src/b.txt": "2\n"})
+        repo.do("submit build")
+        expect(page.locator(".file .fold")).to_have_text(["src/b.txt"])

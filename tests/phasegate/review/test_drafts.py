@@ -67,7 +67,8 @@ def test_a_comment_on_a_line_removed_in_an_earlier_round_keeps_its_line(page, re
         page.goto(address)
         page.get_by_label("Reason").fill("more")
         answer(page, "Reject")
-        repo.put({"src/a.txt": "new\n" + numbered(6, at2="other")}).do("submit build")
+        repo.put({"src/a.txt": "new\n" + numbered(6, at2="other")})
+        repo.do("submit build")
         page.get_by_text("Show the whole change").click()
         page.locator(".line.removed .number").click()
         page.keyboard.type("keep this")
@@ -147,6 +148,31 @@ def test_a_deleted_comment_can_be_had_back_and_an_unsent_one_stays_to_be_read(pa
         page.reload()
         page.get_by_text("and have not sent").click()
         expect(page.get_by_text("<b>mine</b>")).to_be_visible()
+        answer(page, "Dismiss")
+        page.reload()
+        expect(page.get_by_text("and have not sent")).to_have_count(0)
+
+
+def test_a_draft_follows_a_new_file_that_is_renamed(page, built):
+    with serving(built) as address:
+        page.goto(address)
+        comment(page, 3, "why three?")
+        saved(page)
+        built.do("reopen build").sh("mv src/a.txt src/c.txt")
+        built.do("submit build")
+        page.get_by_text("Show it as it is now").click()
+        expect(section(page, "c.txt").locator(".thread.draft")).to_contain_text("On line 3")
+        answer(page, "Reject")
+    assert [(each["path"], each["line"]) for each in sent(built)] == [("src/c.txt", 3)]
+
+
+def test_an_empty_suggestion_says_that_it_deletes(page, built):
+    with serving(built) as address:
+        page.goto(address)
+        comment(page, 3, "")
+        page.get_by_role("button", name="Suggest a change").click()
+        page.locator(".suggestion textarea").fill("")
+        expect(page.get_by_text("This asks the agent to delete line 3")).to_be_visible()
 
 
 def edit(tab, count, text, after=None):

@@ -139,7 +139,7 @@ def test_a_sensitive_write_that_could_not_be_foreseen_is_listed_first(chat):
 
 
 def test_init_asks_for_the_sensitive_places_that_the_project_has(tmp_path):
-    repo = Repo(tmp_path).put({".github/workflows/ci.yml": "", "app/migrations/1.sql": ""})
+    (repo := Repo(tmp_path)).put({".github/workflows/ci.yml": "", "app/migrations/1.sql": ""})
     repo.sh("git init -q; git add -A")
     repo.set_up({}, preset="auto")
     (asking,) = (each for each in repo.status()["gates"] if each.get("ask"))

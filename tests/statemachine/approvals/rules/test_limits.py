@@ -46,6 +46,17 @@ def test_it_is_not_for_the_asking_nor_past_a_rejection():
     assert answer(waiting().do("reject build, submit build"), {"src/a": 1}) == "no_rule"
 
 
+def test_a_submission_keeps_its_look_first_list():
+    flags = [
+        {"kind": "tests", "path": "src/app.py", "detail": "skipped", "line": 3},
+        {"kind": "a", "path": "b"},
+    ]
+    assert (
+        Log(BUILDING).do("submit build", facts={"look_first": flags})["build"]["submission"]["look_first"]
+        == flags
+    )
+
+
 def test_it_meets_no_quorum():
     assert answer(waiting(quorum=2), {"src/a": 1}) == "no_rule"
 
