@@ -89,7 +89,8 @@ def end(call: Call, projects: Projects, reply: Reply) -> None:
         if _leaves_it_alone(call, project, reply):
             continue
         may_be_idle = True
-        if not (call.has_sub_agents or _asks_a_question(call)):  # whose answer is part of the task
+        is_asking = _asks_a_question(call) or waiting_asks(project.state())  # the answer is part of the task
+        if not (call.has_sub_agents or is_asking):
             may_be_idle, ended = project.transact(partial(_end_own_task, call))
             reply.for_human += filter(None, [ended])
         state = project.transact(partial(submit, projects, may_be_idle=may_be_idle))

@@ -415,7 +415,9 @@ def sent_back(state: State, name: str) -> str:
 
 def passed(state: State, name: str) -> str:
     fixed = state["checkpoints"][name]["submission"]
-    return f"{name} meets its `approve_if` rule, so no human is asked: {listed(fixed['manifest'] if fixed else [])}."
+    said = f"{name} meets its `approve_if` rule, so no human is asked: {listed(fixed['manifest'] if fixed else [])}."
+    flags = flag_texts(fixed.get("look_first", []) if fixed else [])
+    return "\n".join([said, *(f"  ! {text}" for _, text, _ in flags)])
 
 
 def overview(state: State) -> str:

@@ -22,6 +22,7 @@ from phasegate.statemachine.patterns import (
     under,
 )
 from phasegate.statemachine.shapes import Manifest, State, Workflow
+from phasegate.statemachine.state import from_before, marked
 from phasegate.statemachine.submissions import testing
 
 _MOST_FILES = 1000
@@ -34,10 +35,15 @@ def in_tree(checkout: Checkout, state: State, name: str) -> dict[str, int] | Non
     tree, branch = checkout.tree.with_modes(True), head.branch(checkout.home.root)
     if not (tree.top and tree.head) or (tree.remote and tree.is_trunk(branch and branch.name)):
         return None
+    if from_before(state, name) or marked(state):  # the human's own, which they may not want pushed
+        return None
     base = tree.start(state["origin"])
     files = tree.changes(base, state["workflow"], [[pattern("**")]])
     committed = {path: new for path, (_, new) in tree.between(base, tree.head).items()}
     files = {path: blob for path, blob in files.items() if path not in state["left_out"] or path in committed}
+    rejected = (each for work in checkout.ledgers.of_logs().works.values() for each in work["rejected"])
+    if any(bare(files.get(path) or "") == blob for path, blob in rejected if path in files):
+        return None
     own = tree.digests([WORKFLOW_FILE, *tree.walk(RECORDS)])
     there = tree.files_at(base, own)
     files |= {path: blob for path, blob in own.items() if blob != there.get(path)}
@@ -82,7 +88,8 @@ def _measured(span: Span, workflow: Workflow, name: str, ledger: Ledger) -> dict
     texts = {blob: found[bare(blob)] for _, blob in blobs if bare(blob) in found}
     if any(blob not in texts or not diffs.is_text(texts[blob]) for _, blob in blobs):
         return None  # binary, huge, or a submodule
-    if any(testing.flags(workflow, lambda _: texts, before, after)):
+    is_gone = any(testing.is_test(path) and not blob for path, blob in after.items())  # if only moved
+    if is_gone or any(testing.flags(workflow, lambda _: texts, before, after)):
         return None
     sides = [[diffs.lines_of(texts.get(side[path] or "", b"")) for side in (before, after)] for path in after]
     lines = {}

@@ -74,6 +74,8 @@ class Work(TypedDict):
     amended: dict[str, int]  # by checkpoint, the seq of its last amendment
     amending: list[str]  # those whose amendment is not settled
     endorsing: dict[str, list[Yes]]  # by submission
+    waiting: dict[str, Manifest]  # by checkpoint, the files that are submitted
+    rejected: list[list[str]]  # the path and the blob of each file that was in a rejected submission
     lent: dict[str, Work]  # by checkpoint, the work that it is borrowed from
 
 
@@ -176,7 +178,9 @@ class Ledger:
             self._revoke(event, taken_back)
         if "revocation" in data:
             work["rounds"].pop(name, None)
-        if action == "endorse":
+        if action == "reject":
+            work["rejected"] += [[p, bare(blob or "")] for p, blob in work["waiting"].get(name, {}).items()]
+        elif action == "endorse":
             work["endorsing"].setdefault(data["submission"], []).append(_yes(event))
         elif action == "amend":
             work["amended"][name] = event["seq"]
@@ -231,6 +235,8 @@ def _note_checkpoints(work: Work, checkpoints: dict[str, Checkpoint]) -> None:
     approved = [name for name, each in checkpoints.items() if each["status"] == APPROVED]
     borrowed = [name for name in approved if checkpoints[name].get("borrowed")]
     work["holding"] = {name: latest[name] for name in approved if name in latest}
+    submitted = {name: each["submission"] for name, each in checkpoints.items() if name not in approved}
+    work["waiting"] = {name: each["manifest"] for name, each in submitted.items() if each}
     work["amending"] = [name for name, each in checkpoints.items() if each["amendment"]]
     work["lent"] = {name: work["lent"][name] for name in borrowed if name in work["lent"]}
 
@@ -247,6 +253,8 @@ def _blank(log: str) -> Work:
         amended={},
         amending=[],
         endorsing={},
+        waiting={},
+        rejected=[],
         lent={},
     )
 

@@ -294,7 +294,7 @@ FOR_THE_AGENT = (
 
 
 def _named(approval: Approval) -> str:
-    kind = "approval by rule" if approval["kind"] == RULE else approval["kind"]
+    kind = "automatic approval" if approval["kind"] == RULE else approval["kind"]
     what = f"{kind} of {approval['checkpoint']}" if approval["checkpoint"] else "quick approval"
     files = listed(approval["files"]) or "no files"
     return f"the {what} by {one_line(approval['by']['name'])}, {approval['id']} ({files})"

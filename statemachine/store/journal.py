@@ -43,7 +43,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-SNAPSHOT = "18"
+SNAPSHOT = "19"
 """Changes with the shape of the state or with the fold, so that older snapshots are rebuilt."""
 CONTEST_SECONDS = 30
 TOO_BUSY = "The log is too busy to append to. Try again."

@@ -89,6 +89,7 @@ def _against(plans: Mapping[str, str], known: Collection[str], changed: list[str
         named.read(place, text)
     named.files -= plans.keys()
     if not named:
+        yield from _each("outside_plan", list(filter(named.bars, changed)))
         yield from _each(NO_PATHS, list(plans)[-1:] if changed else [])
         return
     inside = set(filter(named.takes_in, changed))
@@ -97,7 +98,7 @@ def _against(plans: Mapping[str, str], known: Collection[str], changed: list[str
     locks = [path for path, what in generated_among(changed, None, None).items() if what == LOCK]
     inside |= {path for path in changed if testing.is_test(path) and _stem(path) in tested}
     inside |= {path for path in locks if posixpath.dirname(path) in manifests}
-    yield from _each("outside_plan", [path for path in changed if path not in inside])
+    yield from _each("outside_plan", [path for path in changed if path not in inside or named.bars(path)])
     marks = {box.mark for text in plans.values() if "[x]" in text.lower() for box in boxes(text)}
     if marks.isdisjoint(TICKED) or marks.isdisjoint(OPEN):  # or else their turn may be still to come
         yield from _each("untouched", sorted(named.meant.difference(changed, plans)))

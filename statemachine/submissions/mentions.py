@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from phasegate.statemachine.patterns import pattern, rule
+from phasegate.statemachine.patterns import pattern, rule, under
 from phasegate.statemachine.shapes import Pattern
 
 _MOST_LINES, _MOST_LINE, _MOST_GLOBS = 10_000, 2000, 200
@@ -25,8 +25,9 @@ _EXCLUDING = (
     r"|\bnot (?:to )?(?:be )?(?:touch|chang|modif)"
 )
 _FORBIDDING = (
-    r"(?i)\b(?:do not|don't|never|won't|(?:will|must|should) not|without) "
-    r"(?:touch|chang|modif|edit)\w*(?:[^.;]|\.\S)*"
+    r"(?i)\b(?:do not|don't|never|won't|(?:will|must|should) not|without) (?:touch|chang|modif|edit)\w*"
+    r"(?:[^.;,]|\.\S|, (?=(?:and |or )?(?:`|\w+[./]\w)))*"
+    r"|`[^`]+`[ |:(—–-]*(?:(?:is|stays|remains) unchanged|no changes?\b)"
 )
 _ONLY_CITING = (
     r"(?i)\b(?:see|like|similar to|as in|same as|based on|follow\w*|refer\w*|mirror\w*|defined in"
@@ -40,6 +41,7 @@ class _Word(NamedTuple):
     text: str
     is_marked: bool  # as a path: by a code span, a link or a tree
     is_cited: bool  # it stands where a plan speaks of files that it leaves as they are
+    is_barred: bool = False  # the plan says that it will not change
 
 
 class Mentions:
@@ -50,6 +52,7 @@ class Mentions:
         self.meant: set[str] = set()  # those of them that it seems about to change
         self.folders: set[str] = set()
         self.globs: list[Pattern] = []
+        self.barred: set[str] = set()  # files and folders
         self._known = set(known)
         self._folders = {path[:at] for path in known for at, sign in enumerate(path) if sign == "/"}
         self._by_name: dict[str, list[str]] = {}
@@ -58,6 +61,11 @@ class Mentions:
 
     def __bool__(self) -> bool:
         return bool(self.files or self.folders or self.globs)
+
+    def bars(self, path: str) -> bool:
+        """The plan's word on a file beats that on a folder."""
+        within = any(under(path, each) for each in self.barred)
+        return within and path not in self.meant
 
     def read(self, place: str, text: str) -> None:
         """One plan, which lies at `place`."""
@@ -77,7 +85,7 @@ class Mentions:
 
     def _take(self, spelled: str, word: _Word, place: str) -> None:
         if "*" in spelled:
-            if re.search(r"\w/|\*\.\w", spelled) and len(self.globs) < _MOST_GLOBS:
+            if re.search(r"\w/|\*\.\w", spelled) and len(self.globs) < _MOST_GLOBS and not word.is_barred:
                 with suppress(ValueError):
                     self.globs.append(pattern(spelled.removeprefix("./")))
             return
@@ -87,7 +95,9 @@ class Mentions:
         looks_like_one = "/" in spelled or bool(re.search(r"\.\w", path)) or path.endswith("file")
         if not (word.is_marked or looks_like_one) or not (found := self._find(path, spelled)):
             return
-        if found in self._folders:
+        if word.is_barred:
+            self.barred.add(found)
+        elif found in self._folders:
             self.folders.add(found)
         elif found != place:
             self.files.add(found)
@@ -135,7 +145,9 @@ def _words(plan: str) -> Iterator[_Word]:
     excluded, citing = 0, 0  # the level of the heading that began such a section
     for line in [*lines, "```"]:
         if re.match(r"\s*(```|~~~)", line):
-            yield from _in_block(block or [], bool(citing)) if not excluded else ()
+            yield from (
+                each._replace(is_barred=bool(excluded)) for each in _in_block(block or [], bool(citing))
+            )
             block = [] if block is None else None
         elif block is not None:
             block.append(line)
@@ -146,6 +158,8 @@ def _words(plan: str) -> Iterator[_Word]:
                 level = len(heading[1] or "#######")
                 excluded = excluded if 0 < excluded < level else level * bool(re.search(_EXCLUDING, line))
                 citing = citing if 1 < citing < level else level * bool(re.search(_CITING_SECTION, line))
+            barring = line if excluded else " ".join(re.findall(_FORBIDDING, line))
+            yield from (each._replace(is_barred=True) for each in _in_line(barring, True))
             yield from _in_line(re.sub(_FORBIDDING, "", line), citing > 1) if not excluded else ()
     yield from _leaves(drawn, False)
 

@@ -17,10 +17,8 @@ from phasegate.statemachine.shapes import Flag, Manifest, Workflow
 
 Fetch = Callable[[list[str]], dict[str, bytes]]
 
-_TEST = (
-    r"(?i:(?:^|/)(?:tests?|__tests__|spec|e2e)/|(?:^|/)(?:test_[^/]*|tests?\.\w+)$"
-    r"|[._-](?:tests?|spec)\.\w+$)|[a-z](?:Tests?|Spec)\.\w+$"
-)
+_FOLDER = r"(?i)(?:^|/)(?:tests?|__tests__|spec|e2e)/"
+_NAME = r"(?i:(?:^|/)(?:test_[^/]*|tests?\.\w+)$|[._-](?:tests?|spec)\.\w+$)|[a-z](?:Tests?|Spec)\.\w+$"
 _SKIP = (
     r"\bmark\.(?:skip|xfail)|\bpytest\.(?:skip|xfail|importorskip)\(|\bskipTest\("
     r"|@(?:unittest\.)?(?:skip|expectedFailure)|\b(?:it|test|describe|context)\.(?:skip|only|fixme)\b"
@@ -41,7 +39,8 @@ _DEFINES = r"^(?:async )?(?:def|class) (\w+)"
 
 
 def is_test(path: str) -> bool:
-    return bool(re.search(_TEST, path)) and not path.lower().endswith((".md", ".rst"))
+    is_named = re.search(_FOLDER, path) or re.search(_NAME, path)
+    return bool(is_named) and not path.lower().endswith((".md", ".rst"))
 
 
 def flags(workflow: Workflow, fetch: Fetch, before: Manifest, after: Manifest) -> Iterator[Flag]:
@@ -50,7 +49,8 @@ def flags(workflow: Workflow, fetch: Fetch, before: Manifest, after: Manifest) -
     settings = [path for path in after if path in run or re.fullmatch(_SETTINGS, posixpath.basename(path))]
     shared = [path for path in after if posixpath.basename(path) in _SHARED and path not in settings]
     tests = [path for path in after if is_test(path) and path not in settings]
-    moved = diffs.renames_among(tests, before, after, fetch)
+    renamed = diffs.renames_among(tests, before, after, fetch)
+    moved = {new: old for new, old in renamed.items() if _place(new) == _place(old)}
     old = {path: before.get(moved.get(path, path)) for path in (*tests, *shared)}
     edited = {path: new for path in old if (new := after[path]) and bare(new) != bare(old[path] or "")}
     texts = fetch([blob for path in edited for blob in (old[path], edited[path]) if blob])
@@ -80,6 +80,11 @@ def flags(workflow: Workflow, fetch: Fetch, before: Manifest, after: Manifest) -
     for path in settings:
         if before.get(path) != after[path]:
             yield {"kind": "tests", "path": path, "detail": "settings"}
+
+
+def _place(path: str) -> object:
+    """What a test runner finds a file by."""
+    return bool(re.search(_FOLDER, path)), bool(re.search(_NAME, path)), posixpath.splitext(path)[1]
 
 
 def _skips(line: str) -> bool:

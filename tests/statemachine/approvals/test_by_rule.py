@@ -96,6 +96,26 @@ def test_what_lines_do_not_tell_or_the_rule_does_not_name_waits_for_a_human(chat
     assert not passes_in_ci(chat) and chat.refusal(f"{PUSH}:refs/heads/other")
 
 
+def test_the_humans_own_notes_do_not_go_with_it(chat):
+    chat.put({"NOTES.md": "private\n"})
+    assert "perhaps your own: NOTES.md" in fixes(chat)
+    assert chat.checkpoint("build")["status"] == "pending_review"
+
+
+def test_what_was_rejected_does_not_pass_in_a_later_session(chat):
+    fixes(chat, f"seq 9 >> {GUIDE}")
+    chat.said("reject too long")
+    chat.runs(f"git checkout {GUIDE}; echo 1 >> {GUIDE}; git commit -qam one")
+    chat.hands_in()
+    chat.said("reject still no")
+    chat.do("abandon")
+    assert "build is waiting for your review" in fixes(chat, "echo 1 > docs/other.md")
+
+
+def test_a_new_dependency_that_the_rule_takes_in_is_named(chat):
+    assert "! Dependencies: docs/requirements.txt (adds a)" in fixes(chat, "echo a > docs/requirements.txt")
+
+
 def test_slices_add_up(chat):
     fixes(chat, f"seq 4 >> {GUIDE}")
     chat.runs("git add -A && git commit -qm one")

@@ -132,6 +132,14 @@ def test_a_sensitive_place_is_asked_for_once_in_a_session(chat):
     assert chat.plans("More").writes("auth/login.py", "2\n").denial and chat.is_sound()
 
 
+def test_a_small_change_lasts_while_its_question_waits(chat):
+    chat.changes_workflow("  - {write: [/ci/], needs: plan, ask: true}\n")
+    chat.said("small add a job")
+    assert chat.writes("ci/job.yml").denial and "has ended" not in chat.stops()
+    chat.said("approve")
+    assert not chat.writes("ci/job.yml").denial
+
+
 def test_a_sensitive_write_that_could_not_be_foreseen_is_listed_first(chat):
     chat.changes_workflow("  - {write: [/auth*], needs: plan, ask: true}\n")
     chat.plans().bash("python3 -c \"open('auth.py', 'w').write('1')\"")

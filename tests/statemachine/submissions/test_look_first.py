@@ -68,6 +68,11 @@ def against(plan, *changed):
         "Change `src/calc/add.py`. Do not touch `src/auth/login.py`.",
         "Change `src/calc/add.py`.\n\n## Out of scope\n\n- `src/auth/`\n",
         "Change `src/calc/add.py`.\r\nSource: docs/design.md\r\n",
+        "Without changing the API, fix `src/calc/add.py`.",
+        "Do not touch `src/auth/login.py`, but update `src/calc/add.py`.",
+        "All in `src/`. `src/auth/login.py` stays unchanged.",
+        "All in `src/`.\n\n| `src/auth/login.py` | No changes needed |",
+        "All in `src/`, above all `src/calc/add.py`.\n\n## Non-goals\n\n- `src/auth/`, `src/calc/`",
         "Change `src/calc/add.py`, as in `src/ui/view.ts`.",
     ],
 )
@@ -107,6 +112,16 @@ def test_a_plan_that_names_no_path_gets_one_item():
 def test_an_existing_test_that_is_weakened_is_flagged_and_a_new_one_is_not(after, detail):
     path = "tests/test_add.py"
     assert flags({path: TEST}, {path: after}) == [("tests", path, detail)] * bool(detail)
+
+
+@pytest.mark.parametrize(
+    ("name", "is_run"), [("a/test_sum.py", True), ("add_old.py", False), ("test_add.py.off", False)]
+)
+def test_a_test_that_is_renamed_out_of_the_runners_sight_is_deleted(name, is_run):
+    path = "tests/test_add.py"
+    assert flags({path: TEST}, {path: None, f"tests/{name}": TEST}) == [("tests", path, "deleted")] * (
+        not is_run
+    )
 
 
 @pytest.mark.parametrize(
