@@ -4,6 +4,12 @@ inputs:
   python:
     description: A Python of version 3.11 or later, to install the verifier with.
     default: python3
+  token:
+    description: What the pull request's reviews are read with, where the workflow takes them.
+    default: ${{ github.token }}
+  status:
+    description: Post the verdict as the commit status `phasegate`. The job then fails only if it has no verdict.
+    default: "false"
 runs:
   using: composite
   steps:
@@ -30,7 +36,17 @@ runs:
         QUEUE_BASE: ${{ github.event.merge_group.base_sha }}
         QUEUE_COMMIT: ${{ github.event.merge_group.head_sha }}
         QUEUE_REF: ${{ github.event.merge_group.head_ref }}
+        PULL_REQUEST: ${{ github.event.pull_request.html_url }}
+        COMMENTED_ON: ${{ github.event.issue.html_url }}
+        PHASEGATE_FORGE_TOKEN: ${{ inputs.token }}
+        POSTS_STATUS: ${{ inputs.status }}
       run: |
+        python="$RUNNER_TEMP/phasegate/bin/python"
+        if [ -z "$BRANCH_COMMIT" ] && [ -n "$COMMENTED_ON" ]; then
+          PULL_REQUEST=$COMMENTED_ON
+          ends=$("$python" -I -m phasegate.statemachine.forge "$PULL_REQUEST")
+          read -r BRANCH_COMMIT BASE_BRANCH <<<"$ends"
+        fi
         if [ -z "$BRANCH_COMMIT$QUEUE_COMMIT" ]; then
           echo "::error::There is no branch to verify. Run this action on pull_request, pull_request_target or merge_group."
           exit 2
@@ -57,6 +73,9 @@ runs:
         else
           base="$QUEUE_BASE" head="$QUEUE_COMMIT"
           fetch origin "$base" "$head"
+          if [[ $QUEUE_REF =~ /pr-([0-9]+)-[0-9a-f]+$ && -n ${GITHUB_SERVER_URL:-} ]]; then
+            PULL_REQUEST="$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/pull/${BASH_REMATCH[1]}"
+          fi
           # In the queue, the pull request stands for the queue's commit only if merging it gives just that.
           if [[ $QUEUE_REF =~ /pr-([0-9]+)-[0-9a-f]+$ ]] && fetch origin "refs/pull/${BASH_REMATCH[1]}/head" &&
             merged=$(git merge-tree --write-tree "$base" FETCH_HEAD) && [ "$merged" = "$(git rev-parse "$head^{tree}")" ]
@@ -68,4 +87,9 @@ runs:
         # shellcheck disable=SC2016 # each submodule's own shell expands it
         git submodule --quiet foreach --recursive \
           '[ "$(git rev-parse --is-shallow-repository)" = false ] || git fetch --quiet --unshallow'
-        "$RUNNER_TEMP/phasegate/bin/python" -I -m phasegate verify --base "$base"
+        set -- --base "$base" ${PULL_REQUEST:+--pull-request "$PULL_REQUEST"}
+        if [ "$POSTS_STATUS" = true ]; then
+          "$python" -I -m phasegate verify "$@" --status "${BRANCH_COMMIT:-$QUEUE_COMMIT}" || [ $? = 1 ]
+        else
+          "$python" -I -m phasegate verify "$@"
+        fi

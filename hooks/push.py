@@ -57,7 +57,7 @@ from phasegate.statemachine.project import Project, Work
 from phasegate.statemachine.refresh import for_display
 from phasegate.statemachine.sessions.auto import submit_at_gate
 from phasegate.statemachine.shapes import GateDecision, Manifest, Ruling, State, Workflow
-from phasegate.statemachine.state import REFUSED, is_auto, is_by_rule, is_watching, pushable
+from phasegate.statemachine.state import REFUSED, at_the_forge, is_auto, is_by_rule, is_watching, pushable
 from phasegate.statemachine.store.journal import Transaction
 
 Loads = Callable[[Transaction, Checkout], list[Outgoing]]
@@ -239,9 +239,8 @@ class _Gate:
         try:
             state, decisions, refusal = project.transact(work, offline=True)
             denied = [each["needs"] for each in decisions if each["needs"] and not each["allowed"]]
-            if any(
-                is_by_rule(state["checkpoints"][name]) for name in denied
-            ):  # which the denial may have led to
+            # The denial has submitted the work, which may be all that it takes.
+            if any(is_by_rule(state["checkpoints"][name]) or name in at_the_forge(state) for name in denied):
                 state, decisions, refusal = project.transact(work)
         except (Error, OSError) as error:
             if is_gated(project.known_workflow()):

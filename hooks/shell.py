@@ -10,7 +10,18 @@ import os
 import time
 
 from phasegate.events.errors import Error
-from phasegate.hooks import checks, evidence, gated, guard, notes, projects, push, shell_guard, write
+from phasegate.hooks import (
+    checks,
+    evidence,
+    gated,
+    guard,
+    notes,
+    projects,
+    push,
+    reviewing,
+    shell_guard,
+    write,
+)
 from phasegate.hooks.bash import effects, programs, recipes
 from phasegate.hooks.bash import git as bash_git
 from phasegate.hooks.bash import script as bash_script
@@ -60,6 +71,7 @@ def before(call: Call, projects: projects.Projects, reply: Reply) -> None:
     script = bash_script.script_of(call, call.cwd)
     near = projects.around(step.cwd for step in script.direct)
     shell_guard.judge_human_only(call, script, near, reply)
+    reviewing.judge_script(call, script, near, reply)
     if reply.denial:
         return
     for project in near:

@@ -16,7 +16,7 @@ from fnmatch import fnmatchcase
 from urllib.parse import unquote
 
 from phasegate.events.errors import Error
-from phasegate.hooks import gated, guard, notes, projects, push, shell, write
+from phasegate.hooks import gated, guard, notes, projects, push, reviewing, shell, write
 from phasegate.hooks.bash import script as bash_script
 from phasegate.hooks.call import Call, Outcome, Reply
 from phasegate.hooks.changes import Change, Edit, files_in, removals
@@ -80,6 +80,7 @@ _FOLDER = r"cwd|(working|work)?dir(ectory)?|repo(sitory)?path"
 
 def before(call: Call, projects: projects.Projects, reply: Reply) -> None:
     tool = Tool(call, projects.workflows())
+    reviewing.judge_tool(call, tool.words, tool.given, projects.around(), reply)
     _judge(call, tool, projects, reply)
     if call.command is None and not reply.denial:  # or else it has been judged as a shell call
         line = tool.command()

@@ -136,7 +136,7 @@ def _leaves_it_alone(call: Call, project: Project, reply: Reply) -> bool:
 def _sends_back(call: Call, project: Project, state: State, reply: Reply, passed: list[str]) -> bool:
     """Once for each state of the files, and never twice in a row, whatever the host says. So nothing can loop.
 
-    Work that a rule has just `passed` waits for no answer that would wake the agent, so that goes on at once.
+    No answer would come to work that a rule has just `passed`, or that is yet to go to the forge, so that goes on.
     """
     local, note = project.home.local, _how_it_began(call)
     began = local.get(note)
@@ -147,6 +147,17 @@ def _sends_back(call: Call, project: Project, state: State, reply: Reply, passed
     if is_done and call.can_go_on and began != _PASSED:
         local.put(note, _PASSED)
         reply.deny("\n".join([*passed, next_sentence(state)]))
+        return True
+    if (
+        call.can_go_on
+        and began != _PASSED
+        and not _asks_a_question(call)
+        and (names := chats.unsent_to_the_forge(project.home, state))
+    ):
+        local.put(note, _PASSED)
+        reply.deny(
+            f"phasegate: {names[0]} is submitted, and is reviewed on the forge.\n{next_sentence(state)}"
+        )
         return True
     if not (name and is_fresh and call.can_go_on) or call.has_sub_agents or is_watching(state["workflow"]):
         return False

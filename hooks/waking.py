@@ -6,6 +6,7 @@ import os
 import time
 from functools import partial
 
+from phasegate.events.errors import Error
 from phasegate.events.event import Event, new_id, parse
 from phasegate.hooks import turn
 from phasegate.hooks.call import TURN_END, Call
@@ -14,12 +15,13 @@ from phasegate.hooks.replies import unheard
 from phasegate.statemachine import disk, notices
 from phasegate.statemachine.asks import trees
 from phasegate.statemachine.events import HUMAN_REQUESTS, REQUESTS
+from phasegate.statemachine.forge import syncing
 from phasegate.statemachine.lifetime import is_running
 from phasegate.statemachine.project import Project
 from phasegate.statemachine.refresh import refresh
 from phasegate.statemachine.sessions.auto import submit_held_up
 from phasegate.statemachine.shapes import State
-from phasegate.statemachine.state import OF_ASKS, STATELESS, waiting, waiting_asks
+from phasegate.statemachine.state import OF_ASKS, STATELESS, at_the_forge, waiting, waiting_asks
 from phasegate.statemachine.store import journal
 from phasegate.statemachine.submissions import chats
 from phasegate.statemachine.submissions.comments import with_quotes
@@ -78,11 +80,24 @@ def _is_ours_to_wait(call: Call, project: Project, state: State) -> bool:
     return bool(is_free and (not author or may_be_new))
 
 
+def _ask_the_forge(project: Project, poller: syncing.Poller) -> str:
+    """An answer goes into the log. What keeps one from coming wakes the agent, once."""
+    state = project.state()
+    try:
+        synced = poller.poll(state)
+        said = synced.to_do if synced and synced.is_stuck else None
+    except Error as error:
+        said = f"the answer cannot be fetched from the forge. {error} Tell the human."
+    fixed = [state["checkpoints"][name]["submission"] for name in at_the_forge(state)]
+    return f"phasegate: {said}" if said and chats.is_news(project.home, [said[:60], fixed]) else ""
+
+
 def _wait(call: Call, project: Project, seen: int, note: str) -> str | None:
     local, store = project.home.local, project.journal.store
     disk.remove(local.path(_asker(call)))
     local.put(note, ours := {"chat": call.chat, "pid": os.getpid(), "id": new_id()})
     answers: list[Event] = []
+    poller = syncing.Poller(project) if note == _WAITER and at_the_forge(project.state()) else None
     while local.get(note) == ours and is_running(call.client or 0):
         if answers:
             disk.remove(local.path(note))
@@ -92,6 +107,9 @@ def _wait(call: Call, project: Project, seen: int, note: str) -> str | None:
             turn.note_woken(call, project, state)
             said = notices.woken(with_quotes(project, state), answers)
             return "\n".join([said, *unheard(call, project, said)])
+        if poller and (said := _ask_the_forge(project, poller)):
+            disk.remove(local.path(note))
+            return said
         store.wait(seen, _POLL_SECONDS)
         state = project.state()
         events = list(map(parse, journal.read(store, state, seen, state["head"]["seq"], skip=STATELESS)))

@@ -18,6 +18,7 @@ from phasegate.lookup import Location, find_project, folder_of, path_in
 from phasegate.statemachine import events, gating
 from phasegate.statemachine.approvals import branch, changes
 from phasegate.statemachine.checkout import Checkout
+from phasegate.statemachine.forge import ci
 from phasegate.statemachine.gate import is_watched
 from phasegate.statemachine.git.head import git_top
 from phasegate.statemachine.messages import denial, verdict_text, watched
@@ -105,13 +106,22 @@ def verify(
     *,
     head: str | None = None,
     base: str | None = None,
+    pull_request: str | None = None,
+    status: str | None = None,
     root: Location | None = None,
 ) -> Json:
-    """Check an export, a record or the project's log; or with `base`, this branch against that one."""
+    """Check an export, a record or the project's log; or with `base`, this branch against that one.
+
+    The reviews at the address `pull_request` then count. `status` is a commit to post the result on.
+    """
+    if (pull_request and base is None) or (status and not pull_request):
+        raise Error("`pull_request` goes with `base`, and `status` with both.")
     if base is None:
         return history.verify_project(root, head) if file is None else history.verify_file(file, head)
     if file or head:
         raise Error("--base checks a branch, so it takes no file and no --head.")
+    if pull_request:
+        return ci.verify(folder_of(root), base, pull_request, status)
     return branch.verify_branch(folder_of(root), base)
 
 

@@ -18,8 +18,8 @@ _OURS = {
     "phasegate.cli": "queue_screen screens",
     "phasegate.hooks.bash": "effects git powershell programs reach recipes script step",
     "phasegate.hooks": """
-        chat checks dispatch evidence gated guard messages patches plan projects push shell shell_guard tools turn
-        waking write
+        chat checks dispatch evidence gated guard messages patches plan projects push reviewing shell shell_guard
+        tools turn waking write
     """,
     "phasegate.hooks.hosts.claude": "configuration",
     "phasegate.hooks.hosts": "original unknown",
@@ -33,6 +33,7 @@ _OURS = {
     "phasegate.statemachine.asks": "entries messages rules targets trees",
     "phasegate.statemachine.breaches": "answers baselines messages scan undo",
     "phasegate.statemachine.checks": "messages runs",
+    "phasegate.statemachine.forge": "ci finding messages syncing",
     "phasegate.statemachine.git": "blobs diffs history hooks ignores messages tree litter",
     "phasegate.statemachine.mistaber": "document",
     "phasegate.statemachine.reviewers": "signatures",

@@ -21,13 +21,14 @@ from phasegate.statemachine.events import (
     statement,
 )
 from phasegate.statemachine.evolve import MALFORMED, evolve, malformed
-from phasegate.statemachine.gate import gate, protection
+from phasegate.statemachine.gate import FOR_REVIEW, gate, protection
 from phasegate.statemachine.modes import bare
 from phasegate.statemachine.patterns import JUDGED, MARKDOWN
 from phasegate.statemachine.reviewers.rules import OWN_PLACES
 from phasegate.statemachine.sessions.rules import check_loan
 from phasegate.statemachine.shapes import Draft, Facts, GateDecision, Json, Manifest, Request, State
 from phasegate.statemachine.state import (
+    FORGE,
     RETURNS,
     REVOKED,
     RULES,
@@ -101,6 +102,7 @@ class Audit(Replay):
         self._owed_by = SYSTEM
         self.changes: list[Json] = []  # the adoptions in place of a workflow that takes signatures
         self.logins: dict[int, str] = {}  # the database login that an answer names, by seq
+        self.from_the_forge = 0  # the answers that were fetched from there
         self.from_upstream = 0  # the adoptions that went without their quorum
         self.signed = self.unsigned = self.overrides = self.adoptions = self.unjudged = 0
         # The gate's answers in the present state, with their facts.
@@ -187,7 +189,7 @@ class Audit(Replay):
                 is_exact = not path.lower().endswith(MARKDOWN)  # whose ticks may differ
                 if last and is_exact and _untagged(last[1][path]) != _untagged(facts["carried"][path]):
                     raise InvalidEventError(f"by the rules, another version of {path} was approved")
-                is_unjudged = is_unjudged or not ids or len(own) < len(ids)
+                is_unjudged = is_unjudged or not (ids or how == FOR_REVIEW) or len(own) < len(ids)
         self.unjudged += is_unjudged
 
     def _judge_reach(self, state: State, event: Event) -> None:
@@ -278,6 +280,8 @@ class Audit(Replay):
             self._note_adoption(state, event)
         if "login" in data:
             self.logins[event["seq"]] = str(data["login"])
+        if actor["channel"] == FORGE:
+            self.from_the_forge += 1
         self.overrides += action in ("override", "quick")
         self._judge_signature(state, event)
 

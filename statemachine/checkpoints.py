@@ -33,6 +33,7 @@ from phasegate.statemachine.shapes import (
 from phasegate.statemachine.state import (
     APPROVED,
     FILES_CHANGED,
+    FORGE,
     PENDING,
     approval_id,
     begun_after,
@@ -70,6 +71,8 @@ def decide(state: State, request: Request, facts: Facts) -> Decided:
     data["facts"] = {"drift": facts.get("drift", {}), "content": facts.get("content")}
     if trigger == "restore":
         data["facts"]["amended"] = []
+    if request["actor"]["channel"] == FORGE:
+        data["facts"][FORGE] = facts["forge"]
     is_asked = request.get("reset_later") or any(each["reset_later"] for each in endorsements(state, name))
     if trigger in _APPROVALS and is_asked and begun_after(state, name):
         data["reset_later"] = True

@@ -5,13 +5,18 @@ from __future__ import annotations
 from phasegate.events.event import Actor
 from phasegate.statemachine import events
 from phasegate.statemachine.events import REQUESTS
+from phasegate.statemachine.forge.rules import check_answer
 from phasegate.statemachine.shapes import Draft, Facts, Request, State, Workflow
-from phasegate.statemachine.state import Refusal, drift_of
+from phasegate.statemachine.state import FORGE, Refusal, drift_of
+
+_REVIEWING = ("approve", "endorse", "narrow")
 
 
 def decide(state: State, request: Request, facts: Facts) -> list[Draft] | Refusal:
     try:
         _check_actor(state, request)
+        if request["actor"]["channel"] == FORGE:
+            check_answer(state["workflow"], request, facts)
         decided = REQUESTS[request["action"]].decide(as_seen(state, request, facts), request, facts)
     except Refusal as refusal:
         return refusal
@@ -22,7 +27,8 @@ def decide(state: State, request: Request, facts: Facts) -> list[Draft] | Refusa
 
 def accepts(workflow: Workflow, action: str, actor: Actor) -> bool:
     """Whether the workflow takes this actor for a human."""
-    channels = workflow["approvals"] + ["terminal"] * REQUESTS[action].any_terminal
+    listed = workflow["source"] if action in _REVIEWING else workflow
+    channels = listed["approvals"] + ["terminal"] * REQUESTS[action].any_terminal
     return actor["kind"] == "human" and actor["channel"] in channels
 
 

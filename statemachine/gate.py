@@ -11,6 +11,7 @@ from phasegate.statemachine.patterns import JUDGED, has_judged_gate, is_own, rul
 from phasegate.statemachine.state import (
     ask_id,
     asks_of,
+    at_the_forge,
     carries_merges,
     holds,
     is_left_over,
@@ -26,6 +27,8 @@ if TYPE_CHECKING:
 
 UNANSWERED = ("unasked", "waiting", "rejected")
 """Why a gate with `ask` may refuse."""
+FOR_REVIEW = "for_review"
+"""The verdict on a file that goes to the forge as it was submitted."""
 MOST_PATHS = 100
 """How many paths a denial lists."""
 
@@ -193,6 +196,9 @@ def _commit_or_push(
         why = grants.why(state, path, needs, {**facts})
         return bool(why), why or "not_in_manifest"
     how = facts["judged"][needs][path][0]
+    if how == FOR_REVIEW:
+        fixed = (state["checkpoints"][name]["submission"] for name in at_the_forge(state))
+        return any(each and path in each["manifest"] for each in fixed), how
     allowed = how == "approved" or (how == "carried" and carries_merges(state["workflow"]))
     return allowed, "not_in_manifest" if how == "missing" else how
 

@@ -8,15 +8,25 @@ from typing import NamedTuple
 
 from phasegate.statemachine.approvals import branch, changes, judging, sources
 from phasegate.statemachine.approvals import messages as approval_messages
+from phasegate.statemachine.approvals.ledger import REVIEW, Approval, Ledger, as_if_reviewed
 from phasegate.statemachine.breaches import scan
 from phasegate.statemachine.checkout import Checkout
 from phasegate.statemachine.checks import messages as check_messages
-from phasegate.statemachine.gate import gate, matches
-from phasegate.statemachine.git import history, ignores
+from phasegate.statemachine.gate import FOR_REVIEW, gate, matches
+from phasegate.statemachine.git import head, history, ignores
 from phasegate.statemachine.git.litter import is_note, is_placeholder
+from phasegate.statemachine.git.tree import Tree
 from phasegate.statemachine.patterns import IGNORE_FILES, gated, record_path
 from phasegate.statemachine.shapes import Facts, GateDecision, Manifest, Ruling, State
-from phasegate.statemachine.state import all_records, behind_write_gates, carries_merges, pushable, resolving
+from phasegate.statemachine.state import (
+    FORGE,
+    all_records,
+    at_the_forge,
+    behind_write_gates,
+    carries_merges,
+    pushable,
+    resolving,
+)
 from phasegate.statemachine.store import records
 from phasegate.statemachine.store.journal import Transaction
 from phasegate.statemachine.submissions import chats, conflicts
@@ -74,11 +84,14 @@ def of_commit(tx: Transaction, checkout: Checkout, files: Manifest) -> Ruling | 
     state, tree = tx.state, checkout.tree
     asked = {(path, needs) for path, _, needs in matches(state["workflow"], "commit", files)}
     verdicts: judging.Verdicts = {}
+    ledger = (
+        (tree.ledger() or Ledger()).supposing(_for_review(state, tree, _branch_of(tree))) if asked else None
+    )
     bases = [tree.start(state["origin"]), tree.head, state["session"] and state["session"]["base"]]
     for base in dict.fromkeys([bases[0], *filter(None, bases)]):
         if unsettled := {each for each in asked if each not in verdicts or not verdicts[each].passes}:
             found = (
-                judging.in_tree(tree, state, files)
+                judging.in_tree(tree, state, files, ledger)
                 .taking_rules()
                 .verdicts(unsettled, tree.files_at(base, files))
             )
@@ -105,6 +118,7 @@ def of_push(tx: Transaction, checkout: Checkout, outgoing: changes.Outgoing) -> 
         dropped, _ = sources.in_span(history.Span(tree, span.tip, outgoing.old, {}))
         ledger.add_revocations(dropped)
     ledger = checkout.ledgers.within_reach(ledger, tree, span.tip, outgoing.branch)
+    ledger = ledger.supposing(_for_review(state, tree, outgoing.branch))
     verifier = judging.Verifier(span, outgoing.trunk, state["workflow"], ledger)
     nothing = judging.Judgement(state["workflow"], {}, {}, {})
     may_go_by_rule = not (outgoing.is_to_a_trunk or outgoing.is_a_tag)
@@ -122,9 +136,28 @@ def of_push(tx: Transaction, checkout: Checkout, outgoing: changes.Outgoing) -> 
         return _refused("check", approval_messages.forbidden(report, span.base))
     if stray := [*found.stray, *_stray_in_submodule(state, outgoing, verifier)]:
         return _refused("history", approval_messages.only_in_history(stray, (outgoing.inner or span).base))
+    channels = {each["by"]["channel"] for verdict in found.verdicts.values() for each in verdict.approvals}
+    asks_the_forge = FORGE in channels or set(state["workflow"]["source"]["approvals"]) == {FORGE}
+    is_foreseeable = outgoing.is_for_ci and not asks_the_forge
     return PushAnswer(
-        ruling, _before_ci(tx, checkout, outgoing, found) if outgoing.is_for_ci else None, found.verdicts
+        ruling, _before_ci(tx, checkout, outgoing, found) if is_foreseeable else None, found.verdicts
     )
+
+
+def _branch_of(tree: Tree) -> str | None:
+    return found.name if (found := head.branch(tree.root)) else None
+
+
+def _for_review(state: State, tree: Tree, branch: str | None) -> list[Approval]:
+    """What waits for the forge may go to the session's own branch, exactly as it was submitted."""
+    session, names = state["session"], at_the_forge(state)
+    if (
+        not (session and names and branch)
+        or tree.is_trunk(branch)
+        or branch != (session.get("branch") or _branch_of(tree))
+    ):
+        return []
+    return [as_if_reviewed(state, name) for name in names]
 
 
 def _refused(why: str, words: str) -> PushAnswer:
@@ -171,8 +204,9 @@ def _ruling(state: State, action: str, files: Manifest, verdicts: judging.Verdic
         judged: dict[str, dict[str, list[str]]] = {}
         for (path, needs), each in verdicts.items():
             if needs and path in paths:
-                ids = [approval["id"] for approval in each.approvals]
-                judged.setdefault(needs, {})[path] = [each.how, *ids]
+                ids = [approval["id"] for approval in each.approvals if approval["kind"] != REVIEW]
+                how = FOR_REVIEW if each.passes and len(ids) < len(each.approvals) else each.how
+                judged.setdefault(needs, {})[path] = [how, *ids]
         return {"carried": {path: files[path] for path in sorted(paths)}, "judged": judged}
 
     decision = gate(state, action, list(files), facts_of(set(files)))

@@ -11,6 +11,7 @@ from phasegate.statemachine.asks import messages as ask_messages
 from phasegate.statemachine.asks.rules import TRIGGERS, as_checkpoints
 from phasegate.statemachine.breaches.messages import command_for, leave_alone, marks_for_agent, not_to_commit
 from phasegate.statemachine.evidence.messages import objections
+from phasegate.statemachine.forge import messages as forge_messages
 from phasegate.statemachine.gate import UNANSWERED, matches, write_mark
 from phasegate.statemachine.next_step import WAIT, next_for_human, next_sentence, next_step, unmet
 from phasegate.statemachine.patterns import RECORDS
@@ -31,6 +32,7 @@ from phasegate.statemachine.sessions.messages import (
 from phasegate.statemachine.shapes import GateDecision, Json, Request, State
 from phasegate.statemachine.state import (
     APPROVED,
+    FORGE,
     UNLISTED,
     Refusal,
     all_approved,
@@ -211,6 +213,8 @@ def refusal_text(state: State, request: Request, refusal: Refusal) -> str:
         return AUDIENCE.way(workflow, words, in_terminal)
 
     match refusal.why:
+        case "channel" if action == "approve" and set(workflow["source"]["approvals"]) == {FORGE}:
+            return f"This workflow takes approvals only on the forge. {forge_messages.WAY}"
         case "channel":
             accepted, channel = " or ".join(state["workflow"]["approvals"]), request["actor"]["channel"]
             words = f"{action} {name}".rstrip() + _ARGUMENTS.get(action, "")

@@ -8,6 +8,7 @@ from phasegate.statemachine.breaches.messages import MOST_NAMED, answers, pathsp
 from phasegate.statemachine.checks.messages import held_by
 from phasegate.statemachine.evidence.messages import first_step, rerun
 from phasegate.statemachine.evidence.rules import objections, standing
+from phasegate.statemachine.forge import messages as forge_messages
 from phasegate.statemachine.patterns import ATTRIBUTES, RECORDS, has_placeholder, named_checkpoints, plan_path
 from phasegate.statemachine.reviewers.messages import approve_command, waits_for
 from phasegate.statemachine.sessions.messages import lapsed, misplaced_in, next_in_plan, other_work, way_out
@@ -25,6 +26,7 @@ from phasegate.statemachine.state import (
     expects_failure,
     has_just_revoked,
     is_auto,
+    is_for_the_forge,
     is_omissible,
     is_omitted,
     is_skippable,
@@ -186,6 +188,9 @@ def _for_checkpoint(state: State, name: str) -> Json:
         return _step(submit, f"{listed(checkpoint['drift'])} changed since it was submitted")
     if checkpoint["status"] == IN_PROGRESS:
         return _step(submit, f"once {name} is ready for review")
+    if is_for_the_forge(state["workflow"], name):
+        why = f"{name} is reviewed on its pull request"
+        return {**_step("phasegate sync", why), "implied": forge_messages.to_send(name)}
     return _step(approve_command(state, name), waits_for(state, name), who="human")
 
 

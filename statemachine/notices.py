@@ -22,6 +22,7 @@ from phasegate.statemachine.checks.messages import not_run
 from phasegate.statemachine.evidence import rules as evidence_rules
 from phasegate.statemachine.evidence.messages import expectation, objections
 from phasegate.statemachine.facts import submission_facts
+from phasegate.statemachine.forge import messages as forge_messages
 from phasegate.statemachine.git.blobs import named_in
 from phasegate.statemachine.git.diffs import of_manifest
 from phasegate.statemachine.git.history import seen_in
@@ -57,6 +58,7 @@ from phasegate.statemachine.state import (
     from_before,
     has_just_revoked,
     is_as_withdrawn,
+    is_for_the_forge,
     is_open,
     lendable,
     mark_of,
@@ -344,7 +346,9 @@ def _ways(state: State, name: str) -> str:
 
 
 def _special_ways(state: State, name: str) -> str | None:
-    """How to answer where that takes an approver, or another role on the database."""
+    """How to answer where that takes the forge, an approver, or another role on the database."""
+    if is_for_the_forge(state["workflow"], name):
+        return forge_messages.WAY
     if said := how_approvers_answer(state, name):
         return said
     return how_to_answer_with_own_role(state, name) if AUDIENCE.is_read_only else None
@@ -499,7 +503,7 @@ def woken(state: State, answers: list[Event]) -> str:
     ]
     if not (answers := [event for event in answers if event["type"] not in OF_ASKS]):
         return "\n".join([_ANSWERED, *of_asks])
-    said = [*of_asks, *(text for event in answers if (text := _answer(state, event)))]
+    said = [*of_asks, *answers_in(state, answers)]
     if answers and all_approved(state) and begun_after(state, answers[-1]["data"].get("checkpoint", "")):
         said.append(MORE_WORK)
     return "\n".join([_ANSWERED, *dict.fromkeys(said), next_sentence(state)])
@@ -509,6 +513,10 @@ def rejected(state: State, names: list[str]) -> str:
     """For an agent that nothing could wake."""
     said = [rejection_text(name, each) for name in names if (each := open_rejection(state, name))]
     return "\n".join([_ANSWERED, *said, next_sentence(state)])
+
+
+def answers_in(state: State, events: list[Event]) -> list[str]:
+    return [text for event in events if (text := _answer(state, event))]
 
 
 def _answer(state: State, event: Event) -> str | None:

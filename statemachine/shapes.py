@@ -429,6 +429,7 @@ class Facts(TypedDict, total=False):
     loan: Json  # a `Loan`, with the `approval`, `skipped`, `overrides` and the lines of its `record`
     committed: list[str]  # of the files to leave out, those whose change a commit holds
     login: str  # of the human, on the database server
+    forge: Json  # what it said of the review that this answer is
     upstream: str  # a commit of the remote's default branch, which has gone over to the workflow to adopt
     consent: list[Consent]
     unadopted: bool  # the workflow file is not what is in force

@@ -51,6 +51,8 @@ RETURNS = ("session.resumed", "session.reopened")
 """The events that open one. Each names it in `id`, and follows its chain."""
 FILES_CHANGED = "its files changed"
 """The reason of a reopening or an amendment that nobody asked for."""
+FORGE = "forge"
+"""The channel of a review on a pull request."""
 UNLISTED = "an unlisted key"
 """The channel of a request with a key that is no approver's. No workflow accepts it."""
 LAPSES = STALE, PARKED, OVER = "/stale", "/parked", "/over"
@@ -144,6 +146,17 @@ def is_auto(state: State) -> bool:
 def tells_all_in_chat(workflow: Workflow) -> bool:
     """Whether notices are whole, answers are tied to them, and an answer from elsewhere wakes the agent."""
     return workflow["source"].get("steps") == "auto" or workflow["source"].get("version") == 2
+
+
+def is_for_the_forge(workflow: Workflow, name: str) -> bool:
+    """Whether this checkpoint is reviewed there."""
+    source = workflow["source"]
+    return set(source["approvals"]) == {FORGE} or source["checkpoints"][name].get("review") == FORGE
+
+
+def at_the_forge(state: State) -> list[str]:
+    """The checkpoints that wait for a review there."""
+    return [name for name in waiting(state) if is_for_the_forge(state["workflow"], name)]
 
 
 def asks_humans(source: Json) -> bool:

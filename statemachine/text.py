@@ -111,6 +111,17 @@ class Audience:
         return to_use(self.command(workflow, words, in_terminal))
 
 
+def backticks(text: str, least: int) -> str:
+    """A run that is longer than any in the text."""
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
+def fenced(lines: list[str], language: str, indent: str = "") -> str:
+    """For Markdown, in which they stay text."""
+    fence = backticks("\n".join(lines), 3)
+    return "".join(f"{indent}{line}\n" for line in (fence + language, *lines, fence))
+
+
 def to_use(command: str) -> str:
     return f"type {command}" if command.startswith("/") else f"run `{command}`"
 

@@ -194,7 +194,7 @@ class Needs:
 def free_commands() -> tuple[str, ...]:
     """The commands that need no permission prompt. `run` is none of them, as it runs anything."""
     requests = (name for name, kind in events.ASKABLE.items() if kind.who == events.ANYONE)
-    return (*requests, "status", "wait", "check")
+    return (*requests, "status", "wait", "check", "sync", "describe")
 
 
 class PayloadError(Error):

@@ -50,14 +50,27 @@ def export(as_json: bool) -> None:
 @head_option
 @click.option("--base", metavar="REF", help="Check that all this branch changes in REF was approved.")
 @click.option("--summary", type=click.Path(dir_okay=False), help="With --base: write the result as Markdown.")
+@click.option("--pull-request", metavar="URL", help="With --base: count the approving reviews there.")
+@click.option(
+    "--status", metavar="COMMIT", help="With --pull-request: post the result as this commit's status."
+)
 @all_option
 @json_option
 def verify(
-    file: str | None, head: str | None, base: str | None, summary: str | None, everything: bool, as_json: bool
+    file: str | None,
+    head: str | None,
+    base: str | None,
+    summary: str | None,
+    pull_request: str | None,
+    status: str | None,
+    everything: bool,
+    as_json: bool,
 ) -> None:
     """Check a log by deciding every event again."""
-    if summary and base is None:
-        raise Error("--summary is of a branch, so give --base too.")
+    if (summary or pull_request) and base is None:
+        raise Error(f"{'--summary' if summary else '--pull-request'} is of a branch, so give --base too.")
+    if status and not pull_request:
+        raise Error("--status is posted on a forge, so give --pull-request too.")
     if everything:
         if file or head or base:
             raise Error("--all takes no file, --head or --base.")
@@ -65,7 +78,7 @@ def verify(
         passed = not unseen and all(each["verified"] for each in logs.values())
         finish({"verified": passed, "logs": logs, "unseen": unseen}, as_json, _show_logs, passed)
     if base is not None:
-        result = api.verify(file, head=head, base=base)
+        result = api.verify(file, head=head, base=base, pull_request=pull_request, status=status)
         leave_summary(result, summary)
         finish(result, as_json, show_branch, result["verified"])
     watch = _with_progress if sys.stderr.isatty() else None

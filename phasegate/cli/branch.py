@@ -8,8 +8,9 @@ from collections.abc import Iterator
 
 from phasegate.cli.output import Piece, say
 from phasegate.statemachine.shapes import Json
+from phasegate.statemachine.state import FORGE
 from phasegate.statemachine.submissions.messages import flag_texts
-from phasegate.statemachine.text import counted, listed, one_line, visible
+from phasegate.statemachine.text import backticks, counted, fenced, listed, one_line, visible
 
 PASSED, WATCHED, FAILED = "✓", "!", "✗"
 MOST_BYTES = 2**20
@@ -23,6 +24,8 @@ _COLOURS = {PASSED: "green", WATCHED: "yellow", FAILED: "red"}
 def show_branch(result: Json) -> None:
     for problem in result["problems"]:
         _say((problem, "yellow"))
+    for each in result.get("reviews", ()):
+        _say((each["message"], "dim" if each["counts"] else "yellow"))
     for _, said, _ in flag_texts(result["look_first"], _MOST_FLAGGED):
         _say((f"! {said}", "yellow"))
     for each in result["files"]:
@@ -31,6 +34,8 @@ def show_branch(result: Json) -> None:
         _show_commands(each)
     mark, headline, rest = _verdict(result)
     _say((f"{mark} " * (mark != WATCHED) + f"{headline} ", f"bold {_COLOURS[mark]}"), rest)
+    if "to_review" in result:
+        _say(result["to_review"])
     if "run" in result:
         first, *notes = _advice(result)
         _say(first)
@@ -81,6 +86,10 @@ def _standing(file: Json) -> str:
         return f"passed by the `approve_if` rule of {file['needs']}, with no human"
     if file["approved"]:
         how = f"{'OVERRIDE' if 'overridden' in file else 'approved'} at {file['approved']}"
+        if file["approved"] == FORGE:
+            how = f"approved on the pull request by {listed(file['reviewers'])}"
+        elif "by" in file:
+            how += f" by {listed(file['by'])}"
         parts = ["OVERRIDE by quick" if file["approved"] == "quick" else how]
         if "skipped" in file:
             parts.append(f"with {listed(file['skipped'])} skipped")
@@ -119,7 +128,7 @@ def _verdict(result: Json) -> tuple[str, str, str]:
 
 def _advice(result: Json) -> list[str]:
     """What goes before the commands under `run`."""
-    commands = "\n".join(result["run"])
+    commands, who = "\n".join(result["run"]), "Or a" if "to_review" in result else "A"
     notes = {
         "Record the approval": "If the work was approved already, only its record is missing:"
         " run the last line where that was.",
@@ -130,7 +139,7 @@ def _advice(result: Json) -> list[str]:
         "--key FILE": "FILE is an approver's SSH key.",
     }
     return [
-        "A human runs this in the top folder of a checkout of the branch, and pushes.",
+        f"{who} human runs this in the top folder of a checkout of the branch, and pushes.",
         *(note for word, note in notes.items() if word in commands),
     ]
 
@@ -141,12 +150,16 @@ def _advice(result: Json) -> list[str]:
 def _pieces(result: Json) -> Iterator[str]:
     mark, headline, rest = _verdict(result)
     yield f"\n## {mark} phasegate: {headline} {rest}\n"
+    if "to_review" in result:
+        yield f"\n{_prose(result['to_review'])}\n"
     if "run" in result:
-        yield f"\n{' '.join(_advice(result))}\n\n{_fenced(result['run'], 'sh')}"
+        yield f"\n{' '.join(_advice(result))}\n\n{fenced(result['run'], 'sh')}"
     for problem in result["problems"]:
-        yield f"\n{_fenced(visible(problem).splitlines(), 'text')}"
+        yield f"\n{fenced(visible(problem).splitlines(), 'text')}"
+    if reviews := result.get("reviews"):
+        yield f"\n### Reviews\n\n{fenced([each['message'] for each in reviews], 'text')}"
     if flagged := flag_texts(result["look_first"], _MOST_FLAGGED):
-        yield f"\n### Look first\n\n{_fenced([said for _, said, _ in flagged], 'text')}"
+        yield f"\n### Look first\n\n{fenced([said for _, said, _ in flagged], 'text')}"
     titles = {FAILED: "Not approved", WATCHED: "Would be refused", PASSED: "Approved"}
     for mark, title in titles.items():
         if mark == PASSED and result["not_established"]:
@@ -155,22 +168,13 @@ def _pieces(result: Json) -> Iterator[str]:
         if files := [each for each in result["files"] if _mark_of(each) == mark]:
             yield f"\n### {title}: {counted(len(files), 'change')}\n\n"
         for each in files:
-            commands = _fenced(each["run"], "sh", "  ") if "run" in each else ""
+            commands = fenced(each["run"], "sh", "  ") if "run" in each else ""
             yield f"- {_code(_name_of(each))}: {_prose(_standing(each))}\n{commands}"
 
 
-def _ticks(text: str, least: int) -> str:
-    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
-
-
 def _code(text: str) -> str:
-    ticks, gap = _ticks(text, 1), " " * bool(re.search("^[` ]|[` ]$", text))
+    ticks, gap = backticks(text, 1), " " * bool(re.search("^[` ]|[` ]$", text))
     return f"{ticks}{gap}{text}{gap}{ticks}"
-
-
-def _fenced(lines: list[str], language: str, indent: str = "") -> str:
-    fence = _ticks("\n".join(lines), 3)
-    return "".join(f"{indent}{line}\n" for line in (fence + language, *lines, fence))
 
 
 def _prose(text: str) -> str:

@@ -34,6 +34,8 @@ GROUPS: dict[str, dict[str, str | None]] = {
         "status": "status",
         **_requests(ANYONE),
         "wait": "work",
+        "sync": "forge",
+        "describe": "forge",
         "check": "work",
         "diagram": "work",
         "run": "run",

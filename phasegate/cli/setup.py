@@ -45,6 +45,7 @@ def _host_option(help_text: str) -> Callable[[Callable[..., None]], Callable[...
 )
 @click.option("--test", metavar="COMMAND", help="The command that must pass before the build is reviewed.")
 @click.option("--watch", is_flag=True, help="Let gated actions pass, and report what would be refused.")
+@click.option("--ci", is_flag=True, help="Write the job for the remote's forge, and count its reviews.")
 @click.option("--local", is_flag=True, help="Put the hooks in the client's local settings, for you alone.")
 @click.option("--private", is_flag=True, help="Change no tracked file, and keep all of phasegate out of git.")
 @click.option("--status-line", is_flag=True, help="Show where the work stands in the client's status line.")
@@ -58,6 +59,7 @@ def init(
     preset: str | None,
     test: str | None,
     watch: bool,
+    ci: bool,
     local: bool,
     private: bool,
     status_line: bool,
@@ -73,6 +75,7 @@ def init(
         test,
         local,
         watch=watch,
+        ci=ci,
         private=private,
         status_line=status_line,
         origin=origin,

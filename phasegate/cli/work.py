@@ -15,6 +15,8 @@ from phasegate.requester import ask, new_request
 from phasegate.statemachine import machine
 from phasegate.statemachine.asks import messages as ask_messages
 from phasegate.statemachine.events import ANYONE, REQUESTS
+from phasegate.statemachine.forge import messages as forge_messages
+from phasegate.statemachine.forge import syncing
 from phasegate.statemachine.git.hooks import HOOKS
 from phasegate.statemachine.next_step import next_sentence, unmet
 from phasegate.statemachine.reviewers.messages import awaited_lines
@@ -24,6 +26,7 @@ from phasegate.statemachine.state import (
     PENDING,
     STATES,
     asks_of,
+    at_the_forge,
     holds,
     is_ask_id,
     lineage,
@@ -104,11 +107,29 @@ def wait(checkpoint: str, timeout: float | None, as_json: bool) -> None:
     if is_ask_id(checkpoint) and checkpoint not in (project := find_project()).state()["checkpoints"]:
         result = _of_an_ask(waiting.wait_for_ask(project, checkpoint, timeout), checkpoint)
     else:
-        state, session = waiting.wait(find_project, checkpoint, timeout)
-        result = _after_waiting(with_quotes(find_project(), state), checkpoint, session)
+        result = _of_a_checkpoint(checkpoint, timeout)
     failure = TIMED_OUT if result["answer"] == "timeout" else 1
     message = visible(result["message"])  # printed as it is, since `say` would turn tabs into spaces
     finish(result, as_json, lambda _: click.echo(message), result["answer"] == "approved", failure)
+
+
+def _of_a_checkpoint(name: str, timeout: float | None) -> Json:
+    project = find_project()
+    poller = syncing.Poller(project) if at_the_forge(project.state()) else None
+    heard: list[syncing.Synced] = []
+
+    def meanwhile(state: State) -> object:
+        if poller and (synced := poller.poll(state)):
+            heard[:] = [synced]
+        return heard and heard[0].to_do
+
+    state, session = waiting.wait(find_project, name, timeout, meanwhile)
+    result = _after_waiting(with_quotes(find_project(), state), name, session)
+    if heard and result["answer"] == "timeout":
+        said = heard[0].to_do or forge_messages.waits(name, heard[0].url or "")
+        result["message"] = "\n".join([*heard[0].notes, *awaited_lines(state, name), said])
+        result["answer"] = "not_waiting" if heard[0].to_do else "timeout"
+    return result
 
 
 def _of_an_ask(state: State, name: str) -> Json:

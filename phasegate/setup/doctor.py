@@ -10,7 +10,7 @@ from phasegate.events.errors import Error
 from phasegate.events.sqlite import REPAIR
 from phasegate.hooks import hosts
 from phasegate.hooks.hosts.host import Finding, Host, Needs
-from phasegate.setup import in_git
+from phasegate.setup import forge, in_git
 from phasegate.statemachine import disk
 from phasegate.statemachine.asks.entries import script_in
 from phasegate.statemachine.asks.lists import LISTS
@@ -27,7 +27,7 @@ from phasegate.statemachine.workflow.rules import translate
 
 def examine(project: Project, folder: str) -> list[Json]:
     findings: list[Finding] = []
-    for check in (_log, _workflow, partial(_hooks, folder), _packagers, in_git.examine):
+    for check in (_log, _workflow, partial(_hooks, folder), _packagers, in_git.examine, forge.examine):
         try:
             findings += list(check(project))
         except (Error, OSError) as error:

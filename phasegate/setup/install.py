@@ -12,7 +12,7 @@ from phasegate.events.errors import Error
 from phasegate.hooks import hosts
 from phasegate.hooks.hosts.host import Host, Needs
 from phasegate.hooks.projects import open_project
-from phasegate.setup import doctor, in_git, presets, suites
+from phasegate.setup import doctor, forge, in_git, presets, suites
 from phasegate.setup.excludes import Excludes
 from phasegate.setup.origin import given_origin, how_to_install, installed_origin, origin_warning
 from phasegate.statemachine import disk
@@ -49,6 +49,7 @@ def init(
     local: bool,
     *,
     watch: bool = False,
+    ci: bool = False,
     private: bool = False,
     status_line: bool = False,
     origin: str | None = None,
@@ -66,6 +67,9 @@ def init(
     else:
         plan.notices += _not_taken(source, load.parse(offered), bool(preset or test), watch)
     origin = None if origin is None else given_origin(origin)
+    if ci:
+        plan.add_job(origin, is_new=existing is None)
+        source = load.parse(plan.files[WORKFLOW_FILE])
     for host in map(hosts.named, dict.fromkeys(named)) if named else hosts.used_in(root):
         plan.add_host(host, source, local or (status_line and is_local(host, root)), origin)
         if status_line:
@@ -195,6 +199,17 @@ class Plan:
             if name not in self.files:
                 self.users_rules[name] = host.setup.users_own_rules(name, self.read(name))
                 self.files |= host.setup.with_hooks(self.root, Needs(source, how), local)
+
+    def add_job(self, origin: str | None, is_new: bool) -> None:
+        if self.is_private:
+            raise Error("CI reads the workflow from git, and this project keeps phasegate out of git.")
+        job = forge.job(self.root, self.files[WORKFLOW_FILE], origin)
+        if not is_new and job.files[WORKFLOW_FILE] != self.files[WORKFLOW_FILE]:
+            self.notices.append(
+                f"{WORKFLOW_FILE} now lists `forge` among `approvals`. Run `phasegate adopt`."
+            )
+        self.files |= job.files
+        self.notices += job.notices
 
     def add_status_line(self, host: Host) -> None:
         name = host.setup.personal_file()

@@ -55,6 +55,15 @@ def installed_origin() -> str | None:
         return None
 
 
+def installed_commit() -> str | None:
+    """If this copy was installed from git."""
+    try:
+        note = json.loads(metadata.distribution("phasegate").read_text("direct_url.json") or "")
+        return str(note["vcs_info"]["commit_id"])
+    except (metadata.PackageNotFoundError, ValueError, KeyError, TypeError):
+        return None
+
+
 def from_note(note: Json) -> str | None:
     """`note` is a `direct_url.json`."""
     url, below = _without_secrets(note["url"]), note.get("subdirectory")

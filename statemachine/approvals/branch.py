@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import os
 import posixpath
+from collections.abc import Callable
 
 from phasegate.events.errors import Error
 from phasegate.statemachine import disk
 from phasegate.statemachine.approvals import messages, sources
 from phasegate.statemachine.approvals.judge import BY_RULE, CARRIED, MISSING, Verdict
 from phasegate.statemachine.approvals.judging import Judgement, Verdicts, Verifier
-from phasegate.statemachine.approvals.ledger import OVERRIDE, QUICK, RULE
+from phasegate.statemachine.approvals.ledger import OVERRIDE, QUICK, REVIEW, RULE, Approval
 from phasegate.statemachine.approvals.messages import (
     approving,
     no_history,
@@ -40,15 +41,18 @@ from phasegate.statemachine.patterns import (
 )
 from phasegate.statemachine.reviewers.rules import panels, panels_up_to
 from phasegate.statemachine.shapes import Flag, Json
-from phasegate.statemachine.state import is_watching
+from phasegate.statemachine.state import FORGE, is_watching
 from phasegate.statemachine.store import records
 from phasegate.statemachine.submissions import look_first
 from phasegate.statemachine.submissions.messages import NO_PATHS
 from phasegate.statemachine.workflow.load import parse
 from phasegate.statemachine.workflow.rules import translate
 
+Reviews = Callable[[Verifier], list[Approval]]
+"""Asks the forge for those that stand."""
 
-def verify_branch(folder: str, base: str) -> Json:
+
+def verify_branch(folder: str, base: str, reviews: Reviews | None = None) -> Json:
     top = head.git_top(folder)
     if not top:
         raise Error("`verify --base` needs a git repository. Run it in a clone.")
@@ -75,7 +79,7 @@ def verify_branch(folder: str, base: str) -> Json:
         if prefix and not tree.git.run("rev-list", *touching):
             continue
         with tree.folder(prefix) as project:
-            restoring, approving = _verify_project(project, commit, prefix, result)
+            restoring, approving = _verify_project(project, commit, prefix, result, reviews)
         commands += restoring + approving
         if approving:
             to_record.append(prefix)
@@ -115,11 +119,15 @@ def _by_the_base(tree: Tree, base: str, tip: str) -> tuple[Verifier | None, dict
     return Verifier(span, base, workflow, ledger), faults
 
 
-def _verify_project(tree: Tree, base: str, prefix: str, result: Json) -> tuple[list[str], list[str]]:
+def _verify_project(
+    tree: Tree, base: str, prefix: str, result: Json, reviews: Reviews | None
+) -> tuple[list[str], list[str]]:
     """Adds to the result. Returns the commands that make it a project again, and those that approve what fails."""
     verifier, faults = _by_the_base(tree, base, "HEAD")
     if not verifier or not (verifier.span.versions or verifier.span.final):
         return [], []
+    takes_reviews = FORGE in verifier.workflow["approvals"]
+    verifier.terms.reviews = reviews(verifier) if reviews and takes_reviews else []
     workflow, span, found = verifier.workflow, verifier.span, verifier.whole(JUDGED)
     watches, problems = is_watching(workflow), result["problems"]
     problems += [f"{prefix}{path} is no valid record: {why}." for path, why in faults.items()]
@@ -143,8 +151,11 @@ def _verify_project(tree: Tree, base: str, prefix: str, result: Json) -> tuple[l
             file["watched"] = True
         elif not verdict.passes:
             failing.append((path, needs))
-            file["run"] = approving(workflow, prefix, [(path, needs)])
+            if commands := approving(workflow, prefix, [(path, needs)]):
+                file["run"] = commands
         result["files"].append(file)
+    if failing and takes_reviews:
+        result["to_review"] = messages.TO_REVIEW if reviews else messages.NOT_ASKED
     result["look_first"] += [{**each, "path": prefix + each["path"]} for each in _look_first(verifier, found)]
     approved = {path for (path, _), each in verdicts.items() if each.passes}
     unfetched = [path for path in _unfetched_submodules(span) if path not in approved]
@@ -193,11 +204,18 @@ def _described(verifier: Verifier, path: str, needs: str | None, verdict: Verdic
     workflow, before = verifier.workflow, verifier.span.start.get(path)
     after, approvals = verifier.span.final.get(path, before), verdict.approvals if verdict.passes else []
     kinds = {each["kind"] for each in approvals}
-    approved_by = "quick" if QUICK in kinds else needs
+    approved_by = FORGE if REVIEW in kinds else "quick" if QUICK in kinds else needs
+    answers = (yes["by"] for each in approvals for yes in each["answers"])
     is_by_rule = verdict.how == BY_RULE or RULE in kinds
     asked = panels_up_to(workflow, [needs]) if needs else panels(workflow) if path == WORKFLOW_FILE else []
     only_if_so = {
         "approvals": [each["id"] for each in approvals],
+        "reviewers": [each["by"]["name"] for each in approvals if each["kind"] == REVIEW],
+        "by": list(
+            dict.fromkeys(
+                f"{each['name']} ({each['channel']})" for each in answers if each["kind"] == "human"
+            )
+        ),
         "skipped": list(dict.fromkeys(name for each in approvals for name in verifier.terms.skipped(each))),
         "overridden": OVERRIDE in kinds,
         "quorum": max((each.needed for each in asked), default=None),

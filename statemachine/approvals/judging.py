@@ -10,7 +10,10 @@ from typing import NamedTuple
 from phasegate.statemachine.approvals import by_rule, sources, ticks
 from phasegate.statemachine.approvals.carries import Carry, proven
 from phasegate.statemachine.approvals.judge import (
+    APPROVED,
     BY_RULE,
+    CARRIED,
+    MISSING,
     Change,
     Ends,
     Link,
@@ -20,9 +23,18 @@ from phasegate.statemachine.approvals.judge import (
     links,
     reached,
 )
-from phasegate.statemachine.approvals.ledger import APPROVAL, RULE, SKIP, Approval, Ledger, shown_by
+from phasegate.statemachine.approvals.ledger import (
+    APPROVAL,
+    REVIEW,
+    RULE,
+    SKIP,
+    Approval,
+    Ledger,
+    Yes,
+    shown_by,
+)
 from phasegate.statemachine.approvals.rules import needed
-from phasegate.statemachine.approvals.terms import Terms, consents
+from phasegate.statemachine.approvals.terms import QUORUM, Objection, Terms, consents
 from phasegate.statemachine.checks import runs
 from phasegate.statemachine.checks.rules import scripts
 from phasegate.statemachine.git import history, run, submodules
@@ -31,6 +43,7 @@ from phasegate.statemachine.git.run import RAW, raw_changes
 from phasegate.statemachine.git.tree import Tree
 from phasegate.statemachine.modes import bare, tag_of
 from phasegate.statemachine.patterns import JUDGED, RECORDS, WORKFLOW_FILE, gated, matcher, record_path, under
+from phasegate.statemachine.reviewers.rules import panels, panels_up_to
 from phasegate.statemachine.reviewers.signatures import is_signed_by
 from phasegate.statemachine.shapes import Findings, History, Manifest, State, Workflow
 from phasegate.statemachine.state import carries_merges
@@ -114,6 +127,8 @@ class Verifier:
         if own and self.tree.files_at(span.base, [WORKFLOW_FILE]):
             asked |= {(path, None) for path in own}
         verdicts = self.verdicts(asked, self.tree.files_at(span.base, span.final) | (starts or {}))
+        if self.terms.reviews:
+            verdicts |= self._by_reviews(failing(verdicts), self.terms.reviews)
         if not self.ledger.own_log:  # where the work was done, a rule also waits for the evidence
             met = [each for each in failing(verdicts) if each[1] in self.terms.rules_met]
             verdicts |= dict.fromkeys(met, Verdict(BY_RULE, []))
@@ -145,8 +160,8 @@ class Verifier:
     def seen(self, over_checks: bool = False, paths: Iterable[str] = ()) -> history.Seen:
         """The versions that a standing approval showed. `over_checks`: only those of an override or a `quick`."""
         touched = {*paths, *(each.path for each in self.span.versions)}
-        unwanted = (SKIP, RULE, APPROVAL) if over_checks else (SKIP,)
-        shown: list[tuple[Manifest, History]] = []
+        unwanted = (SKIP, RULE, REVIEW, APPROVAL) if over_checks else (SKIP,)
+        shown = [] if over_checks else list(map(shown_by, self.terms.reviews or ()))
         for each in self.ledger.approvals():
             if (
                 each["kind"] in unwanted
@@ -160,6 +175,30 @@ class Verifier:
                 if is_same:
                     shown.append(({path: blob}, {}))
         return history.seen_in(*shown)
+
+    def _by_reviews(self, asked: Verdicts, reviews: list[Approval]) -> Verdicts:
+        """Each review is judged alone, as each reviewer of a quorum answers for the whole of a file's change."""
+        alone = [
+            Verifier(self.span, None, self.workflow, Ledger().supposing([each])).verdicts(asked)
+            for each in reviews
+        ]
+        found = {}
+        for path, needs in asked:
+            passing = [each[path, needs] for each in alone if each[path, needs].passes]
+            given = [each for verdict in passing for each in verdict.approvals]
+            answers: list[Yes] = [
+                {"by": each["by"], "login": None, "statement": "", "signature": None} for each in given
+            ]
+            joint = panels_up_to(self.workflow, [needs]) if needs else panels(self.workflow)
+            if short := next((each for each in joint if given and each.missing(answers)), None):
+                found[path, needs] = Verdict(
+                    MISSING, given[-1:], Objection(QUORUM, short.checkpoint, panel=short, answers=answers)
+                )
+            elif given:
+                found[path, needs] = Verdict(
+                    CARRIED if all(each.how == CARRIED for each in passing) else APPROVED, given
+                )
+        return found
 
     def _counts_as_seen(self, approval: Approval) -> bool:
         needs = approval["checkpoint"]

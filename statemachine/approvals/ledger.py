@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypedDict
 
 from phasegate.events.errors import InvalidEventError
@@ -15,10 +15,12 @@ from phasegate.statemachine.evolve import MALFORMED, malformed
 from phasegate.statemachine.modes import bare
 from phasegate.statemachine.reviewers.rules import answer_in, signed_place
 from phasegate.statemachine.shapes import Answer, Checkpoint, History, Json, Manifest, State, Submission
-from phasegate.statemachine.state import APPROVED, FILES_CHANGED, REVOKED, RULES, SYSTEM, approval_id
+from phasegate.statemachine.state import APPROVED, FILES_CHANGED, FORGE, REVOKED, RULES, SYSTEM, approval_id
 
 APPROVAL, OVERRIDE, SKIP, QUICK = "approval", "override", "skip", "quick"
 UNTOUCHED, IMPORTED, RULE = "untouched", "imported", "rule"
+REVIEW = "review"
+"""The kind of one that no log holds: a review on the forge, as CI is told of it or as a push hopes for it."""
 _OBJECT_ID = re.compile(r"[0-9a-f]{40}(?:[0-9a-f]{24})?")
 _KINDS = {
     "import": IMPORTED,
@@ -147,6 +149,11 @@ class Ledger:
             }
         return ledger
 
+    def supposing(self, reviews: list[Approval]) -> Ledger:
+        ledger = self.only(self.works)
+        ledger.works |= {each["record"]: {**_blank(""), "approvals": [each]} for each in reviews}
+        return ledger
+
     def take(self, event: Event, state: State, lender: Ledger | None = None) -> None:
         """An event that changes the state, and the state after it. `lender` is of the record that it borrows from."""
         try:
@@ -228,6 +235,43 @@ class Ledger:
 def shown_by(approval: Approval) -> tuple[Manifest, History]:
     """The versions that its reviewer saw."""
     return {path: after for path, (_, after) in approval["files"].items()}, approval["history"]
+
+
+def of_review(
+    id: str,
+    login: str,
+    files: Mapping[str, Sequence[str | None]],
+    history: History,
+    since: str | None,
+    has_modes: bool,
+) -> Approval:
+    """Like a `quick`, it serves for any checkpoint."""
+    return Approval(
+        id=id,
+        kind=REVIEW,
+        checkpoint=None,
+        by={"kind": "human", "name": login, "channel": FORGE},
+        time="",
+        reason=None,
+        record=id,
+        has_modes=has_modes,
+        files={path: list(ends) for path, ends in files.items()},
+        history=history,
+        unticked={},
+        submitted=0,
+        since=since,
+        place="",
+        answers=[],
+        builds_on=[],
+        grounds={},
+    )
+
+
+def as_if_reviewed(state: State, name: str) -> Approval:
+    fixed = state["checkpoints"][name]["submission"]
+    assert fixed  # as it waits
+    since = fixed.get("shared") or (state["session"]["base"] if state["session"] else None)
+    return of_review(f"{name} as submitted", "", _files(fixed), fixed["history"], since, state["file_modes"])
 
 
 def _note_checkpoints(work: Work, checkpoints: dict[str, Checkpoint]) -> None:
@@ -327,7 +371,7 @@ def _grounds(kind: str, data: Json, state: State, shown: Submission) -> Json:
         "checks": shown.get("checks", {}),
         "outside": [each["path"] for each in shown.get("look_first", ()) if each["kind"] == "outside_edit"],
         "unchanged": list(legacy.unchanged_in(shown)["files"]),
-    }
+    } | ({"review": data["facts"][FORGE]["review"]} if FORGE in data.get("facts", ()) else {})
 
 
 def _yes(event: Event) -> Yes:

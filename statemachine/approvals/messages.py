@@ -13,7 +13,7 @@ from phasegate.statemachine.patterns import ATTRIBUTES, RECORDS, WORKFLOW_FILE
 from phasegate.statemachine.reviewers.messages import short_in_base
 from phasegate.statemachine.reviewers.rules import Panel, panels, panels_up_to
 from phasegate.statemachine.shapes import State, Workflow
-from phasegate.statemachine.state import is_auto, is_watching
+from phasegate.statemachine.state import FORGE, is_auto, is_watching
 from phasegate.statemachine.text import listed, one_line, quoted
 
 # Why a push is refused, where the gate's own words do not say.
@@ -154,6 +154,8 @@ def approving(workflow: Workflow, prefix: str, lacks: Sequence[tuple[str, str | 
 
     Each of `lacks` is a path, and the checkpoint that it needs, if any does.
     """
+    if set(workflow["source"]["approvals"]) == {FORGE}:
+        return []
     commands, paths, asked = [], dict[str, None](), list[Panel]()
     for path, needs in lacks:
         is_workflow = path == WORKFLOW_FILE and not needs
@@ -219,9 +221,15 @@ def not_established(workflow: Workflow, prefix: str) -> list[str]:
         said.append(
             f"That anything was approved: the base's {prefix}{WORKFLOW_FILE} has `mode: watch`, so this only reports."
         )
-    if workflow["approvals"] != ["signed"]:
+    if not {"signed", FORGE}.issuperset(workflow["source"]["approvals"]):
         said.append("Who approved: the workflow takes unsigned records, which can be rewritten whole.")
     return said
+
+
+TO_REVIEW = (
+    "An approving review of the pull request as it now stands passes these files. Its author cannot give one."
+)
+NOT_ASKED = "A review on the forge would count, but none was looked for. Give `--pull-request URL`."
 
 
 def unfetched(submodule: str) -> str:

@@ -12,6 +12,7 @@ from phasegate.statemachine.approvals.ledger import (
     IMPORTED,
     OVERRIDE,
     QUICK,
+    REVIEW,
     RULE,
     SKIP,
     UNTOUCHED,
@@ -21,10 +22,17 @@ from phasegate.statemachine.approvals.ledger import (
     Yes,
 )
 from phasegate.statemachine.checks.rules import lacking, spec_of
-from phasegate.statemachine.patterns import is_valid_name, matcher, named_checkpoints, own_files
+from phasegate.statemachine.modes import bare
+from phasegate.statemachine.patterns import (
+    has_judged_gate,
+    is_valid_name,
+    matcher,
+    named_checkpoints,
+    own_files,
+)
 from phasegate.statemachine.reviewers.rules import Panel, panel_of, panels, panels_up_to
 from phasegate.statemachine.shapes import Json, Workflow
-from phasegate.statemachine.state import is_omissible, is_skippable, keeps_later
+from phasegate.statemachine.state import FORGE, is_omissible, is_skippable, keeps_later
 from phasegate.statemachine.workflow.rules import name_in, under_name
 
 REVOKED = "revoked"
@@ -60,6 +68,9 @@ class Terms:
         self.workflow, self.ledger = workflow, ledger
         self._is_signed_by, self._changed, self._is_used = is_signed_by, changed, is_used
         self.rules_met: Collection[str] = ()  # the checkpoints whose `approve_if` holds for this change
+        self.reviews: list[Approval] | None = (
+            None  # in CI, those that stand on the forge. No record's word will do
+        )
         self._known: dict[tuple[str, str | None], Objection | None] = {}
 
     def objection(self, approval: Approval, needs: str | None) -> Objection | None:
@@ -90,12 +101,15 @@ class Terms:
         """Why a `quick` of the workflow file lacks the answers that it takes to put `new` in place of this one."""
         given = consents(approval) if approval["grounds"].get("workflow") == new else []
         answers = [each for each in given if each["statement"] not in used and self._is_proven(each)]
-        if new == self.workflow["source"] or self._is_own(approval):
+        answers = [each for each in answers if each["by"]["channel"] != FORGE]  # nobody adopts there
+        if new == self.workflow["source"] or approval["kind"] == REVIEW or self._is_own(approval):
             return None
         short = (panel for panel in panels(self.workflow) if panel.missing(answers))
         return next((Objection(QUORUM, panel=panel, answers=answers) for panel in short), None)
 
     def _find_unmet(self, approval: Approval, needs: str | None) -> Objection | None:
+        if approval["kind"] == REVIEW:
+            return None
         if approval["kind"] == QUICK:
             asked = panels_up_to(self.workflow, [needs]) if needs else []
             is_enough = self._accepted(approval) and not any(p.missing(approval["answers"]) for p in asked)
@@ -181,7 +195,23 @@ class Terms:
             if decide.accepts(self.workflow, "approve", each["by"])
             and (each["by"]["channel"] != "dialog" or (approval["kind"] == APPROVAL and is_the_plan))
             and self._is_proven(each)
+            and (each["by"]["channel"] != FORGE or self._is_confirmed(each, approval))
         ]
+
+    def _is_confirmed(self, yes: Yes, approval: Approval) -> bool:
+        """Whether that person's review of this plan stands. A gated file goes by the reviews themselves."""
+
+        def result(each: Approval, path: str) -> list[str]:
+            return [bare(blob or "") for blob in each["files"].get(path, ())[1:]]
+
+        if self.reviews is None:
+            return True
+        is_a_plan = approval["checkpoint"] and not has_judged_gate(self.workflow, approval["checkpoint"])
+        return bool(is_a_plan) and any(
+            review["by"]["name"] == yes["by"]["name"]
+            and all(result(review, path) == result(approval, path) for path in approval["files"])
+            for review in self.reviews
+        )
 
     def _is_proven(self, yes: Yes) -> bool:
         return yes["by"]["channel"] != "signed" or audit.is_vouched(

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from phasegate.statemachine.reviewers.rules import Panel, endorsements, panel_of, panels, panels_up_to
 from phasegate.statemachine.shapes import Answer, Request, State, Workflow
-from phasegate.statemachine.state import Refusal, is_skippable, waiting
+from phasegate.statemachine.state import FORGE, Refusal, is_skippable, waiting
 from phasegate.statemachine.text import AUDIENCE, counted, listed, one_line, quoted
 
 MOST_NAMED = 12
@@ -18,7 +18,7 @@ NO_KEY = (
 ROLE_MAY_NOT_ANSWER = "This chat's database role may not answer for a human."
 OWN_ROLE = "with a reviewer's role in PHASEGATE_STORE"
 QUEUE = "phasegate review --all"
-_PROOFS = {"key": "a signature", "login": "a login on the database server"}
+_PROOFS = {"key": "a signature", "login": "a login on the database server", FORGE: "a review on the forge"}
 
 
 # Who has endorsed, who is still awaited, and why an answer did not count.
@@ -92,7 +92,7 @@ def refusal_text(state: State, request: Request, refusal: Refusal, command: str)
         proof = " or ".join(word for way, word in _PROOFS.items() if any(each.takes(way) for each in asked))
         return f"{whose}, and only {proof} shows who answers. Run {_with_proof(asked, command)}."
     if refusal.why == "not_an_approver":
-        how = "" if request["actor"]["channel"] == "signed" else "The database login "
+        how = "" if request["actor"]["channel"] in ("signed", FORGE) else "The database login "
         return f"{whose}. {how}{listed(refusal.paths)} is not among them."
     if action == "resume":
         return f"{whose}, so one person cannot open its write gate again. Begin a new piece of work."
@@ -123,6 +123,7 @@ def _with_proof(asked: Sequence[Panel], command: str) -> str:
     how = {
         "key": f"`{command} --key FILE` in a terminal",
         "login": f"`{command}` with your own role in PHASEGATE_STORE",
+        FORGE: "`phasegate sync`, once the pull request is approved",
     }
     return ", or ".join(text for proof, text in how.items() if any(each.takes(proof) for each in asked))
 

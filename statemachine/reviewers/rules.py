@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from phasegate.events.event import Event, fingerprint
 from phasegate.statemachine.shapes import Answer, Endorsement, Facts, Json, Request, State, Workflow
-from phasegate.statemachine.state import Refusal, holds, update_checkpoint
+from phasegate.statemachine.state import FORGE, Refusal, holds, update_checkpoint
 
 OWN_PLACES = {
     "checkpoint.approved": "submission",
@@ -20,13 +20,14 @@ OWN_PLACES = {
 
 
 class Panel:
-    """Those who answer for one checkpoint. Each is known by a key or by a database login, never by a name alone."""
+    """Those who answer for one checkpoint. Each is known by a key or by a login, never by a name alone."""
 
     def __init__(self, source: Json, checkpoint: str) -> None:
         own, everyone = source["checkpoints"][checkpoint], source.get("approvers", [])
         self.checkpoint = checkpoint
         self.needed = int(own.get("quorum", 1))
         self.takes_any_login = not everyone
+        self._has_a_forge = FORGE in source["approvals"]
         self.people: dict[str, list[Json]] = {}  # each one's entries that can prove them, by their first name
         persons = _persons(everyone)
         for name in own.get("approvers") or [each["name"] for each in everyone]:
@@ -41,15 +42,24 @@ class Panel:
         return fingerprint([self.needed, self.people])
 
     def takes(self, proof: str) -> bool:
-        """Whether anyone is known by a `key`, or by a `login`."""
+        """Whether anyone is known by a `key`, by a database `login`, or by one on the `forge`."""
         known = any(proof in entry for entries in self.people.values() for entry in entries)
-        return known or (proof == "login" and self.takes_any_login)
+        return known or (
+            self.takes_any_login and (proof == "login" or (proof == FORGE and self._has_a_forge))
+        )
 
     def who(self, answer: Answer) -> str | None:
         """The person that an answer counts for. That a signature is good is for the audit to check."""
         actor, login = answer["by"], answer.get("login")
         if actor["channel"] == "signed":
             return self._first(lambda entry: "key" in entry and entry["name"] == actor["name"])
+        if actor["channel"] == FORGE:
+            name = actor["name"].casefold()
+            return (
+                name
+                if self.takes_any_login
+                else self._first(lambda each: each.get(FORGE, "").casefold() == name)
+            )
         if actor["channel"] != "terminal" or not login:
             return None
         return login if self.takes_any_login else self._first(lambda entry: entry.get("login") == login)
@@ -109,12 +119,13 @@ def _persons(approvers: list[Json]) -> list[list[Json]]:
 
 
 def _identities(entry: Json) -> set[tuple[str, str]]:
-    proofs = {(kind, entry[kind]) for kind in ("key", "login") if kind in entry}
+    proofs: set[tuple[str, str]] = {(kind, entry[kind]) for kind in ("key", "login") if kind in entry}
+    proofs |= {(FORGE, entry[FORGE].casefold())} if FORGE in entry else set()
     return {*proofs, ("name", entry["name"].strip().casefold())}
 
 
 def _proofs(entry: Json, channels: list[str]) -> list[Json]:
-    ways = (("key", "signed"), ("login", "terminal"))
+    ways = (("key", "signed"), ("login", "terminal"), (FORGE, FORGE))
     return [{"name": entry["name"], way: entry[way]} for way, by in ways if way in entry and by in channels]
 
 
@@ -175,7 +186,7 @@ def need_approver(asked: Sequence[Panel], answer: Answer, given: Sequence[Answer
     if not counts_for:
         channel, login = answer["by"]["channel"], answer["login"]
         by_login = channel == "terminal" and login and any(each.takes("login") for each in asked)
-        why = "not_an_approver" if channel == "signed" or by_login else "unproven"
+        why = "not_an_approver" if channel in ("signed", FORGE) or by_login else "unproven"
         raise Refusal(why, [login or answer["by"]["name"]], checkpoints)
     if all(person in each.counted(given) for each, person in counts_for):
         raise Refusal("endorsed_already", [], checkpoints)

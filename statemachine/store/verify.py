@@ -142,6 +142,8 @@ def _not_established(audit: Audit, head: str | None, writers: dict[int, str]) ->
         notes.append("That anything was stopped: the workflow has `mode: watch`, so its gates only report.")
     if audit.adoptions:
         notes.append(f"Who changed the workflow: {counted(audit.adoptions, 'adoption')}, which no key signs.")
+    if audit.from_the_forge:
+        notes.append(f"That the forge said so: {counted(audit.from_the_forge, 'answer')} rested on its word.")
     if audit.from_upstream:
         notes.append(
             f"That a quorum changed the workflow: {counted(audit.from_upstream, 'adoption')} took the default branch's."

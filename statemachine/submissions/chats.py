@@ -11,7 +11,14 @@ from phasegate.events.event import fingerprint
 from phasegate.statemachine import disk
 from phasegate.statemachine.disk import LocalState
 from phasegate.statemachine.home import Home
-from phasegate.statemachine.state import asks_of, noted_approvals, open_rejections, tells_all_in_chat, waiting
+from phasegate.statemachine.state import (
+    asks_of,
+    at_the_forge,
+    noted_approvals,
+    open_rejections,
+    tells_all_in_chat,
+    waiting,
+)
 
 if TYPE_CHECKING:
     from phasegate.statemachine.shapes import Json, Manifest, State
@@ -113,6 +120,16 @@ def is_news(home: Home, what: object) -> bool:
         return False
     home.cache.put(_SAID, [*said, key][-_MOST_SAID:])
     return True
+
+
+def unsent_to_the_forge(home: Home, state: State) -> list[str]:
+    """The checkpoints that wait there, and that the agent has not been told to push. It is taken to be told now."""
+    ready = {name: state["checkpoints"][name] for name in at_the_forge(state)}
+    return [
+        name
+        for name, each in ready.items()
+        if each["submission"] and not each["drift"] and is_news(home, ["forge", each["submission"]["hash"]])
+    ]
 
 
 def leave_for_human(local: LocalState, said: list[str]) -> None:

@@ -12,14 +12,24 @@ from phasegate.statemachine.home import Home
 from phasegate.statemachine.masking import masked
 from phasegate.statemachine.reviewers.rules import panels
 from phasegate.statemachine.shapes import Json, State
-from phasegate.statemachine.state import breached, shut
+from phasegate.statemachine.state import breached, is_for_the_forge, shut
 from phasegate.statemachine.submissions import chats
 from phasegate.statemachine.text import listed
 
 
 def of_submission(home: Home, state: State, event: Event) -> None:
-    name = event["data"]["checkpoint"]
-    facts = {key: event["data"][key] for key in ("manifest", "evidence")} | {"time": event["time"]}
+    """One for the forge is announced once its pull request holds it."""
+    if not is_for_the_forge(state["workflow"], name := event["data"]["checkpoint"]):
+        _of_review(home, state, name, {**event["data"], "time": event["time"]}, {})
+
+
+def of_pull_request(home: Home, state: State, name: str, url: str) -> None:
+    if fixed := state["checkpoints"][name]["submission"]:
+        _of_review(home, state, name, {**fixed}, {"url": url})
+
+
+def _of_review(home: Home, state: State, name: str, submission: Json, more: Json) -> None:
+    facts = {key: submission[key] for key in ("manifest", "evidence", "time")} | more
     for panel in panels(state["workflow"], [name]):
         facts |= {"quorum": panel.needed, "awaited": panel.awaited([])}
     _start(home, state, "review", name, f"{name} is waiting for your review.", facts)

@@ -39,14 +39,25 @@ def wait_for_ask(project: Project, name: str, timeout: float | None) -> State:
     return state
 
 
-def wait(open_project: Callable[[], Project], name: str, timeout: float | None) -> tuple[State, str | None]:
-    """The state once the checkpoint no longer waits or time is up, and the session that was waited for."""
+def wait(
+    open_project: Callable[[], Project],
+    name: str,
+    timeout: float | None,
+    meanwhile: Callable[[State], object],
+) -> tuple[State, str | None]:
+    """The state once the checkpoint no longer waits or time is up, and the session that was waited for.
+
+    `meanwhile` may fetch an answer from elsewhere. It ends the wait by returning anything true.
+    """
     project, began = open_project(), time.monotonic()
     session = project.state()["session"]
     waited_for = session["id"] if session else None
     while (state := observed(project, name, may_end=False))["checkpoints"][name]["status"] == PENDING:
+        is_futile = meanwhile(state)
         left = _POLL_SECONDS if timeout is None else began + timeout - time.monotonic()
-        if left <= 0:
+        if project.state()["checkpoints"][name]["status"] != PENDING:
+            break
+        if left <= 0 or is_futile:
             return state, waited_for
         project.journal.store.wait(state["head"]["seq"], min(left, _POLL_SECONDS))
         if location.is_remote(project.home) != bool(project.journal.remote):  # after `store move`

@@ -25,7 +25,7 @@ from phasegate.statemachine.workflow.values import (
 )
 
 MOST_CHECKPOINTS = 200
-CHANNELS = ("terminal", "chat", "signed", "dialog")
+CHANNELS = ("terminal", "chat", "signed", "dialog", "forge")
 
 _PATTERNS = Key(values.patterns, "gitignore-style patterns. ! excepts, and the last match wins.")
 
@@ -90,6 +90,7 @@ CHECKPOINT = Section(
             values.one_pattern, "A folder that the covered files may be moved into, and stay approved."
         ),
         "approve_if": Key(list_of(RULE.type), "A branch that meets one of these rules needs no human."),
+        "review": Key(choice("forge"), "It is reviewed on the branch's pull request."),
         "approvers": Key(values.approver_names, "Who may approve it: names from the top-level approvers."),
         "quorum": Key(values.quorum, "How many people must approve it, each by a key or a database login."),
     }
@@ -137,6 +138,7 @@ APPROVER = Section(
         "name": Key(text()),
         "key": Key(values.public_key),
         "login": Key(values.login, "Their role on the PostgreSQL server."),
+        "forge": Key(text(tidy=lambda login: login.strip().removeprefix("@")), "Their login on the forge."),
     },
     {"required": ["name"], "minProperties": 2},
 )
@@ -162,6 +164,9 @@ WORKFLOW = Section(
             default_2=["terminal", "chat", "dialog"],
         ),
         "approvers": Key(list_of(APPROVER.type)),
+        "forge": Key(
+            choice("github", "gitea"), "Forgejo is gitea too. By default, it goes by the remote's host."
+        ),
         "session_file": Key(values.file, "A YAML view of the session, kept up to date."),
         "messages": Key(
             MESSAGES.type, "The write gate's words. They may hold {file_path}, {checkpoint} and {status}."

@@ -30,6 +30,7 @@ from phasegate.statemachine.patterns import (
 )
 from phasegate.statemachine.reviewers.rules import Panel, panel_of
 from phasegate.statemachine.shapes import Json, Workflow
+from phasegate.statemachine.state import FORGE, covers_files, is_for_the_forge
 from phasegate.statemachine.text import counted, listed
 from phasegate.statemachine.workflow.keys import (
     APPROVER,
@@ -92,6 +93,7 @@ def parse(content: bytes, name: str = WORKFLOW_FILE) -> Json:
     for each, fields in checkpoints.items():
         _check_untouched(doc, fields, each)
         _check_rules(doc, fields, workflow, each)
+        _check_forge(doc, fields.nodes.get("review") or top.nodes.get("approvals"), workflow, each)
     if "plan_mode" in top:
         source |= top.read("plan_mode")
         _check_plan_mode(doc, top.nodes["plan_mode"], workflow, source["plan_mode"])
@@ -118,6 +120,8 @@ def _read_settings(doc: WorkflowFile, top: Fields) -> None:
     source |= top.read_rest(but=["plan_mode"])
     if "signed" in source["approvals"] and not any("key" in each for each in source.get("approvers", [])):
         doc.fail(top.nodes["approvals"], "signed approvals need `approvers`, each with a name and a key.")
+    if FORGE in source["approvals"] and not any(FORGE in each for each in source.get("approvers", [{FORGE}])):
+        doc.fail(top.nodes["approvals"], "only the `approvers` may review. Give them their `forge` logins.")
 
 
 def _read_checkpoints(doc: WorkflowFile, node: Node | None, parent: Node) -> dict[str, Fields]:
@@ -189,8 +193,8 @@ def _approver(doc: WorkflowFile, node: Node) -> Json:
             node, "an approver must be a mapping. Write {name: NAME, key: KEY}, or {name: NAME, login: ROLE}."
         )
     fields = Fields(APPROVER, doc, node, "an approver")
-    if "name" not in fields or not ("key" in fields or "login" in fields):
-        doc.fail(node, "an approver needs a `name` and a `key`, or a `name` and a database `login`.")
+    if "name" not in fields or not any(proof in fields for proof in ("key", "login", FORGE)):
+        doc.fail(node, "an approver needs a `name` and a `key`, a database `login` or a `forge` login.")
     return fields.read("name", "key") | fields.read_whole()
 
 
@@ -310,7 +314,10 @@ def _refuse_stray_names(doc: WorkflowFile, node: Node, keys: tuple[str, ...]) ->
         )
 
 
-_PROOF = "a `key`, with `signed` in `approvals`, or a `login`, with a PostgreSQL `store` and `terminal` in `approvals`"
+_PROOF = (
+    "a `key`, with `signed` in `approvals`, or a `login`, with a PostgreSQL `store` and `terminal` in `approvals`,"
+    " or a `forge` login, with `forge` there"
+)
 
 
 def _check_approvable(doc: WorkflowFile, fields: Fields, workflow: Workflow, name: str) -> None:
@@ -321,10 +328,12 @@ def _check_approvable(doc: WorkflowFile, fields: Fields, workflow: Workflow, nam
     has_logins = source.get("store", "sqlite") != "sqlite" and "terminal" in source["approvals"]
     for each in doc.items(fields.nodes.get("approvers")):
         alone = Panel({**source, "checkpoints": {name: {"approvers": [each.value]}}}, name)
-        if not (alone.takes("key") or (alone.takes("login") and has_logins)):
+        if not (alone.takes("key") or alone.takes(FORGE) or (alone.takes("login") and has_logins)):
             doc.fail(each, f"nothing can prove that an answer is {each.value!r}'s. That takes {_PROOF}.")
-    able = [who for who, of in panel.people.items() if has_logins or any("key" in entry for entry in of)]
-    if not (able or (panel.takes_any_login and has_logins)):
+    able = [
+        who for who, of in panel.people.items() if has_logins or any("login" not in entry for entry in of)
+    ]
+    if not (able or (panel.takes_any_login and (has_logins or panel.takes(FORGE)))):
         doc.fail(key, f"a quorum counts keys or database logins. Give each top-level approver {_PROOF}.")
     if able and panel.needed > len(able):
         named = own.get("approvers") or source["approvers"]
@@ -374,6 +383,22 @@ def _check_rules(doc: WorkflowFile, fields: Fields, workflow: Workflow, name: st
             fields.pairs["approve_if"][0],
             "`approve_if` is for finished work: a checkpoint that a `push` or `commit` gate needs, and that opens no"
             " write gate. Move it there.",
+        )
+
+
+def _check_forge(doc: WorkflowFile, node: Node | None, workflow: Workflow, name: str) -> None:
+    if not (node and is_for_the_forge(workflow, name)):
+        return
+    if FORGE not in workflow["approvals"]:
+        doc.fail(node, "a review there would not count. Add `forge` to `approvals`.")
+    if doc.source.get("store", "sqlite") != "sqlite":
+        doc.fail(
+            node,
+            "the agent's database role cannot log the forge's answer. Take out `store`, or review elsewhere.",
+        )
+    if not covers_files(workflow, name):
+        doc.fail(
+            node, f"a pull request shows only files, and {name} has none. Give it `covers`, or a `push` gate."
         )
 
 

@@ -1,0 +1,1 @@
+"""Reviews on a forge: GitHub, Gitea and Forgejo."""

@@ -1,0 +1,13 @@
+"""For the action, when a comment has started it: prints a pull request's commit and its base branch."""
+
+import sys
+
+from phasegate.events.errors import Error
+from phasegate.statemachine.forge import finding
+
+try:
+    forge, number = finding.at(sys.argv[1])
+    pull = forge.pull_request(number)
+except Error as error:
+    sys.exit(str(error))
+print(pull.head, pull.base)

@@ -1,0 +1,88 @@
+"""`verify --base --pull-request`: a forge's reviews as approvals, and the verdict as a commit's status."""
+
+from __future__ import annotations
+
+import os
+from contextlib import suppress
+
+from phasegate.events.errors import Error
+from phasegate.statemachine.approvals import branch
+from phasegate.statemachine.approvals.judging import Verifier
+from phasegate.statemachine.approvals.ledger import Approval, of_review
+from phasegate.statemachine.forge import finding, messages
+from phasegate.statemachine.forge.client import Review
+from phasegate.statemachine.forge.rules import APPROVES
+from phasegate.statemachine.forge.standing import Standing
+from phasegate.statemachine.git.history import Span
+from phasegate.statemachine.git.tree import Tree
+from phasegate.statemachine.shapes import Json
+from phasegate.statemachine.state import FORGE
+
+
+def verify(folder: str, base: str, url: str, status_of: str | None) -> Json:
+    """The status is pending until the verdict is known, so that a failure here leaves no earlier pass standing."""
+    forge, number = finding.at(url)
+    commit = status_of and Tree(folder).git.resolve(status_of)
+    if status_of and not commit:
+        raise Error(f"--status needs a commit, and {status_of} is none here.")
+    if commit:
+        forge.post_status(commit, "pending", "Checking.", _link_to_the_job())
+    listed: dict[int, Json] = {}
+
+    def reviews(verifier: Verifier) -> list[Approval]:
+        standing, found = Standing(forge, forge.pull_request(number), verifier.workflow), []
+        for each in standing.answers:
+            fault = standing.fault(each) or _revoked(verifier, each)
+            if each.state == APPROVES and not fault:
+                approval = _as_approval(verifier, each)
+                found += [approval] if approval else []
+                fault = None if approval else "gone"
+            said = {"by": each.login, "state": each.state, "commit": each.commit, "counts": not fault}
+            listed[each.id] = said | {"message": messages.of_review(each, fault)}
+        return found
+
+    result = branch.verify_branch(folder, base, reviews) | {
+        "pull_request": url,
+        "reviews": [*listed.values()],
+    }
+    if commit:
+        state = "success" if result["verified"] else "failure"
+        forge.post_status(commit, state, messages.status(result), _link_to_the_job())
+    return result
+
+
+def _revoked(verifier: Verifier, review: Review) -> str | None:
+    """A record can take a review back, though it cannot stand for one."""
+    ledger = verifier.ledger
+    revocations = (
+        ledger.revocation(each)
+        for each in ledger.approvals()
+        if each["by"]["channel"] == FORGE and each["grounds"].get("review") == review.id
+    )
+    return "revoked" if any(each and each["by"]["kind"] == "human" for each in revocations) else None
+
+
+def _as_approval(verifier: Verifier, review: Review) -> Approval | None:
+    """Of what the forge showed: that commit's change from the base, and the commits up to it."""
+    tree = verifier.tree
+    if not tree.git.resolve(review.commit):  # a forced push has left it behind
+        fetch = ("fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head")
+        with suppress(Error):
+            tree.git.run(*fetch, tree.remote or "origin", review.commit)
+    if not (
+        tree.git.resolve(review.commit)
+        and (fork := tree.git.line("merge-base", verifier.trunk or "", review.commit))
+    ):
+        return None
+    files = tree.between(fork, review.commit)
+    span = Span(tree, fork, review.commit, {path: new for path, (_, new) in files.items()})
+    history = span.history(lambda _: True)
+    files = {path: (span.start[path], span.start[path]) for path in history} | files
+    return of_review(f"review-{review.id}", review.login, files, history, fork, tree.modes)
+
+
+def _link_to_the_job() -> str | None:
+    """Gitea names a run by its number."""
+    number = "GITHUB_RUN_NUMBER" if os.environ.get("GITEA_ACTIONS") else "GITHUB_RUN_ID"
+    site, repository, run = map(os.environ.get, ("GITHUB_SERVER_URL", "GITHUB_REPOSITORY", number))
+    return f"{site}/{repository}/actions/runs/{run}" if site and repository and run else None
