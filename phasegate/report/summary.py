@@ -61,7 +61,7 @@ def summarise(
     shown = [piece for piece in work if reading.is_shown(piece["last"])]
     earlier = [piece for piece in work if not reading.is_shown(piece["last"])]
     changes = [each for each in reading.changes if reading.is_shown(each["seq"])]
-    return {
+    summary = {
         "verification": verdict,
         "log": state["log"] if state else log,
         "name": name,
@@ -80,6 +80,8 @@ def summarise(
         "earlier": [{key: piece[key] for key in ("kind", "title", "marks")} for piece in earlier],
         **reading.lists.result(shown),
     }
+    _recount(summary)
+    return summary
 
 
 def mark_revoked(logs: list[Json], home: Home | None) -> None:
@@ -98,8 +100,10 @@ def mark_revoked(logs: list[Json], home: Home | None) -> None:
     revoked |= {id: said for log in logs for id, said in log["revocations"].items()}
     for piece in (piece for log in logs for piece in log["work"]):
         for each in (each for each in piece["decisions"] if each["id"] in revoked and not each["withdrawal"]):
-            each["standing"], each["withdrawal"] = WITHDRAWN, {"how": "revoked", **revoked[each["id"]]}
-            piece["marks"] = marks_of(piece)
+            withdrawal = {"how": "revoked", **revoked[each["id"]], "revocation": None}
+            each["standing"], each["withdrawal"] = WITHDRAWN, withdrawal
+    for log in logs:
+        _recount(log)
 
 
 def mark_lapsed_loans(logs: list[Json]) -> None:
@@ -116,7 +120,18 @@ def mark_lapsed_loans(logs: list[Json]) -> None:
             loan = each["standing"] == STANDS and each["loan"]
             if loan and (loan["log"], loan["session"], each["checkpoint"], loan["time"]) in gone:
                 each["standing"], each["why"] = STALE, "it was withdrawn in the parent tree"
-                piece["marks"] = marks_of(piece)
+    for log in logs:
+        _recount(log)
+
+
+def _recount(log: Json) -> None:
+    """Bring the counts and the lists in line with the decisions. A row that grants something says if it still does."""
+    standings = {each["seq"]: each["standing"] for piece in log["work"] for each in piece["decisions"]}
+    for row in (*log["approvals"], *log["overrides"], *log["skips"]):
+        if row["seq"] in standings:
+            row["standing"] = standings[row["seq"]]
+    for piece in log["work"]:
+        piece["marks"] = marks_of(piece)
 
 
 class _Reading:
@@ -221,10 +236,7 @@ class _Lists:
             self.totals[_LATEST[kind]] += 1
 
     def result(self, work: list[Json]) -> Json:
-        """With the sessions of this work alone. A row that grants something says whether it still does."""
-        standings = {each["seq"]: each["standing"] for piece in work for each in piece["decisions"]}
-        for row in (row for rows in self.rows.values() for row in rows if row["seq"] in standings):
-            row["standing"] = standings[row["seq"]]
+        """With the sessions of this work alone."""
         return {
             **{name: list(rows) for name, rows in self.rows.items()},
             "totals": self.totals,

@@ -16,6 +16,7 @@ from phasegate.views.phrases import detail_of
 STANDS, AWAITING, STALE, ON_HOLD = "stands", "awaiting", "stale", "on_hold"
 WITHDRAWN, HANDED_ON, UNCONFIRMED = "withdrawn", "handed_on", "unconfirmed"
 _GRANTING = ("approved", "overridden", "passed")
+_RESET = "checkpoint.reset"
 _OUT_OF_SIGHT = {"hidden", "leftovers", "taken_in"}
 _BREACH_OUTCOMES = {"breach.cleared": "put_back", "breach.accepted": "accepted"}
 
@@ -157,6 +158,7 @@ class Work:
         self.history: list[Json] = []
         self.live: list[Json] = []  # the decisions that nothing has withdrawn
         self._lapsed: list[str] = []  # the approvals that the next event takes back
+        self._cause = row  # the last event that is no reset, which those that follow are owed to
         self._amended: dict[str, Json] = {}  # by checkpoint, what comes back if the change is undone
         self._submitted: dict[str, Json] = {}
         self._left_out: dict[str, list[str]] = {}
@@ -178,6 +180,8 @@ class Work:
         if row["type"] == REVOKED and "outcome" in row["data"]:
             self._lapsed = list(row["data"]["approvals"])
             return None
+        if row["type"] != _RESET:
+            self._cause = row
         made = self._transition(row, state) if row["type"].startswith("checkpoint.") else None
         dropped = [each for each in self.live if each["checkpoint"] not in state["checkpoints"]]
         self.withdraw(dropped, "dropped", row)
@@ -226,8 +230,12 @@ class Work:
         return made
 
     def withdraw(self, gone: list[Json], how: str, row: Json) -> None:
+        """A reset is the system's event, but the doing of whoever caused it. That may be by a revocation elsewhere."""
+        cause = self._cause if row["type"] == _RESET else row
+        who = {key: authorship(cause)[key] for key in ("actor", "role", "login")}
+        withdrawal = {"how": how, **authorship(row), **who, "revocation": cause["data"].get("revocation")}
         for each in (each for each in gone if not each["withdrawal"]):
-            each["standing"], each["withdrawal"] = WITHDRAWN, {"how": how, **authorship(row)}
+            each["standing"], each["withdrawal"] = WITHDRAWN, withdrawal
             self.last = row["seq"]
         self.live = [each for each in self.live if not each["withdrawal"]]
 

@@ -133,7 +133,7 @@ def _wrong_ending(state: State, end: Head | None, head: str | None, snapshot: St
 def _not_established(audit: Audit, head: str | None, writers: dict[int, str]) -> list[str]:
     notes = []
     if audit.unsigned or not audit.signed:
-        count = f"{counted(audit.unsigned, 'approval')} unsigned" if audit.unsigned else "nothing is signed"
+        count = f"{counted(audit.unsigned, 'event')} went unsigned" if audit.signed else "nothing is signed"
         notes.append(f"Who approved: {count}, and an unsigned log can be rewritten whole.")
     if audit.signed:
         notes.append("That the keys are the right people's: they come from the log's own workflow.")

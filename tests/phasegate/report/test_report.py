@@ -82,6 +82,11 @@ class TestWithdrawn:
         assert log["page"].count("Until then it let the agent write.") == 1
         assert [each["standing"] for each in log["approvals"]] == ["withdrawn", "withdrawn", "stands"]
 
+    def test_what_is_reset_names_whoever_caused_that(self, repo):
+        repo.planned().through("build").cli("reopen", "plan", "-m", "wrong way", typed="")
+        said = plain(summary(lines_of(repo)))
+        assert all(f"{how} by reviewer@example.org in a terminal" in said for how in ("Reopened", "Reset"))
+
     def test_abandoning_withdraws_all_and_an_override_is_still_counted(self, repo):
         repo.planned().do("override build", "abandon")
         assert told(repo) == [("plan", "approved", "abandoned"), ("build", "overridden", "abandoned")]
@@ -412,3 +417,9 @@ def test_a_log_that_has_grown_past_the_head_says_so_and_that_its_counts_fall_sho
         and "1 override" in said
         and "counts are of the whole" not in said
     )
+
+
+def test_no_count_of_approvals_takes_in_what_is_not_listed_as_one(repo):
+    repo.planned().do("override build", "reopen plan", "submit plan", "approve plan")
+    said = repo.cli("report").stdout
+    assert re.findall(r"\d+ approvals? \w+", said) == ["1 approval stands"] and said.count(">Stands<") == 1

@@ -21,6 +21,9 @@ SEEN = """() => [...document.querySelectorAll("main *")].filter(each => {
     return box.right > innerWidth + 1 || box.left < 0 || getComputedStyle(each).overflowX != "visible";
 }).map(each => each.outerHTML.slice(0, 100))"""
 
+COLOURS = """() => [...document.querySelectorAll("*")].map(each => getComputedStyle(each))
+    .map(each => [each.color, each.backgroundColor, each.borderColor, each.colorScheme].join())"""
+
 
 def opened(page, done):
     page.goto("about:blank")
@@ -82,6 +85,17 @@ def test_a_phone_and_paper_lose_nothing(page, busy):
     assert all(each in shown for each in (LONG, "src/file-69.py", "Say more here.", "src/denied.py"))
     assert squeezed(shown) == squeezed(page.text_content("main")) and page.evaluate(SEEN) == []
     assert [word for word in shown.split() if word not in printed] == []
+
+
+def test_it_prints_the_same_whatever_the_screens_colours(page, busy):
+    opened(page, busy.cli("report"))
+
+    def colours(media, scheme):
+        page.emulate_media(media=media, color_scheme=scheme)
+        return set(page.evaluate(COLOURS))
+
+    assert colours("print", "dark") == colours("print", "light")
+    assert colours("screen", "dark") != colours("screen", "light")
 
 
 @pytest.mark.parametrize("version", [1, 2])

@@ -141,10 +141,13 @@ def test_a_teammates_revocation_shuts_the_write_gate_as_it_is_pulled_and_is_in_t
     week.pushes()
     week.theirs.sh("git fetch -q; git switch -q one")
     theirs = Week(week.theirs.path)
+    theirs.sh("git config user.email mate@example.org")
     theirs.sh(f"{revokes(theirs)}; git push -q")
     assert week.is_open()
     week.sh("git pull -q origin one")
     assert not week.is_open()
+    fate = re.search('(?s)<div class="fate">.*?</div>', week.cli("report").stdout)[0]
+    assert "mate@example.org" in fate and "by mistake" in fate
     (work,) = json.loads(week.cli("report", "--json").stdout)["logs"][0]["work"]
     assert work["decisions"][0]["withdrawal"] and week.cli("report", "-o", "../report.html").returncode == 0
 
@@ -156,6 +159,9 @@ def test_the_report_knows_of_a_teammates_revocation_of_finished_work(week):
     theirs.sh(f"{revokes(theirs)}; git push -q")
     week.sh("git pull -q origin one")
     assert "by mistake" in week.cli("report").stdout and "by mistake" in week.cli("report", "--all").stdout
+    (log,) = json.loads(week.cli("report", "--json").stdout)["logs"]
+    assert log["work"][0]["marks"] == {"approval": 1, "withdrawn": 1}
+    assert [each["standing"] for each in log["approvals"]] == ["stands", "withdrawn"]
 
 
 def test_a_revocation_names_the_branches_that_need_it_and_is_due_until_it_is_committed(week):

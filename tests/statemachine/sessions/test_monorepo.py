@@ -83,7 +83,7 @@ def test_a_change_to_web_needs_nothing_of_api(mono, workflow):
     assert week.status()["session"] is None
     (event,) = week.events("checkpoint.skipped")
     assert (event["actor"]["kind"], event["data"]["outcome"]) == ("system", "untouched")
-    assert "2 approvals unsigned" in str(week.verify()["not_established"])
+    assert week.verify()["verified"]
 
 
 @pytest.mark.parametrize("workflow", [WORKFLOW, IN_A_ROW], ids=["side by side", "in a row"])
