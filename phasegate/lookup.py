@@ -67,8 +67,7 @@ def find_every_log() -> Logs:
     project = find_project()
     trees = InTrees(project.root, projects.open_project)
     if location.is_remote(project.home):
-        local = [each.root for each in trees.every() if not location.is_remote(each.home)]
-        return OnServer(find_server(), local)
+        return OnServer(find_server(), trees.in_sqlite())
     return OnServer(find_server(), []) if has_own_address() else trees
 
 

@@ -10,6 +10,7 @@ from phasegate.events.errors import Error
 from phasegate.events.sqlite import REPAIR
 from phasegate.hooks import hosts
 from phasegate.hooks.hosts.host import Finding, Host, Needs
+from phasegate.hooks.projects import open_project
 from phasegate.setup import forge, in_git
 from phasegate.statemachine import disk
 from phasegate.statemachine.asks.entries import script_in
@@ -20,14 +21,24 @@ from phasegate.statemachine.patterns import WORKFLOW_FILE, named_checkpoints
 from phasegate.statemachine.project import Project, workflow_difference
 from phasegate.statemachine.reviewers.rules import panels_up_to
 from phasegate.statemachine.shapes import Json
+from phasegate.statemachine.store.server_log import is_server_address
 from phasegate.statemachine.store.verify import verify_log
+from phasegate.statemachine.teams.logs import InTrees
 from phasegate.statemachine.text import counted
 from phasegate.statemachine.workflow.rules import translate
 
 
 def examine(project: Project, folder: str) -> list[Json]:
     findings: list[Finding] = []
-    for check in (_log, _workflow, partial(_hooks, folder), _packagers, in_git.examine, forge.examine):
+    for check in (
+        _log,
+        _workflow,
+        _store,
+        partial(_hooks, folder),
+        _packagers,
+        in_git.examine,
+        forge.examine,
+    ):
         try:
             findings += list(check(project))
         except (Error, OSError) as error:
@@ -94,6 +105,14 @@ def _workflow(project: Project) -> Iterator[Finding]:
         if not tree.changes(None, workflow, [[pattern]], thorough=False):
             cure = f"Fine if the work will create it. Otherwise correct {WORKFLOW_FILE} and run `phasegate adopt`."
             yield "warning", f"The pattern {text} matches nothing.", cure
+
+
+def _store(project: Project) -> Iterator[Finding]:
+    if is_server_address(project.known_workflow()["source"].get("store")):
+        for root in InTrees(project.root, open_project).in_sqlite():
+            said = f"The workflow names a server, but the log of {root} is in SQLite, so the team's queue lacks it."
+            cure = "A reviewer can run `phasegate store move` there."
+            yield "fault" if root == project.root else "warning", said, cure
 
 
 def _hooks(folder: str, project: Project) -> Iterator[Finding]:

@@ -74,6 +74,9 @@ class InTrees:
     def every(self) -> Iterator[Project]:
         return iter(self._used)
 
+    def in_sqlite(self) -> list[str]:
+        return [each.root for each in self._used if not location.is_remote(each.home)]
+
     def by_id(self) -> dict[str, Log]:
         """But for those that are empty or damaged."""
         return {log: each for each in self._used if (log := _id_of(each))}

@@ -121,3 +121,18 @@ def test_a_tree_whose_log_has_not_moved_to_the_server_is_named(flow, other, data
     assert flow.cli("store", "move", database.address("rita"), typed="", env=env).returncode == 0
     code, found = result(flow, "verify", env=env)
     assert code == 1 and str(other.path) in found["unseen"][0]
+
+
+def test_doctor_finds_each_tree_that_was_left_on_sqlite(database, repo):
+    def left(here):
+        findings = json.loads(here.cli("doctor", "--json").stdout)["findings"]
+        return sorted(each["level"] for each in findings if "phasegate store move" in (each["cure"] or ""))
+
+    repo.do("begin t", "abandon").sh("git worktree add -q ../other")
+    other = Repo(repo.path.parent / "other").do("begin t")
+    assert left(repo) == []
+    repo.put({"phasegate.yaml": repo.read("phasegate.yaml") + f"store: {database.address('agent')}\n"})
+    assert left(repo.do("adopt")) == ["fault", "warning"]
+    for each, still in ((repo, ["warning"]), (other, [])):
+        moved = each.cli("store", "move", typed="", env={"PHASEGATE_STORE": database.address("rita")})
+        assert moved.returncode == 0 and left(repo) == still, moved.text
