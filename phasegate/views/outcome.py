@@ -17,8 +17,8 @@ from phasegate.statemachine.messages import abandoned, done, effect_on_later, re
 from phasegate.statemachine.project import Log, Project
 from phasegate.statemachine.reviewers.messages import endorsed, held_up_by_breach, proposed
 from phasegate.statemachine.sessions.messages import branch_of
-from phasegate.statemachine.shapes import Json, State
-from phasegate.statemachine.state import STATELESS, asks_of, awaited, is_by_rule, waiting
+from phasegate.statemachine.shapes import Json, Request, State
+from phasegate.statemachine.state import STATELESS, asks_of, awaited, is_ask_id, is_by_rule, waiting
 from phasegate.statemachine.store import journal
 from phasegate.statemachine.submissions import comments
 from phasegate.statemachine.text import listed, one_line
@@ -28,12 +28,16 @@ from phasegate.views.status import status_of
 MOST_QUOTED = 300
 _WITHOUT_SUBMISSION = ("change.approved", "checkpoint.overridden")
 _NOT_WAITING = ("wrong_status", "no_session")
-_SUBMITTED, _NARROWED = REQUESTS["submit"].event, REQUESTS["narrow"].event
-_VERBS = {
-    REQUESTS["approve"].event: "approved",
-    REQUESTS["reject"].event: "rejected",
-    REQUESTS["override"].event: "overrode",
-    REQUESTS["skip"].event: "skipped",
+_SUBMITTED, _NARROWED = (REQUESTS["submit"].event, REQUESTS["ask"].event), REQUESTS["narrow"].event
+_ANSWERS = {
+    REQUESTS["approve"].event: "approved {checkpoint}",
+    REQUESTS["reject"].event: "rejected {checkpoint}",
+    REQUESTS["override"].event: "overrode {checkpoint}",
+    REQUESTS["skip"].event: "skipped {checkpoint}",
+    REQUESTS["allow"].event: "allowed it",
+    REQUESTS["deny"].event: "refused it",
+    REQUESTS["accept"].event: "kept {path}",
+    REQUESTS["undo"].event: "undid {path}",
 }
 
 
@@ -68,12 +72,16 @@ def offer_to_revoke(log: Log, state: State) -> list[str]:
 
 def already_answered(log: Log, state: State, name: str | None, submission: str | None = None) -> str | None:
     """The answer to the submission whose hash starts so or, with none, to the last one while it still stands."""
-    if not (event := _find_answer(log, state, name, submission)):
-        return _parked(state, name, submission or "")
+    event = _find_answer(log, state, name, submission)
+    return _who_answered(log, event) if event else _parked(state, name, submission or "")
+
+
+def _who_answered(log: Log, event: Event) -> str:
     data, actor, remote = event["data"], event["actor"], log.journal.remote
+    how = _ANSWERS[event["type"]].format_map(data) + (" for eight hours" if data.get("always") else "")
     login = f" (login {one_line(remote.writers([event['seq']])[event['seq']])})" if remote else ""
     said = (
-        f"Already answered: {one_line(actor['name'])}{login} {_VERBS[event['type']]} {data['checkpoint']}"
+        f"Already answered: {one_line(actor['name'])}{login} {one_line(how)}"
         f" {channel_of(actor)}, {age(event['time'])}{_clock(event['time'])}."
     )
     reason = one_line(str(data.get("reason") or ""))
@@ -91,6 +99,8 @@ def _refusal_message(log: Log, answered: Answered, refusal: Json) -> str:
     is_late = request["action"] in ("approve", "reject") and refusal["why"] in (*_NOT_WAITING, "resubmitted")
     if is_late and (first := already_answered(log, state, request["checkpoint"], request.get("submission"))):
         return f"{first}\n{refused(refusal, answered.events)}{unsent(request.get('reason'))}"
+    if request["action"] in ("accept", "undo") and (event := _find_answer_to_breach(log, state, request)):
+        return f"{_who_answered(log, event)}\n{refused(refusal, answered.events)}"
     if refusal["why"] == "breach" and not isinstance(log, Project):
         return f"Cannot {request['action']} with a breach open. {held_up_by_breach(list(state['breaches']))}"
     return refused(refusal, answered.events)
@@ -138,16 +148,20 @@ def _commits_records(log: Log) -> bool:
 
 def _find_answer(log: Log, state: State, name: str | None, submission: str | None) -> Event | None:
     sessions = [each for each in (state["session"], state["previous"]) if each]
-    if not sessions:
+    if is_ask_id(name or ""):  # it belongs to no session
+        family, after = "ask.", 0
+    elif sessions:
+        family = "checkpoint."
+        after = min(each["seq"] for each in sessions) if submission else sessions[0]["seq"]
+    else:
         return None
-    after = min(each["seq"] for each in sessions) if submission else sessions[0]["seq"]
     found, is_open = None, False
     for line in journal.read(log.journal.store, state, after, state["head"]["seq"], STATELESS):
         event = parse(line)
         kind, about = event["type"], event["data"].get("checkpoint")
-        if not kind.startswith("checkpoint.") or name not in (None, about):
+        if not kind.startswith(family) or name not in (None, about):
             continue
-        is_answer = kind in _VERBS and event["actor"]["kind"] == HUMAN
+        is_answer = kind in _ANSWERS and event["actor"]["kind"] == HUMAN
         if not submission:
             if is_answer:
                 found = event
@@ -155,9 +169,21 @@ def _find_answer(log: Log, state: State, name: str | None, submission: str | Non
                 found = None
         elif is_answer and is_open:
             return event
-        elif kind in (_SUBMITTED, _NARROWED):
+        elif kind in (*_SUBMITTED, _NARROWED):
             is_open = digest(line).startswith(submission) or (is_open and kind == _NARROWED)
     return found
+
+
+def _find_answer_to_breach(log: Log, state: State, request: Request) -> Event | None:
+    """What a human answered to the last breach of one of these files, if that breach is over."""
+    over = [path for path in request.get("paths") or () if path not in state["breaches"]]
+    lines = journal.read(log.journal.store, state, 0, state["head"]["seq"], STATELESS) if over else ()
+    last = {
+        event["data"]["path"]: event
+        for event in map(parse, lines)
+        if event["type"] in (*_ANSWERS, "breach.detected") and event["data"].get("path") in over
+    }
+    return next((event for event in last.values() if event["type"] in _ANSWERS), None)
 
 
 def _parked(state: State, name: str | None, submission: str) -> str | None:

@@ -119,3 +119,11 @@ def test_a_program_can_name_the_submission_that_it_answers(flow, action):
     team.submit()
     assert flow.human(action, "plan", reason="why", submission=first)["why"] == "resubmitted"
     assert flow.human(action, "plan", reason="why", submission=flow.checkpoint("plan")["submission"])["ok"]
+
+
+@pytest.mark.parametrize(("first", "late", "verb"), [("accept", "undo", "kept"), ("undo", "accept", "undid")])
+def test_a_late_answer_to_a_breach_is_told_who_was_first_and_how(repo, first, late, verb):
+    repo.do("begin t").bash("python -c \"open('src/early.py', 'w')\"")
+    assert repo.human(first, paths=["src/early.py"])["ok"]
+    said = repo.human(late, paths=["src/early.py"])["message"]
+    assert f"Already answered: reviewer@example.org {verb} src/early.py" in said
