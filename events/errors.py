@@ -14,7 +14,11 @@ class UnreachableError(StoreError):
 
     def __init__(self, cause: str, cure: str) -> None:
         super().__init__(f"{cause}. {cure}")
-        self.cause = cause
+        self.cause, self.cure = cause, cure
+
+
+class LoginError(UnreachableError):
+    """The server is there, but it does not let us in, or we do not trust it. Waiting is no cure."""
 
 
 class ConflictError(Error):

@@ -16,14 +16,14 @@ from typing import Any
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
-from phasegate.events.errors import DuplicateError, StoreError, UnreachableError
+from phasegate.events.errors import DuplicateError, LoginError, StoreError, UnreachableError
 
 SECONDS = 2.2
 """For connecting, and for each statement. A hook must have denied within three."""
 BULK_SECONDS = 120.0
 
 _CA = "Put the certificate of the CA that signed the server's in ~/.postgresql/root.crt, or name it in PGSSLROOTCERT."
-_CONNECTION_CURES = {
+_LOGIN_CURES = {
     "certificate verify failed": f"Its certificate has expired, or is from a CA that is not trusted here. {_CA}",
     "root certificate file": _CA,
     "does not match host name": "Give the address a host name that the server's certificate has.",
@@ -31,8 +31,10 @@ _CONNECTION_CURES = {
     "authentication failed|no password supplied": "Check the role, and its password in ~/.pgpass or PGPASSWORD.",
     "no encryption|SSL required": "It may take only TLS: put `sslmode=verify-full` in the address.",
     "pg_hba.conf": "Its owner can let this role in, in pg_hba.conf.",
+    "(role|database) .* does not exist|no such (user|database)": "Check the role and the database in the address.",
+    "not permitted to log in|permission denied for database": "Its owner can let this role in.",
 }
-"""By a pattern in the error, as libpq tells the cause only in words."""
+"""For a login that fails, by a pattern in the error, as libpq tells the cause only in words."""
 _REFUSAL_CURES = {
     "42501": " A human gives their own role in PHASEGATE_STORE.",
     "3F000": " Run `phasegate store init` first.",
@@ -136,10 +138,12 @@ class Connection:
     def _unreachable(self, error: Exception) -> StoreError:
         first_line = str(error).strip().splitlines()[0]
         cause = re.sub(r"^connection (failed|is bad): (connection to server .*? failed: )?", "", first_line)
-        cures = (cure for pattern, cure in _CONNECTION_CURES.items() if re.search(pattern, cause))
+        cause = " ".join(cause.split()).rstrip(".")
+        for pattern, cure in _LOGIN_CURES.items():
+            if re.search(pattern, cause):
+                return LoginError(f"The login to {self.name} failed: {cause}", cure)
         return UnreachableError(
-            f"{self.name} cannot be reached: {' '.join(cause.split()).rstrip('.')}",
-            next(cures, "Check the server and the address."),
+            f"{self.name} cannot be reached: {cause}", "Check the server and the address."
         )
 
     def _silent(self) -> StoreError:

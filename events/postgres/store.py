@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from psycopg import sql
 
-from phasegate.events.errors import ConflictError
+from phasegate.events.errors import ConflictError, UnreachableError
 from phasegate.events.event import START, Entry, Head
 from phasegate.events.postgres.connection import BULK_SECONDS, ConnectionLostError
 
@@ -39,11 +39,14 @@ class PostgresStore:
         query = "SELECT phasegate.append(%s, %s, %b::text[], %s, %s)"
         values = [self.log, expected["hash"], lines, snapshot, self.moving]
         try:
-            stored = self.server.run(query, values)[0][0]
-        except ConnectionLostError:
-            # The expected head lets at most one of the two attempts through.
-            again = self.server.run(query, values)[0][0]
-            stored = again or list(self.read(expected["seq"], expected["seq"] + len(lines))) == lines
+            try:
+                stored = self.server.run(query, values)[0][0]
+            except ConnectionLostError:
+                # The expected head lets at most one of the two attempts through.
+                again = self.server.run(query, values)[0][0]
+                stored = again or list(self.read(expected["seq"], expected["seq"] + len(lines))) == lines
+        except UnreachableError as error:  # a server goes on with a statement whose client has given up
+            raise type(error)(f"{error.cause}. What was sent may still be stored", error.cure) from None
         if not stored:
             raise ConflictError("The log has moved on.")
 
