@@ -1,5 +1,6 @@
 """A real PostgreSQL on loopback, for the tests and the benchmarks."""
 
+import contextlib
 import glob
 import os
 import shutil
@@ -56,6 +57,14 @@ class Database:
     def control(self, action):
         options = f"-p {self.port} -h 127.0.0.1 -k {self.folder}"
         self._run("pg_ctl", action, "-w", "-m", "immediate", "-o", options, "-l", f"{self.folder}/log")
+
+    @contextlib.contextmanager
+    def stopped(self):
+        self.control("stop")
+        try:
+            yield
+        finally:
+            self.control("start")
 
     def destroy(self):
         self.control("stop")

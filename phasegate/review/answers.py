@@ -30,17 +30,13 @@ MOST_QUOTED = 2000
 _NO_LINE = "A comment names no line of this submission."
 
 
-def to_submission(
-    sheet: ReviewSheet | None, form: Form, key: str | None, row: Json | None, overtaken: str | None
-) -> Json:
-    """`row` is the submission's in the team's queue. `overtaken` says who has answered it, if anyone has."""
+def to_submission(sheet: ReviewSheet | None, form: Form, key: str | None, row: Json | None) -> Json:
+    """`row` is the submission's in the team's queue."""
     action, drafted = form.get("action", ""), parse_json(form.get("comments", "{}"))
     if action not in ("approve", "reject") or not isinstance(drafted, dict):
         raise Error("The answer must be approve or reject, with its comments by name.")
     if not sheet or sheet.mark != form.get("mark"):
-        return _refused(
-            overtaken or "Refused: this changed, or was answered, while you looked. Review it again."
-        )
+        return _refused("Refused: this changed, or was answered, while you looked. Review it again.")
     comments = _drafted_comments(sheet, drafted) + _comments_in_fields(sheet, form)
     reason, reset_later = _typed(form.get("reason", "")), "reset_later" in form
     boxes = {f"leave:{file_id(path)}": path for path in sheet.manifest}

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from phasegate import requester
 from phasegate.events.errors import Error, UnreachableError
@@ -39,6 +39,13 @@ MOST_SHOWN = 20
 """Of breaches, and of the events that break a log's rules."""
 TIMELINE = 25
 _ROUND = 12  # so much of a submission's hash names it in an address
+
+
+class Outage(NamedTuple):
+    """Why no log can be shown."""
+
+    headline: str
+    text: str
 
 
 class ReviewPage:
@@ -157,7 +164,11 @@ class ReviewPage:
         return Files(sheet, self.reviewer)
 
     def html(
-        self, csrf: str, said: Json | None = None, sent: Mapping[str, str] | None = None, outage: str = ""
+        self,
+        csrf: str,
+        said: Json | None = None,
+        sent: Mapping[str, str] | None = None,
+        outage: Outage | None = None,
     ) -> str:
         """The reply to a form that was `sent` may offer only the same mark, as the next click is on its way."""
         sheet = self.sheet()

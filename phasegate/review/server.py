@@ -18,14 +18,15 @@ from flask import Flask, Response, jsonify, request
 from werkzeug.serving import BaseWSGIServer, make_server
 
 from phasegate import requester
-from phasegate.events.errors import Error, UnreachableError
+from phasegate.events.errors import Error, LoginError, UnreachableError
 from phasegate.hooks.projects import open_project
 from phasegate.lookup import find_every_log, find_project, has_own_address, is_in_a_project
 from phasegate.review import answers, drafts
 from phasegate.review.access import AccessGuard
 from phasegate.review.files import Display, parse_displays
-from phasegate.review.page import ReviewPage
+from phasegate.review.page import Outage, ReviewPage
 from phasegate.review.queue import Memo
+from phasegate.review.sheet import NotWaitingError
 from phasegate.review.templating import STATIC
 from phasegate.statemachine.shapes import Json
 from phasegate.statemachine.text import visible
@@ -80,7 +81,7 @@ def _application(root: str | None, key: str | None, guard: AccessGuard, memo: Me
     app.config["MAX_CONTENT_LENGTH"] = app.config["MAX_FORM_MEMORY_SIZE"] = MOST_REQUEST
     app.before_request(guard.check)
     app.after_request(guard.secure)
-    one_at_a_time, answered = threading.Lock(), dict[str, str]()
+    one_at_a_time = threading.Lock()
 
     def opened() -> contextlib.AbstractContextManager[ReviewPage]:
         return _opened(root, key, request.args, memo)
@@ -94,9 +95,10 @@ def _application(root: str | None, key: str | None, guard: AccessGuard, memo: Me
 
     @app.errorhandler(UnreachableError)
     def wait_for_it(error: UnreachableError) -> Response:
+        status = 502 if isinstance(error, LoginError) else 503  # after 503, an answer may still arrive
         if request.endpoint == "page":
-            return Response(without_a_log(error), 503)
-        return _text(_outage(error), 503)
+            return Response(without_a_log(error), status)
+        return _text(_outage(error).text, status)
 
     @app.get(guard.prefix)
     def page() -> str:
@@ -157,14 +159,20 @@ def _application(root: str | None, key: str | None, guard: AccessGuard, memo: Me
         frame, policy = _diagram_frame()
         return Response(frame, headers={"Content-Security-Policy": policy}, mimetype="text/html")
 
-    def reply(act: Callable[[ReviewPage], Json]) -> tuple[str, int]:
+    def reply(act: Callable[[ReviewPage], Json], may_be_late: bool = False) -> tuple[str, int]:
+        """Only the log knows whether an answer came late: the same click may come twice, or after a restore."""
         with one_at_a_time, opened() as shown:
             if why := requester.why_read_only(shown.role):
                 raise Error(why)
-            said = act(shown)
+            try:
+                said = act(shown)
+            except NotWaitingError as error:
+                said = {"ok": False, "message": str(error)}
         form, status = request.form, 200 if said["ok"] else 409
         try:
             with opened() as shown:
+                if may_be_late and not said["ok"] and (first := shown.overtaken()):
+                    said = {"ok": False, "message": first, "is_late": True}
                 return shown.html(guard.csrf, said, form), status
         except UnreachableError as error:  # what was done must still be said
             return without_a_log(error, said), status
@@ -172,20 +180,14 @@ def _application(root: str | None, key: str | None, guard: AccessGuard, memo: Me
     @app.post(f"{guard.prefix}answer")
     def answer() -> tuple[str, int]:
         def act(shown: ReviewPage) -> Json:
-            mark = request.form.get("mark", "")
-            if mark in answered:  # of two clicks, a browser shows the second's reply
-                return {"ok": False, "message": f"Already answered: {answered[mark]}", "is_repeat": True}
             sheet = shown.sheet(is_full="full" in request.form)  # whose lines the comments name
-            said = answers.to_submission(sheet, request.form, key, shown.row, shown.overtaken())
-            if said["ok"]:
-                answered[mark] = said["message"]
-            return said
+            return answers.to_submission(sheet, request.form, key, shown.row)
 
-        return reply(act)
+        return reply(act, may_be_late=True)
 
     @app.post(f"{guard.prefix}ask")
     def answer_ask() -> tuple[str, int]:
-        return reply(lambda shown: answers.to_ask(shown.log, request.form, key))
+        return reply(lambda shown: answers.to_ask(shown.log, request.form, key), may_be_late=True)
 
     @app.post(f"{guard.prefix}breaches")
     def answer_breaches() -> tuple[str, int]:
@@ -217,8 +219,12 @@ def _opened(root: str | None, key: str | None, asked: Mapping[str, str], memo: M
         yield shown
 
 
-def _outage(error: UnreachableError) -> str:
-    return f"{error.cause}. This page keeps trying, and goes on when the database is back. What you write is kept."
+def _outage(error: UnreachableError) -> Outage:
+    kept = "What you write is kept."
+    if isinstance(error, LoginError):
+        return Outage("The login to the database failed", f"{error} This page keeps trying. {kept}")
+    said = f"{error.cause}. This page keeps trying, and goes on when the database is back. {kept}"
+    return Outage("The database is away", said)
 
 
 def _text(text: str, status: int) -> Response:

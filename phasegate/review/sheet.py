@@ -45,6 +45,10 @@ from phasegate.statemachine.text import listed
 from phasegate.views.status import quorum_of
 
 
+class NotWaitingError(Error):
+    """The submission went before its sheet was prepared."""
+
+
 @dataclass
 class ReviewSheet:
     log: Log
@@ -443,7 +447,7 @@ def _change(
         checkout.blobs.keep_files(facts["manifest"])
         return facts["manifest"], facts["before"], facts.get("history", {})
     if not fixed:
-        raise Error(f"{name} is no longer waiting for review.")
+        raise NotWaitingError(f"{name} is no longer waiting for review.")
     manifest, history = fixed["manifest"], fixed["history"]
     # A base that is claimed to be the file itself would hide the file.
     base = {

@@ -1,14 +1,23 @@
 """The team's page and `status --all`, on a real PostgreSQL."""
 
 import contextlib
+import html
 import json
 import os
 import re
+import shutil
+from pathlib import Path
 
+import psycopg
 import pytest
 from playwright.sync_api import expect
 
+from phasegate import requester
 from phasegate.events.postgres.server import Server
+from phasegate.events.postgres.store import PostgresStore
+from phasegate.review import page as review_page
+from phasegate.review import server as review_server
+from phasegate.review.access import AccessGuard
 from phasegate.review.queue import gather_queue, whose
 from phasegate.statemachine.store.server_log import server_at
 from phasegate.statemachine.teams.logs import OnServer
@@ -74,6 +83,18 @@ class Team:
             page.goto(address)
             yield
 
+    def needing_two(self, name):
+        workflow = "version: 2\ncheckpoints:\n  plan: {covers: [/PLAN.md], quorum: 2}\nstore: %s\n"
+        repo = Repo(self.folder / name).set_up(workflow=workflow % self.database.address("agent"))
+        return planning(repo, "plan\n")
+
+    @contextlib.contextmanager
+    def slow(self):
+        """Every append waits until this is over. Reading goes on."""
+        with psycopg.connect(self.database.address("admin")) as db:
+            db.execute("SELECT FROM phasegate.logs FOR UPDATE")
+            yield
+
     def forge(self, repo, kind="checkpoint.started"):
         data = {**repo.events(kind)[0]["data"], "checkpoint": "build", "to": "approved"}
         head, line = forged(repo, kind, data)
@@ -102,6 +123,11 @@ def rows(page):
 def shows(locator, *texts):
     for text in texts:
         expect(locator).to_contain_text(text)
+
+
+def press_when_awake(page, name):
+    expect(button := page.get_by_role("button", name=name)).to_be_enabled()
+    button.press("Enter")
 
 
 def test_three_trees_of_two_repositories_say_whose_they_are(team, page):
@@ -313,11 +339,7 @@ def test_a_submission_whose_tree_goes_to_another_branch_is_said_to_be_parked(tea
 
 
 def test_a_quorums_next_passes_over_what_this_login_has_endorsed(team, page):
-    workflow = "version: 2\ncheckpoints:\n  plan: {covers: [/PLAN.md], quorum: 2}\nstore: %s\n"
-    for name in ("one", "two"):
-        planning(
-            Repo(team.folder / name).set_up(workflow=workflow % team.database.address("agent")), "plan\n"
-        )
+    team.needing_two("one"), team.needing_two("two")
     with team.page_of("rita", page):
         rows(page).first.get_by_role("link").click()
         shows(page.locator("#facts"), "Once the others approve too")
@@ -335,6 +357,106 @@ def test_a_quorums_next_passes_over_what_this_login_has_endorsed(team, page):
         expect(page.locator("#next")).to_have_count(0)
         page.get_by_role("link", name="Queue").click()
         shows(rows(page).first, "you endorsed it")
+
+
+def test_whoever_has_endorsed_can_still_reject(team, page):
+    repo = team.needing_two("one")
+    with team.page_of("rita", page):
+        answer(page, "Approve")
+        page.get_by_label("Reason").fill("on second thoughts")
+        press_when_awake(page, "Reject")
+        shows(page.locator("#said"), "Rejected plan")
+    assert [each["data"]["reason"] for each in repo.events("checkpoint.rejected")] == ["on second thoughts"]
+
+
+def test_what_waits_again_after_a_restore_can_be_answered_again(team, page):
+    repo, data = team.waiting("one"), Path(team.database.folder, "data")
+    with team.database.stopped():
+        team.afar.sh(f"cp -a {data} {data}.backup")
+    with team.page_of("rita", page):
+        answer(page, "Approve")
+        with team.database.stopped():
+            shutil.rmtree(data)
+            data.with_suffix(".backup").rename(data)
+        shows(page.locator("#review"), "the plan of one")
+        expect(page.locator("#said")).to_have_count(0)
+        press_when_awake(page, "Approve")
+        shows(page.locator("#said"), "Approved plan")
+        expect(page.locator("#said.good")).to_be_visible()
+    assert len(repo.events("checkpoint.approved")) == 1
+
+
+@pytest.mark.parametrize("kind", ["approved", "endorsed"])
+def test_an_answer_that_a_slow_database_takes_late_is_never_said_to_be_missing(team, page, kind):
+    repo = team.waiting("one") if kind == "approved" else team.needing_two("one")
+    with team.page_of("rita", page):
+        with team.slow():
+            press_when_awake(page, "Approve")
+            shows(page.locator("#said.warn"), "It may still arrive")
+        if kind == "approved":
+            shows(page.locator("#outdated"), "(login rita) approved plan on the review page")
+        else:
+            shows(page.locator("#facts"), "It is given.")
+        expect(page.locator("#said")).to_have_count(0)
+    assert len(repo.events(f"checkpoint.{kind}")) == 1
+
+
+def test_the_terminal_too_says_that_a_slow_answer_may_still_arrive(team):
+    repo = team.waiting("one")
+    with team.slow():
+        assert "may still be stored" in team.run("rita", "approve", "--log", repo.log).stderr
+
+
+@pytest.mark.parametrize("step", ["prepare_sheet", "append"])
+def test_whoever_loses_a_race_at_its_last_moment_is_told_who_won_and_how(team, step, monkeypatch):
+    repo, guard = team.waiting("one"), AccessGuard()
+    monkeypatch.setattr(guard, "check", lambda: None)
+    monkeypatch.chdir(team.afar.path)
+    monkeypatch.setenv("PHASEGATE_STORE", team.database.address("rita"))
+    monkeypatch.setattr(requester, "vouched", [{"kind": "human", "name": "rita", "channel": "terminal"}])
+    client = review_server._application(None, None, guard, {}).test_client()
+    form = client.get(guard.prefix).text
+    address = html.unescape(re.search('id="review" method="post" action="(.*?)"', form)[1])
+    owner = PostgresStore if step == "append" else review_page
+    real = getattr(owner, step)
+
+    def overtaken(*given, **named):
+        monkeypatch.setattr(owner, step, real)
+        team.run("sam", "status", "--all")
+        assert team.run("sam", "reject", "--log", repo.log, "-m", "too vague").returncode == 0
+        return real(*given, **named)
+
+    monkeypatch.setattr(owner, step, overtaken)
+    sent = {"action": "approve", "mark": re.search('name="mark" value="(.*?)"', form)[1]}
+    reply = client.post(guard.prefix + address, data=sent)
+    assert reply.status_code == 409 and not repo.events("checkpoint.approved")
+    assert re.search(r'id="said">[^<]*\(login sam\) rejected plan in a terminal[^<]*too vague', reply.text)
+
+
+def test_a_wrong_password_is_not_taken_for_an_outage(team, page):
+    repo, rules = team.waiting("one"), Path(team.database.folder, "data/pg_hba.conf")
+    trusting = rules.read_text()
+    team.database.sql("admin", "ALTER ROLE rita PASSWORD 'the new one'")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PGPASSWORD", "the old one")
+        with team.page_of("rita", page):
+            page.get_by_label("Reason").fill("my reason")
+            saved(page)
+            try:
+                with team.database.stopped():
+                    rules.write_text(f"host all rita all scram-sha-256\n{trusting}")
+                shows(page.locator("#problem"), "authentication failed", "its password in ~/.pgpass")
+                press_when_awake(page, "Reject")
+                shows(page.locator("#said"), "authentication failed")
+                page.reload()
+                shows(page.locator("main"), "The login to the database failed", "~/.pgpass", "my reason")
+                assert not re.search("is away|is back|be reached", page.title() + page.inner_text("main"))
+            finally:
+                with team.database.stopped():
+                    rules.write_text(trusting)
+            answer(page, "Reject")
+    assert repo.events("checkpoint.rejected")
+    assert "The login to PostgreSQL" in team.run("nobody", "status", "--all").stderr
 
 
 def test_a_tree_that_a_breach_holds_up_is_in_the_queue_and_is_freed_from_there(team, page, faults):

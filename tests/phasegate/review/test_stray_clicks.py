@@ -96,7 +96,7 @@ def test_with_no_script_a_reply_offers_no_other_submission(page, two_waiting):
         page.get_by_role("button", name="Reject").click()
         expect(page.locator("#said")).to_contain_text("Tell the agent why")
         page.get_by_role("button", name="Approve").click()
-        for said in ("Approved a of t.", "Already answered: Approved a of t."):
+        for said in ("Approved a of t.", re.compile("^Already answered: .* approved a on the review page")):
             expect(page.locator("#said")).to_have_text(said)
             expect(page.locator("form")).to_have_count(0)
             page.reload()

@@ -7,6 +7,7 @@ import { isAwake } from "./guard.js";
 import { receipts } from "./seen.js";
 import { tell } from "./telling.js";
 
+const UNCONFIRMED = "Your answer is not confirmed, and may still arrive. What you wrote is still here.";
 let isSending = false;
 
 /** While a signature is awaited, says for what. */
@@ -45,10 +46,10 @@ async function send(form, submitter) {
   if (response.ok) show(page, form.closest("#sheet") || !one("#review, #asking"), true);
   const [said, isAway] = [one("#said", page)?.textContent ?? text, response.status === 503];
   if (isAway) emit("reached", said);
-  const isLate = isReview && !response.ok && page.body.dataset.overtaken;
+  const isLate = form.matches("#review, #asking") && !response.ok && page.body.dataset.overtaken;
   if (isLate) show(page, false); // which says who was first
-  if (isLate) tell("bad", "Your answer was not taken.", form);
-  else if (isAway) tell("bad away", "Your answer is not confirmed. What you wrote is still here.", form);
+  if (isLate) tell("bad", "This answer was not taken.", form);
+  else if (isAway) tell(`bad away to-${body.get("action")}`, UNCONFIRMED, form);
   else tell(response.ok ? "good" : "bad", said, !response.ok && form);
 }
 

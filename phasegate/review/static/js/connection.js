@@ -2,7 +2,6 @@
 
 import { delegate, emit, on, one } from "./dom.js";
 import * as drafts from "./drafts.js";
-import { tell } from "./telling.js";
 
 const ADDRESS = /^http:\/\/(127\.0\.0\.1|localhost):\d+\/\?secret=[\w-]+$/;
 let wasAway = false;
@@ -24,12 +23,18 @@ on("reached", (problem) => {
   if (problem === null && wasAway) emit("returned");
   wasAway = problem !== null;
 });
+
+// A slow database may take an answer long after we gave up on it, so the page never says that one is missing.
 on("returned", () => {
   const said = one("#said.away");
-  if (said && one("#outdated:not([hidden])"))
-    said.remove(); // it had arrived, or another's has
-  else if (said)
-    tell("warn", "The database is back, and does not have your answer. Send it again.", said.closest("form"));
+  said?.classList.replace("bad", "warn");
+  said?.replaceChildren(
+    "The database is back, but has not confirmed your answer. It may still arrive. To send it again does no harm.",
+  );
+});
+on("shown", () => {
+  if (one("#outdated:not([hidden])")) one("#said.away")?.remove(); // it has arrived, or another's has
+  if (one("#approving .given")) one("#said.away.to-approve")?.remove();
 });
 
 // What was typed meanwhile goes along in the fragment, which is never sent to a server.
