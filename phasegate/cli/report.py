@@ -65,6 +65,7 @@ def report(
         mark_lapsed_loans(logs)
     elif log is not None:
         logs = [_of_journal(*_journal(log), head, since)]
+        mark_revoked(logs, find_project().home if is_in_a_project() else None)
     else:
         project = find_project(retired_too=True)
         logs = [_of_journal(None, project.journal, head, since, project.home)]

@@ -98,7 +98,7 @@ def _with_comments_of(old: bytes, new: str) -> str:
         return new
     code = list(text)  # with every scalar blanked out, as a # in one starts no comment
     for each in yaml.scan(text):
-        if isinstance(each, yaml.ScalarToken):
+        if isinstance(each, yaml.ScalarToken) and each.start_mark and each.end_mark:
             span = slice(each.start_mark.index, each.end_mark.index)
             code[span] = re.sub("#", " ", text[span])
     old_keys, new_keys, lines = _key_lines(yaml.compose(text)), _key_lines(yaml.compose(new)), new.split("\n")

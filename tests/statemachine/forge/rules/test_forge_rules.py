@@ -64,6 +64,8 @@ def test_ci_takes_a_records_word_for_no_review():
         ]
         return terms.objection(ledger.approvals()[-1], "build")
 
+    here = Terms(given.state["workflow"], ledger, is_signed_by, [APP], lambda _: False)
+    assert not here.objection(ledger.approvals()[-1], "build")
     assert objection() and objection(("sam", A)) and objection(("rita", B)) and not objection(("rita", A))
 
 
