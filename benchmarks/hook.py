@@ -1,6 +1,7 @@
 """The hook against the nearest Python peer, and against a bare interpreter."""
 
 import itertools
+import re
 from functools import partial
 
 from benchmarks.timing import BARE, around, interleaved, job, milliseconds, row
@@ -75,6 +76,21 @@ def checks(folder):
     row("an allowed Write that no check names", figures["app.py"], 1.05, is_met, milliseconds(took["app.py"]))
     for name, check in {"a.sh": "`sh -n`", "a.cfg": "a `forbid` pattern"}.items():
         print(f"| one that is checked by {check} | {figures[name]} | | | {milliseconds(took[name])} |")
+
+
+def run_gates(folder):
+    gated, plain = (Repo(folder / name).set_up(FILES) for name in ("gated", "plain"))
+    plain.put({"phasegate.yaml": re.sub(r"(?m)^.*\{run: .*\n", "", plain.read("phasegate.yaml"))})
+    plain.do("adopt").commit()
+    commands, jobs = (HARMLESS, "python gen.py && pytest -q", "npm run build"), {}
+    for repo in (gated.planned(), plain.planned()):
+        for command in commands:
+            jobs[repo, command], jobs[repo, command, "after"] = around(repo, command)
+    took = interleaved(jobs, 60)
+    for command in commands:
+        ratio = took[gated, command][0] / took[plain, command][0]
+        figure = f"{ratio:.2f} of the time with no `run` gates"
+        row(f"before `{command}`", figure, 1.05, ratio <= 1.05, milliseconds(took[gated, command]))
 
 
 def large_trees(folder):

@@ -10,6 +10,7 @@ BENCHMARKS = {
     "ceremony": "ceremony",
     "calls": "hook",
     "checks": "hook",
+    "run_gates": "hook",
     "other_hosts": "hook",
     "implied_steps": "ceremony",
     "last_gate": "sessions",

@@ -144,17 +144,21 @@ def _sends_back(call: Call, project: Project, state: State, reply: Reply, passed
     name = next((each for each in state["unready"] if notices.is_up_to_the_agent(state, each)), None)
     is_fresh = began == _WOKEN or not (began or call.is_continued)
     is_done = passed and state.get("to_commit") and not (waiting(state) or _asks_a_question(call))
+    answers = sum(len(each["approvals"]) + len(each["rejections"]) for each in state["checkpoints"].values())
+    to_the_forge = (
+        f"{_PASSED} {state['session'] and state['session']['id']} {answers}"  # once between two answers
+    )
     if is_done and call.can_go_on and began != _PASSED:
         local.put(note, _PASSED)
         reply.deny("\n".join([*passed, next_sentence(state)]))
         return True
     if (
         call.can_go_on
-        and began != _PASSED
+        and began != to_the_forge
         and not _asks_a_question(call)
         and (names := chats.unsent_to_the_forge(project.home, state))
     ):
-        local.put(note, _PASSED)
+        local.put(note, to_the_forge)
         reply.deny(
             f"phasegate: {names[0]} is submitted, and is reviewed on the forge.\n{next_sentence(state)}"
         )

@@ -43,6 +43,7 @@ from phasegate.statemachine.state import (
     covers_of,
     is_auto,
     is_by_rule,
+    is_for_the_forge,
     is_left_over,
     is_omitted,
     is_open,
@@ -391,6 +392,8 @@ def submitted(request: Request, state: State, notice: str) -> str:
     said = f"Submitted {name}: {files}.\n{notice}"
     if request["actor"]["kind"] != "agent":
         return said
+    if is_for_the_forge(state["workflow"], name):
+        return f"Submitted {name}: {files}.\n{next_sentence(state, name)}"
     if is_auto(state):
         return f"{said}\nNext: end your turn, so that the human can answer."
     return f"{said}\nNext: run `{WAIT.format(checkpoint=name)}`. If it times out, end your turn."

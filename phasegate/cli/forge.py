@@ -30,7 +30,7 @@ def sync(as_json: bool) -> None:
         *notices.answers_in(state, [e for e in synced.events if e["actor"]["channel"] == FORGE]),
     ]
     names = [name for name in at_the_forge(state) if not state["checkpoints"][name]["drift"]]
-    if synced.to_do and names:
+    if synced.to_do and (names or "Next: " in synced.to_do):
         said.append(synced.to_do)
     elif synced.url and names:
         chats.unsent_to_the_forge(project.home, state)

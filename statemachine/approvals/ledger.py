@@ -371,7 +371,7 @@ def _grounds(kind: str, data: Json, state: State, shown: Submission) -> Json:
         "checks": shown.get("checks", {}),
         "outside": [each["path"] for each in shown.get("look_first", ()) if each["kind"] == "outside_edit"],
         "unchanged": list(legacy.unchanged_in(shown)["files"]),
-    } | ({"review": data["facts"][FORGE]["review"]} if FORGE in data.get("facts", ()) else {})
+    }
 
 
 def _yes(event: Event) -> Yes:

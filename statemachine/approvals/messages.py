@@ -227,7 +227,7 @@ def not_established(workflow: Workflow, prefix: str) -> list[str]:
 
 
 TO_REVIEW = (
-    "An approving review of the pull request as it now stands passes these files. Its author cannot give one."
+    "Ask for an approving review of the pull request as it now stands, from each approver that it takes."
 )
 NOT_ASKED = "A review on the forge would count, but none was looked for. Give `--pull-request URL`."
 

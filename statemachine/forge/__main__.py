@@ -4,9 +4,10 @@ import sys
 
 from phasegate.events.errors import Error
 from phasegate.statemachine.forge import finding
+from phasegate.statemachine.git.tree import Tree
 
 try:
-    forge, number = finding.at(sys.argv[1])
+    forge, number = finding.at(sys.argv[1], Tree("."))
     pull = forge.pull_request(number)
 except Error as error:
     sys.exit(str(error))

@@ -16,15 +16,17 @@ from phasegate.statemachine.forge.standing import Standing
 from phasegate.statemachine.git.history import Span
 from phasegate.statemachine.git.tree import Tree
 from phasegate.statemachine.shapes import Json
-from phasegate.statemachine.state import FORGE
 
 
 def verify(folder: str, base: str, url: str, status_of: str | None) -> Json:
     """The status is pending until the verdict is known, so that a failure here leaves no earlier pass standing."""
-    forge, number = finding.at(url)
-    commit = status_of and Tree(folder).git.resolve(status_of)
-    if status_of and not commit:
-        raise Error(f"--status needs a commit, and {status_of} is none here.")
+    tree = Tree(folder)
+    forge, number = finding.at(url, tree)
+    commit = status_of and tree.git.resolve(status_of)
+    if status_of and not (commit and _stands_for_head(tree, base, commit)):
+        raise Error(
+            f"The checkout is what is verified, and {status_of} is neither that nor its merge. Check it out."
+        )
     if commit:
         forge.post_status(commit, "pending", "Checking.", _link_to_the_job())
     listed: dict[int, Json] = {}
@@ -51,15 +53,18 @@ def verify(folder: str, base: str, url: str, status_of: str | None) -> Json:
     return result
 
 
+def _stands_for_head(tree: Tree, base: str, commit: str) -> bool:
+    """A merge queue's commit does, if merging the branch gives just that."""
+    if commit == tree.head:
+        return True
+    merged = (start := tree.git.resolve(base)) and tree.git.line("merge-tree", "--write-tree", start, "HEAD")
+    return merged == tree.git.line("rev-parse", f"{commit}^{{tree}}")
+
+
 def _revoked(verifier: Verifier, review: Review) -> str | None:
-    """A record can take a review back, though it cannot stand for one."""
-    ledger = verifier.ledger
-    revocations = (
-        ledger.revocation(each)
-        for each in ledger.approvals()
-        if each["by"]["channel"] == FORGE and each["grounds"].get("review") == review.id
-    )
-    return "revoked" if any(each and each["by"]["kind"] == "human" for each in revocations) else None
+    """A record cannot stand for a review, but a human's revocation in one takes back every review before it."""
+    times = (each["time"] for each in verifier.ledger.revoked.values() if each["by"]["kind"] == "human")
+    return "revoked" if any(review.is_before(each) for each in times) else None
 
 
 def _as_approval(verifier: Verifier, review: Review) -> Approval | None:

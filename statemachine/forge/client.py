@@ -46,6 +46,7 @@ class PullRequest(NamedTuple):
     base: str  # the branch
     head: str  # the commit
     is_closed: bool
+    is_merged: bool
 
 
 class Review(NamedTuple):
@@ -57,6 +58,10 @@ class Review(NamedTuple):
     text: str
     is_bot: bool
     may_write: bool
+
+    def is_before(self, time: str) -> bool:
+        """`time` is an event's."""
+        return self.time <= datetime.fromisoformat(time)
 
 
 def understood(ask: Callable[P, T]) -> Callable[P, T]:
@@ -137,6 +142,7 @@ class Forge(ABC):
             found["base"]["ref"],
             found["head"]["sha"],
             found["state"] != "open",
+            bool(found["merged_at"]),
         )
 
     def _get(self, path: str, **query: str | int) -> Any:

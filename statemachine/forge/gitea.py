@@ -43,10 +43,15 @@ class Gitea(Forge):
 
     @understood
     def reviews(self, pull: PullRequest) -> list[Review]:
-        """Anyone may approve. Only `official` tells a member from a stranger, and only on their last answer."""
+        """Anyone may approve. `official` tells a member from a stranger, on their last answer and as things were then.
+
+        Those who can be assigned work are members still. Gitea lists them only for a token.
+        """
         given = self._pages(f"{self._at}/pulls/{pull.number}/reviews", limit=50)
         found = [each for each in given if each["user"] and each["user"]["id"] != _GHOST]
         members = {each["user"]["id"] for each in found if each["official"] and each["state"] in _STATES}
+        if members and self.token:
+            members &= {each["id"] for each in self._get(f"{self._at}/assignees")}
         return [
             Review(
                 int(each["id"]),
@@ -56,7 +61,7 @@ class Gitea(Forge):
                 datetime.fromisoformat(each["submitted_at"]),
                 each["body"],
                 is_bot=each["user"]["id"] < 0,
-                may_write=each["official"] or (each["state"] == "COMMENT" and each["user"]["id"] in members),
+                may_write=each["user"]["id"] in members and (each["official"] or each["state"] == "COMMENT"),
             )
             for each in found
             if each["state"] in _STATES

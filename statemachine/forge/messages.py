@@ -21,7 +21,7 @@ _FAULTS = {
     "gone": "the commit that it is of can no longer be had",
     "retargeted": "the pull request has had another base since",
     "taken_back": "changes were requested since",
-    "revoked": "it was revoked with phasegate",
+    "revoked": "a human has revoked or rejected the work since",
 }
 _OPENING = "with the output of `phasegate describe` as its description"
 NO_BRANCH = (
@@ -76,10 +76,18 @@ def moved_on(pull: PullRequest) -> str:
     return f"{one_line(pull.url)} has commits that are not here. Next: run `git pull`, and then `phasegate status`."
 
 
-def closed(pull: PullRequest) -> str:
+def closed(pull: PullRequest, name: str | None = None) -> str:
+    """`name` is a checkpoint whose submission it does not hold."""
+    said = f"{one_line(pull.url)} was {'merged' if pull.is_merged else 'closed'}"
+    if name:
+        return f"{said} before {name} was in it. Next: commit its files, push, and open a new pull request, {_OPENING}."
+    return f"{said} with no approval. Next: stop, and tell the human. `phasegate abandon` ends this piece of work."
+
+
+def relented(review: Review, name: str) -> str:
     return (
-        f"{one_line(pull.url)} is closed, with no answer to what is submitted. Next: if this is new work, open another,"
-        f" {_OPENING}. Otherwise stop, and ask the human whether it is still wanted."
+        f"{one_line(review.login)} has approved {review.commit[:7]} since. Next: unless you have more to change, run"
+        f" `phasegate submit {name}`, and then `phasegate sync`."
     )
 
 
@@ -94,5 +102,5 @@ def taken_back(name: str, why: str, reviews: list[Review], comments: list[Json])
     said = [f"{name} is back in work: {one_line(why)}."]
     if reviews:
         text = "\n".join(each.text for each in reviews)[:10_000]
-        said += quoted_review(reviews[-1].login, text, comments)
+        said += quoted_review(text, comments)
     return "\n".join(said)

@@ -21,11 +21,20 @@ from phasegate.statemachine.project import Project
 from phasegate.statemachine.refresh import refresh
 from phasegate.statemachine.requests import execute
 from phasegate.statemachine.shapes import Json, Request, State, Submission
-from phasegate.statemachine.state import FORGE, PENDING, SYSTEM, at_the_forge, is_for_the_forge, waiting
+from phasegate.statemachine.state import (
+    FORGE,
+    PENDING,
+    REVOKED,
+    SYSTEM,
+    at_the_forge,
+    is_for_the_forge,
+    waiting,
+)
 from phasegate.statemachine.store.journal import Transaction
 from phasegate.statemachine.submissions import chats, comments, notify
 
 _MOST_COMMENTS, _MOST_COMMENT, _MOST_TEXT = 60, 2500, 10_000
+_NOES = ("checkpoint.rejected", "checkpoint.reopened", REVOKED)
 _FIRST_SECONDS, _MOST_SECONDS, _PATIENCE = 2.0, 30.0, 5
 
 
@@ -38,7 +47,7 @@ class Synced(NamedTuple):
 
 
 def sync(project: Project) -> Synced:
-    state, used = project.transact(_look, may_end=False)
+    state, events = project.transact(_look, may_end=False)
     if FORGE not in state["workflow"]["approvals"]:
         raise Error("This workflow takes no reviews from a forge. `phasegate init --ci` sets that up.")
     if project.journal.remote:
@@ -54,11 +63,11 @@ def sync(project: Project) -> Synced:
     forge = finding.of_remote(tree, state["workflow"]["source"])
     if not (pull := forge.pull_request_of(_owner_of(tree, branch), branch)):
         return Synced(None, [], [], messages.no_pull_request(branch) if at_the_forge(state) else None)
-    answering = _Answering(project, tree, forge, Standing(forge, pull, state["workflow"]), used)
+    answering = _Answering(project, tree, forge, Standing(forge, pull, state["workflow"]), events)
     for name in waiting(state):
         answering.answer(state, name)
     if last and not waiting(state):
-        answering.take_back(state, last)
+        (answering.follow_up if state["checkpoints"][last]["reworking"] else answering.take_back)(state, last)
     return Synced(pull.url, answering.events, answering.notes, answering.to_do, answering.is_stuck)
 
 
@@ -85,25 +94,20 @@ class Poller:
         return synced
 
 
-def _look(tx: Transaction, checkout: Checkout) -> tuple[State, set[tuple[str, int]]]:
-    """With the reviews that this session has taken in, each with its checkpoint."""
+def _look(tx: Transaction, checkout: Checkout) -> tuple[State, list[Event]]:
+    """With the session's events."""
     state = refresh(tx, checkout)
-    events = tx.changes_after(state["session"]["seq"]) if state["session"] else []
-    answers = [each["data"] for each in events if each["actor"]["channel"] == FORGE]
-    return state, {
-        (each["checkpoint"], id)
-        for each in answers
-        for id in (each["facts"][FORGE]["review"], *each["facts"][FORGE].get("with", ()))
-    }
+    return state, list(tx.changes_after(state["session"]["seq"])) if state["session"] else []
 
 
 def _last_answered(state: State) -> str | None:
-    """The checkpoint whose approval a review can still take back. Any later one's reviews are about that."""
+    """The checkpoint that the forge has answered, unless a later one is what its reviews are now about."""
     reviewed = [
         name for name, each in state["checkpoints"].items() if each["submission"] or each["rejections"]
     ]
-    approval = reviewed and state["checkpoints"][reviewed[-1]]["approval"]
-    return reviewed[-1] if approval and approval["by"]["channel"] == FORGE else None
+    last = state["checkpoints"][reviewed[-1]] if reviewed else None
+    answer = last and (last["rejections"][-1] if last["reworking"] else last["approval"])
+    return reviewed[-1] if answer and answer["by"]["channel"] == FORGE else None
 
 
 def _owner_of(tree: Tree, branch: str) -> str:
@@ -115,9 +119,15 @@ def _owner_of(tree: Tree, branch: str) -> str:
 
 class _Answering:
     def __init__(
-        self, project: Project, tree: Tree, forge: Forge, standing: Standing, used: set[tuple[str, int]]
+        self, project: Project, tree: Tree, forge: Forge, standing: Standing, earlier: list[Event]
     ) -> None:
-        self.project, self.tree, self.forge, self.standing, self.used = project, tree, forge, standing, used
+        self.project, self.tree, self.forge, self.standing, self._earlier = (
+            project,
+            tree,
+            forge,
+            standing,
+            earlier,
+        )
         self.pull: PullRequest = standing.pull
         self.events: list[Event] = []
         self.to_do: str | None = None
@@ -131,8 +141,7 @@ class _Answering:
         assert fixed  # as it waits
 
         def new(kind: str) -> list[Review]:
-            unused = (each for each in self.standing.counting(kind) if (name, each.id) not in self.used)
-            return [each for each in unused if self._holds(each.commit, fixed)]
+            return [each for each in self._unheard(name, kind) if self._holds(each.commit, fixed)]
 
         rejecting, remarks = new(REJECTS), new(COMMENTS)
         for review in rejecting[-1:] or new(APPROVES):
@@ -142,13 +151,38 @@ class _Answering:
         if not is_for_the_forge(state["workflow"], name):
             return
         if self.pull.is_closed:
-            self.to_do, self.is_stuck = messages.closed(self.pull), self._holds(self.pull.head, fixed)
+            self.is_stuck = self._holds(self.pull.head, fixed)
+            self.to_do = messages.closed(self.pull, None if self.is_stuck else name)
         elif not self.tree.git.resolve(self.pull.head):
             self.to_do, self.is_stuck = messages.moved_on(self.pull), True
         elif not self._holds(self.pull.head, fixed):
             self.to_do = messages.not_pushed(self.pull, name)
         elif chats.is_news(self.project.home, ["at", self.pull.url, fixed["hash"]]):
             notify.of_pull_request(self.project.home, state, name, self.pull.url)
+
+    def follow_up(self, state: State, name: str) -> None:
+        """What has become of a request for changes."""
+        if approving := self._unheard(name, APPROVES):
+            self.to_do = messages.relented(approving[-1], name)
+        elif self.pull.is_closed:
+            self.to_do = messages.closed(self.pull)
+
+    def _unheard(self, name: str, kind: str) -> list[Review]:
+        """A review is taken in once, and an approval not at all if a human has said no since."""
+        own = [each for each in self._earlier if each["data"].get("checkpoint", name) == name]
+        taken = [each["data"]["facts"][FORGE] for each in own if each["actor"]["channel"] == FORGE]
+        used = {id for each in taken for id in (each["review"], *each.get("with", ()))}
+        noes = [
+            each["time"]
+            for each in own
+            if each["type"] in _NOES
+            and each["actor"]["kind"] == "human"
+            and each["actor"]["channel"] != FORGE
+        ]
+        given = [each for each in self.standing.counting(kind) if each.id not in used]
+        late = [each for each in given if kind == APPROVES and noes and each.is_before(noes[-1])]
+        self.notes += [messages.of_review(each, "revoked") for each in late]
+        return [each for each in given if each not in late]
 
     def take_back(self, state: State, name: str) -> None:
         """Once it has been dismissed, or followed by a request for changes."""

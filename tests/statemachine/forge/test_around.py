@@ -19,6 +19,7 @@ SOURCE = "version: 2\ncheckpoints:\n  plan: {covers: /PLAN.md}\n"
         ("git@github.com:shop/app.git", "https://api.github.com", "public"),
         ("ssh://git@ssh.github.com:443/shop/app", "https://api.github.com", "public"),
         ("https://github.example.org/shop/app/", "https://github.example.org/api/v3", ""),
+        (f"https://{'a' * 40}@example.org/shop/app", "https://example.org/api/v1", "a" * 40),
         ("ssh://git@example.org:2222/shop/app.git", "https://example.org/api/v1", ""),
         (
             "https://me:s%40cret@example.org:3000/git/shop/app.git",
@@ -40,9 +41,9 @@ def test_a_token_goes_only_to_its_own_host(repo, monkeypatch, remote, api, token
 @pytest.mark.parametrize(
     "url", ["7", "https://me@h/a/b/pull/7", "https://h/a/../pull/7", "https://h/a/b/issues/7"]
 )
-def test_what_is_no_pull_request_is_refused(url):
+def test_what_is_no_pull_request_is_refused(repo, url):
     with pytest.raises(Error, match="no pull request's address"):
-        finding.at(url)
+        finding.at(url, Tree(str(repo.path)))
 
 
 def test_init_writes_the_job_once_and_says_what_to_switch_on(repo):

@@ -113,6 +113,7 @@ def test_a_plan_and_a_build_are_both_answered_there_with_no_terminal(team):
     team.reviews("stranger")
     assert "stranger does not count" in team.syncs() and not team.is_open()
 
+    team.ends()
     waiter = team.waits()
     team.reviews("rita", body="Keep it small.")
     assert "│ Keep it small." in outcome(waiter)
@@ -133,7 +134,7 @@ def test_a_plan_and_a_build_are_both_answered_there_with_no_terminal(team):
     assert "Run " not in done.stdout and "Run my" not in team.cli("export").stdout
     team.writes("app.py", "x = 2\nprint('hello')\n")
     team.runs("sh check.sh")
-    team.ends()
+    assert "push that" in team.ends()["reason"] and "reason" not in team.ends()
     assert "waiting for review" in team.sends()
     team.reviews("rita")
     assert "build is approved" in team.syncs()
@@ -191,6 +192,32 @@ def test_a_revocation_takes_back_a_review_that_still_stands_there(team):
     team.hands_in()
     team.syncs()
     assert team.standing()[1] != "approved"
+
+
+def test_a_no_in_the_chat_outlasts_an_older_approval_and_a_reviewer_may_relent(team):
+    team = building(team(BUILD_THERE))
+    team.sends()
+    team.reviews("rita")
+    team.said("reject no, wait")
+    team.do("submit build")
+    assert "rejected the work since" in team.syncs() and team.standing()[1] == "pending_review"
+    team.reviews("rita", "REQUEST_CHANGES", "Hm.")
+    team.syncs()
+    time.sleep(1)  # the forge's times are whole seconds
+    team.reviews("rita")
+    assert "phasegate submit build" in team.syncs()
+    assert "build is approved" in team.do("submit build").syncs()
+
+
+def test_a_former_members_review_fails_and_the_status_is_only_for_what_was_verified(team, monkeypatch):
+    team = proposed(team())
+    team.reviews("rita")
+    monkeypatch.delenv("PHASEGATE_FORGE_TOKEN")  # the clone's address has one
+    assert team.job()
+    words = ("--base", "origin/main", "--pull-request", team.pull["html_url"], "--status", "origin/main")
+    assert "neither that nor its merge" in team.clone_of("ci").cli("verify", *words).text
+    team.api("owner", "DELETE", "collaborators/rita")
+    assert not team.job()
 
 
 def test_a_forged_record_fails_where_only_the_forge_approves(team):

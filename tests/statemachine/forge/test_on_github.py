@@ -38,7 +38,13 @@ def hub(description, week, monkeypatch):
     with github(description) as server:
         server.chat, server.head, server.reviews = chat, chat.sh("git rev-parse HEAD"), []
         server.pull = f"{server.url}/shop/app/pull/7"
-        pull = {"number": 7, "html_url": server.pull, "state": "open", "user": {"login": "agent"}}
+        pull = {
+            "number": 7,
+            "html_url": server.pull,
+            "state": "open",
+            "merged_at": None,
+            "user": {"login": "agent"},
+        }
         pull |= {"head": {"sha": server.head}, "base": {"ref": "main"}}
         server.answers |= {
             f"{AT}/pulls/7": pull,
