@@ -96,9 +96,9 @@ class Projects:
             self._resolved[root] = os.path.realpath(root)
         real = self._resolved[root]
         if real not in self.opened:
-            if self.call.conversation and _is_in_a_clients_worktree(self.call, real):
-                _enter_worktree(self.call, real)
-            self.opened[real] = open_project(real, self.call.host)
+            is_entering = self.call.conversation and _is_in_a_clients_worktree(self.call, real)
+            entered = _enter_worktree(self.call, real) if is_entering else None
+            self.opened[real] = entered or open_project(real, self.call.host)
             self.opened[real].chat = self.call.sure_chat
         return self.opened[real]
 
@@ -115,8 +115,12 @@ def _is_in_a_clients_worktree(call: Call, root: str) -> bool:
     return Home(root).lender is not None or hosts.named(call.host).makes_worktrees_elsewhere(call)
 
 
-def _enter_worktree(call: Call, root: str) -> None:
-    """The first call in a worktree that a client made for its agents decides whose session it works under."""
+def _enter_worktree(call: Call, root: str) -> Project | None:
+    """The first call in a worktree that a client made for its agents decides whose session it works under.
+
+    Returns the project if that took opening it, as it then has things to say.
+    """
+    project = None
     home, top = Home(root, hosts.note_folders()), head.git_top(root) or root
     if home.lender is None:
         home.make()
@@ -126,10 +130,11 @@ def _enter_worktree(call: Call, root: str) -> None:
                 is_new = loans.is_unused(home)
                 loans.choose_lender(home, list(map(open_project, _parents(call, root))), call.whose)
                 if is_new:
-                    loans.leave_out_copies(open_project(root, call.host))
+                    loans.leave_out_copies(project := open_project(root, call.host))
     works_here = call.chat and head.git_top(os.path.realpath(call.cwd)) == top
     if works_here and home.local.get(CONVERSATION) != call.chat:
         home.local.put(CONVERSATION, call.chat)
+    return project
 
 
 def _parents(call: Call, root: str) -> list[str]:

@@ -8,7 +8,9 @@ import json
 import mmap
 import os
 import re
+import shutil
 import sqlite3
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -51,7 +53,8 @@ def repair(project: Project, actor: Actor) -> Json:
     """Set a damaged database aside, and start a new one from every event that still verifies."""
     path = database(project.home)
     project.journal.store.close()
-    lines = [*_in_rows(path), *_in_records(project), *_in_bytes(path)]
+    rows = list(_in_rows(path)) or _behind_a_new_header(path)
+    lines = [*rows, *_in_records(project), *_in_bytes(path)]
     entries = _longest_chain(lines)
     seen = [int(found[1]) for line in lines if (found := re.search(r'"seq":(\d{1,12}),"prev"', line))]
     aside = f"{path}.damaged-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
@@ -130,6 +133,20 @@ def _in_rows(path: str) -> Iterator[str]:
                 for (line,) in db.execute("SELECT line FROM events WHERE seq = ?", (seq,)):
                     misses = 0
                     yield str(line)
+
+
+def _behind_a_new_header(path: str) -> list[str]:
+    """The first page says only where the tables are, and that is the same in every log."""
+    if not os.path.exists(path):
+        return []
+    with tempfile.TemporaryDirectory(dir=os.path.dirname(path)) as folder:
+        with contextlib.closing(SqliteStore(os.path.join(folder, "empty"))) as empty:
+            empty.append(START, [], None)
+        page = bytearray(disk.read(empty.path) or b"")
+        page[28:32] = bytes(4)  # with no count of pages, SQLite goes by the file's size
+        with open(copy := shutil.copyfile(path, os.path.join(folder, "copy")), "r+b") as file:
+            file.write(page[: int.from_bytes(page[16:18])])
+        return list(_in_rows(copy))
 
 
 def _in_records(project: Project) -> Iterator[str]:

@@ -196,6 +196,15 @@ def test_the_summary_keeps_within_what_the_step_has_left(awkward, tmp_path):
 def test_approved_files_are_the_first_to_be_left_out():
     files = [{"path": f"é{number:0200}", "needs": "build", "approved": "build"} for number in range(6000)]
     files.append({"path": "last.py", "needs": "build", "approved": None, "run": ["phasegate status"]})
-    text = markdown({"verified": False, "files": files, "problems": [], "not_established": [], "run": ["a"]})
+    text = markdown(
+        {
+            "verified": False,
+            "files": files,
+            "problems": [],
+            "not_established": [],
+            "run": ["a"],
+            "look_first": [],
+        }
+    )
     assert MOST_BYTES - 300 < len(text) <= MOST_BYTES and b"`last.py`" in text
     assert b"Approved: 6,000 changes" in text

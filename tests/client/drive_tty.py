@@ -137,20 +137,9 @@ def run(args: argparse.Namespace, home: Path) -> Json:
     skip_dialogs(Path(env["CLAUDE_CONFIG_DIR"]), project)
     near, far = os.openpty()
     fcntl.ioctl(far, termios.TIOCSWINSZ, struct.pack("HHHH", ROWS, COLUMNS, 0, 0))
-    command = ["setsid", "--ctty", str(args.claude.resolve()), *args.extra]
-    if args.uid:
-        subprocess.run(["chown", "-R", f"{args.uid}:{args.uid}", home, project], check=True)
-    with subprocess.Popen(
-        command,
-        cwd=project,
-        env=env,
-        stdin=far,
-        stdout=far,
-        stderr=far,
-        user=args.uid,
-        group=args.uid,
-        extra_groups=[] if args.uid else None,
-    ) as client:
+    other = ["unshare", f"--map-user={args.uid}", f"--map-group={args.uid}"] if args.uid else []
+    command = ["setsid", "--ctty", *other, str(args.claude.resolve()), *args.extra]
+    with subprocess.Popen(command, cwd=project, env=env, stdin=far, stdout=far, stderr=far) as client:
         os.close(far)
         try:
             report = play(
@@ -181,8 +170,7 @@ def main() -> int:
     parser.add_argument(
         "--uid",
         type=int,
-        help="as root: give project and HOME to this unprivileged user, and\n"
-        "run the client as it (bypassPermissions is not for root)",
+        help="run the client as this user, in a namespace (bypassPermissions is not for root)",
     )
     parser.add_argument("--inside", action="store_true", help=argparse.SUPPRESS)
     parser.add_argument("extra", nargs="*", help="after --: passed on to claude")

@@ -4,7 +4,6 @@ The user's own rules allow edits, git and the tests. Any other prompt would halt
 """
 
 import json
-import os
 import subprocess
 import sys
 
@@ -57,15 +56,10 @@ def attend(client, flow):
         command += ["--path", BIN, "--timeout", "90", "--calls", json.dumps(calls)]
         command += ["--keys", json.dumps([{"wait": "❯"}, *keys])]
         # The client skips its permissions for anyone but root.
-        if is_lent := mode != "default" and os.geteuid() == 0:
-            command += ["--uid", "65534"]
-            for folder in flow.path.parents:
-                if not (rights := folder.stat().st_mode) & 0o001:
-                    folder.chmod(rights | 0o001)
+        command += ["--uid", "65534"] * (mode != "default")
         command += ["--", "--permission-mode", mode, "--allowedTools", allowed]
         done = subprocess.run(command, capture_output=True, text=True)
-        if is_lent:
-            flow.sh("chown -R 0:0 .")
+
         report = json.loads(done.stdout)
         assert not report["stuck_at"] and not report["unplayed"], report["screens"]["last"]
         return [json.dumps(turn["shown"]) for turn in report["turns"]]

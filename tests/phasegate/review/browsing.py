@@ -10,6 +10,14 @@ from phasegate.statemachine.submissions.comments import in_full
 from tests.support import SOURCE
 
 BREACH = "^(?!.*script-src 'sha256-).*Policy"  # but not of the frame's, where a diagram may try what it likes
+TO_THE_BUTTONS = """async (element) => {
+    const left = () => element.getBoundingClientRect().bottom
+        - document.querySelector("#review .answer").getBoundingClientRect().top;
+    for (let step = 0; step < 99 && left() > 1; step++) {
+        await new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)));
+        scrollBy(0, Math.min(300, left()));
+    }
+}"""
 
 
 @contextlib.contextmanager

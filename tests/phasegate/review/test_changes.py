@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.phasegate.review.browsing import (
+    TO_THE_BUTTONS,
     answer,
     building,
     comment,
@@ -175,16 +176,6 @@ def test_a_whole_review_by_keyboard(page, repo):
         {"path": "src/b.txt", "line": 1, "side": "new", "text": "", "suggestion": "b2"},
         {"path": "src/c.txt", "line": 0, "side": "new", "text": "drop it"},
     ]
-
-
-TO_THE_BUTTONS = """async (element) => {
-    const left = () => element.getBoundingClientRect().bottom
-        - document.querySelector("#review .answer").getBoundingClientRect().top;
-    for (let step = 0; step < 99 && left() > 1; step++) {
-        await new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)));
-        scrollBy(0, Math.min(300, left()));
-    }
-}"""
 
 
 def test_files_that_never_came_into_view_are_counted_beside_the_buttons(page, repo):

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from phasegate.review.prose import rendered
-from tests.phasegate.review.browsing import answer, planning, press, sent, serving
+from tests.phasegate.review.browsing import TO_THE_BUTTONS, answer, planning, press, sent, serving
 
 WIDE = "|" + "heading_of_a_column|" * 12 + "\n|" + "--:|" * 12 + "\n|" + "1|" * 12 + "\n"
 PLAN = f"""# Plan
@@ -72,7 +72,8 @@ def test_a_second_round_is_rendered_with_what_changed(page, repo):
         page.get_by_text("retry three times").click()
         press(page, "c")
         page.keyboard.type("five")
-        page.evaluate("scrollTo(0, document.body.scrollHeight)")
+        page.evaluate("scrollTo(0, 0)")
+        page.locator(".file .body").evaluate(TO_THE_BUTTONS)
         expect(page.locator("#unseen")).to_be_hidden()
         answer(page, "Reject")
         assert sent(repo)[0]["line"] == 8

@@ -30,9 +30,15 @@ def shell(command, path):
     )
 
 
+def released(repo, preset="plan-build"):
+    """As a release wrote it, with no gate that asks."""
+    repo.put({"phasegate.yaml": (SOURCE / PRESETS / f"{preset}.yaml").read_text()})
+    return repo
+
+
 @pytest.mark.parametrize("preset", ["plan-build", "mistaber"])
 def test_a_released_preset_gets_only_the_released_hooks(fresh, preset):
-    assert "--auto" in ran(fresh, "init", "--preset", preset)
+    assert "--auto" in ran(released(fresh, preset), "init")
     assert list(settings(fresh)) == ["hooks"] and [event for event, _, _ in hooks(fresh)] == RELEASED
     assert fresh.read("phasegate.yaml") == (SOURCE / PRESETS / f"{preset}.yaml").read_text()
 
@@ -62,7 +68,8 @@ def test_auto_is_no_partner_for_another_preset_and_replaces_no_workflow(fresh):
 
 
 @pytest.mark.parametrize(("key", "has_dialog"), [("steps: auto", False), ("plan_mode: plan", True)])
-def test_a_new_key_makes_adopt_and_doctor_ask_for_init_which_installs_its_hooks(repo, key, has_dialog):
+def test_a_new_key_makes_adopt_and_doctor_ask_for_init_which_installs_its_hooks(fresh, key, has_dialog):
+    ran(repo := released(fresh), "init")
     repo.status()
     repo.sh(f"echo '{key}' >> phasegate.yaml")
     assert "Run `phasegate init`" in repo.cli("adopt", typed="").stderr
@@ -135,7 +142,7 @@ def test_uninstall_keeps_a_rule_that_the_user_had(fresh, tmp_path, how):
 
 
 def test_uninstall_takes_no_rule_from_a_project_that_got_none(fresh):
-    ran(fresh, "init")
+    ran(released(fresh), "init")
     fresh.put({SHARED: json.dumps({**settings(fresh), "permissions": {"allow": RULES}})})
     ran(fresh, "uninstall")
     assert settings(fresh) == {"permissions": {"allow": RULES}}
@@ -174,4 +181,6 @@ def test_the_plugin_has_each_command_and_no_model_can_call_one(repo):
     listed = json.loads((SOURCE / ".claude-plugin/plugin.json").read_text())["commands"]
     texts = {(SOURCE / name).read_text() for name in listed}
     assert texts == {path.read_text() for path in (repo.path / ".claude/commands/phasegate").iterdir()}
-    assert len(texts) == 8 and all("\ndisable-model-invocation: true\n---" in text for text in texts)
+    assert len(texts) == len(listed) and all(
+        "\ndisable-model-invocation: true\n---" in text for text in texts
+    )

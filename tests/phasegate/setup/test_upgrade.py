@@ -6,7 +6,7 @@ from tests.phasegate.setup.helping import LOCAL, RULES, SHARED, files, ran, sett
 
 pytestmark = pytest.mark.slow
 
-BODY = "checkpoints: {plan: {covers: /PLAN.md}} # version: 1"
+BODY = "gates: {run: x, ask: true}\ncheckpoints: {plan: {covers: /PLAN.md}} # version: 1"
 
 
 def test_an_open_session_goes_on_under_version_2(repo):

@@ -125,7 +125,8 @@ def test_only_a_reviewers_role_appends_a_humans_event(old, run, is_upgraded):
         upgrade(run, old)
     assert rights.agents_rights().keys() == EVERY_TYPE
     released = {kind for kind, right in old.rows("types", "type, agent") if right == "always"}
-    assert taken(old, "agent", RITA, old.log) == (EVERY_TYPE - HUMANS if is_upgraded else released - HUMANS)
+    anyones = EVERY_TYPE - HUMANS - {"checkpoint.passed"}  # which is only the system's
+    assert taken(old, "agent", RITA, old.log) == (anyones if is_upgraded else released - HUMANS)
     assert taken(old, "agent", RITA) & HUMANS == {"workflow.adopted"}
     untouched = {"checkpoint.skipped", "approval.revoked"} if is_upgraded else set()
     assert taken(old, "agent", SYSTEM, old.log) & HUMANS == untouched

@@ -305,7 +305,7 @@ class TestAbandon:
         return flow
 
     def test_it_offers_undo_and_the_agent_may_discard_nothing(self, spiked):
-        assert "/phasegate:undo" in spiked.said and "git restore" not in spiked.said
+        assert "`phasegate undo`" in spiked.said and "git restore" not in spiked.said
         for command in ("git restore app.py", "rm new.py", "git reset --hard"):
             assert "undo" in spiked.refusal(command)
 

@@ -130,6 +130,7 @@ def test_a_shut_gate_answers_first_and_an_ungated_file_is_checked_too(flow):
 def test_an_ignored_file_is_checked_only_where_a_pattern_spells_it_out(project):
     assert not project.write(".env", KEY)
     adopt(project, {"env": {"files": "/.env", "forbid": "PRIVATE"}})
+    project.sh("rm .env")
     assert "fails the check env" in project.write(".env", KEY)
 
 
@@ -200,7 +201,7 @@ def test_what_outlasts_the_hook_is_left_to_submit(flow):
     assert not reply.denial and "hook's time" in reply.context
     project.put({"b.txt": "x"})
     project.bash("rm -f nothing; sh check.sh")
-    assert "run `phasegate submit build`" in project.hook(project.payload("Stop")).json["systemMessage"]
+    assert "run `phasegate submit build`" in project.hook(project.payload("Stop")).json["reason"]
     assert project.cli("submit", "build").returncode == 0
 
 

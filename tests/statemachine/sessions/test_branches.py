@@ -181,7 +181,7 @@ def test_what_is_withdrawn_after_a_resumption_does_not_get_out(pushed, withdrawa
 
 
 def test_the_agent_pushes_a_withdrawal_to_ci_and_cannot_take_it_back(pushed):
-    assert "first runs `phasegate resume`" in pushed.ask("abandon")["message"]
+    assert "`phasegate revoke -m WHY`" in pushed.ask("abandon")["message"]
     pushed.types("resume more")
     pushed.do("abandon").runs("git commit -qam record")
     pushed.sh("git switch -qc more; echo x > x.py; git add x.py; git commit -qm x; git revert -n HEAD")
@@ -231,6 +231,6 @@ def test_a_merged_branch_is_not_resumed(pushed, merge):
     assert not pushed.is_open() and not pushed.project.state()["shelf"]
 
 
-def test_work_on_the_default_branch_is_not_resumed(week):
+def test_work_on_the_default_branch_is_resumed_too(week):
     week.plans().builds(MINE)
-    assert week.human("resume")["why"] == "default_branch"
+    assert not week.is_open() and week.human("resume")["ok"] and week.is_open()

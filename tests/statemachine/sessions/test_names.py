@@ -95,7 +95,7 @@ def test_a_folder_that_is_renamed_while_it_waits_is_followed(project):
 
 def test_a_folder_that_can_be_no_name_is_told_one(project):
     project.drafts({"specs/My idea/spec.md": "x\n"})
-    assert "/specs/my-idea/" in project.writes("src/app.py").denial
+    assert "Move it to specs/my-idea" in project.writes("src/app.py").denial
 
 
 def test_only_the_sessions_own_files_make_it_stale(project):

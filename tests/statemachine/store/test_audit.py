@@ -249,6 +249,7 @@ def test_the_first_format_still_opens_and_verifies(tmp_path):
     repo.put({".phasegate/events.db": (frozen / "events.db").read_bytes()})
     shutil.copy(frozen / "workflow.yaml", tmp_path / "phasegate.yaml")
     for state in (phasegate.replay(frozen / "log.jsonl"), phasegate.replay(root=tmp_path)):
+        assert [each.pop("look_first") for each in state["checkpoints"].values()] == [[], []]
         assert {key: state[key] for key in expected} == expected
     assert repo.verify()["verified"] and not repo.status()["workflow_differs"] and repo.do("abandon")
 

@@ -54,7 +54,7 @@ def test_the_reviewer_leaves_them_out_and_the_rest_is_pushed(week, door):
         shown = week.cli(*words, typed="y\n", cwd="docs").text
         assert f"not to be committed: {NOTES}" in shown and "call mum" not in shown
     assert listed(week) == ["app.py"] and week.status()["left_out"] == [NOTES]
-    assert "which a reviewer left out" in week.refusal("git add -A && git commit -m work")
+    assert "which is left out of this work" in week.refusal("git add -A && git commit -m work")
     week.runs("git add -A")
     delivers(week)
     assert week.read(NOTES) == "call mum\n" and week.is_sound()
