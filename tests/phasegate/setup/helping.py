@@ -3,7 +3,19 @@ import json
 SHARED, LOCAL = ".claude/settings.json", ".claude/settings.local.json"
 RULES = [
     f"Bash(phasegate {name}:*)"
-    for name in ("begin", "start", "submit", "reopen", "finish", "abandon", "status", "wait", "check", "sync", "describe")
+    for name in (
+        "begin",
+        "start",
+        "submit",
+        "reopen",
+        "finish",
+        "abandon",
+        "status",
+        "wait",
+        "check",
+        "sync",
+        "describe",
+    )
 ]
 
 
