@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from contextlib import suppress
+from functools import cache, partial
 
 from phasegate.events.errors import Error
 from phasegate.statemachine.approvals import branch
@@ -27,12 +28,15 @@ def verify(folder: str, base: str, url: str, status_of: str | None) -> Json:
         raise Error(
             f"The checkout is what is verified, and {status_of} is neither that nor its merge. Check it out."
         )
+    ask = cache(partial(forge.pull_request, number))
+    if commit and ask().is_closed:  # its commit may be another's by now
+        commit = None
     if commit:
-        forge.post_status(commit, "pending", "Checking.", _link_to_the_job())
+        forge.post_status(ask(), commit, "pending", "Checking.", _link_to_the_job())
     listed: dict[int, Json] = {}
 
     def reviews(verifier: Verifier) -> list[Approval]:
-        standing, found = Standing(forge, forge.pull_request(number), verifier.workflow), []
+        standing, found = Standing(forge, ask(), verifier.workflow), []
         for each in standing.answers:
             fault = standing.fault(each) or _revoked(verifier, each)
             if each.state == APPROVES and not fault:
@@ -49,7 +53,7 @@ def verify(folder: str, base: str, url: str, status_of: str | None) -> Json:
     }
     if commit:
         state = "success" if result["verified"] else "failure"
-        forge.post_status(commit, state, messages.status(result), _link_to_the_job())
+        forge.post_status(ask(), commit, state, messages.status(result), _link_to_the_job())
     return result
 
 

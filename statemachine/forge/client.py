@@ -19,7 +19,8 @@ from phasegate.statemachine.text import one_line
 
 TOKEN = "PHASEGATE_FORGE_TOKEN"
 STATUS = "phasegate"
-"""The name of the commit status that a branch's protection asks for."""
+"""The commit status that the default branch asks for. One commit may be in two pull requests, so another base has
+a status of its own: a pass for that must not count here."""
 DISMISSED, COMMENTS = "dismissed", "commented"
 _SECONDS, _MOST_REDIRECTS, _MOST_PAGES, _MOST_STATUS = 20, 3, 100, 140
 
@@ -47,6 +48,7 @@ class PullRequest(NamedTuple):
     head: str  # the commit
     is_closed: bool
     is_merged: bool
+    status: str  # the name that its status goes by
 
 
 class Review(NamedTuple):
@@ -121,8 +123,8 @@ class Forge(ABC):
         found = self._get("user")
         return found["login"], found.get("email") or ""
 
-    def post_status(self, commit: str, state: str, said: str, link: str | None) -> None:
-        status = {"context": STATUS, "state": state, "description": said[:_MOST_STATUS]}
+    def post_status(self, pull: PullRequest, commit: str, state: str, said: str, link: str | None) -> None:
+        status = {"context": pull.status, "state": state, "description": said[:_MOST_STATUS]}
         self._send(
             "POST", f"{self._at}/statuses/{commit}", json=status | ({"target_url": link} if link else {})
         )
@@ -135,14 +137,16 @@ class Forge(ABC):
         return found
 
     def _pull(self, found: Json) -> PullRequest:
+        base = found["base"]
         return PullRequest(
             int(found["number"]),
             found["html_url"],
             (found["user"] or {}).get("login", ""),
-            found["base"]["ref"],
+            base["ref"],
             found["head"]["sha"],
             found["state"] != "open",
             bool(found["merged_at"]),
+            STATUS if base["ref"] == base["repo"]["default_branch"] else f"{STATUS} ({base['ref']})",
         )
 
     def _get(self, path: str, **query: str | int) -> Any:

@@ -100,7 +100,7 @@ class Team(Chat):
 
     def posted(self):
         found = self.api("owner", "GET", f"commits/{self.head()}/status")["statuses"]
-        return next(each["status"] for each in found if each["context"] == "phasegate")
+        return next((each["status"] for each in found if each["context"] == "phasegate"), None)
 
     def heard(self):
         return " ".join(each["message"] for each in self.result["reviews"])

@@ -45,7 +45,7 @@ def hub(description, week, monkeypatch):
             "merged_at": None,
             "user": {"login": "agent"},
         }
-        pull |= {"head": {"sha": server.head}, "base": {"ref": "main"}}
+        pull |= {"head": {"sha": server.head}, "base": {"ref": "main", "repo": {"default_branch": "main"}}}
         server.answers |= {
             f"{AT}/pulls/7": pull,
             f"{AT}/pulls": [pull],
@@ -123,6 +123,15 @@ def test_a_renamed_repository_is_followed_and_a_forks_token_is_told_the_way_out(
     hub.answers[f"{AT}/statuses/{hub.head}"] = (403, {})
     with pytest.raises(Error, match="from a fork, write any comment"):
         passes(hub, status="HEAD")
+
+
+def test_a_pass_for_another_base_or_a_closed_pull_request_is_none_for_the_default_branch(hub):
+    reviews(hub)
+    hub.answers[f"{AT}/statuses/{hub.head}"] = (posted := [])
+    hub.answers[f"{AT}/pulls/7"]["base"]["ref"] = "lower"
+    assert passes(hub, status="HEAD") and [each["context"] for each in posted] == ["phasegate (lower)"] * 2
+    hub.answers[f"{AT}/pulls/7"]["state"] = "closed"
+    assert passes(hub, status="HEAD") and len(posted) == 2
 
 
 def test_a_request_for_changes_brings_its_line_comments(hub):
