@@ -88,13 +88,14 @@ def _standing(file: Json) -> str:
         how = f"{'OVERRIDE' if 'overridden' in file else 'approved'} at {file['approved']}"
         if file["approved"] == FORGE:
             how = f"approved on the pull request by {listed(file['reviewers'])}"
-        elif "by" in file:
-            how += f" by {listed(file['by'])}"
+
         parts = ["OVERRIDE by quick" if file["approved"] == "quick" else how]
         if "skipped" in file:
             parts.append(f"with {listed(file['skipped'])} skipped")
         if "carried" in file:
             parts.append("and carried through a clean merge")
+        if "by" in file:
+            parts.append(f"by {listed(file['by'])}")
         return ", ".join(parts)
     if file["needs"]:
         needs = f"the approval of {file['needs']}"
