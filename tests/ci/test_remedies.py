@@ -175,7 +175,7 @@ def test_githubs_summary_is_added_to_even_with_json(tmp_path):
     assert summary.read_text().startswith(
         "earlier\n## ✓ phasegate: Verified 1 gated change. 1 passed by an OVERRIDE.\n"
     )
-    assert "- `src/app.py`: OVERRIDE by quick\n" in summary.read_text()
+    assert "- `src/app.py`: OVERRIDE by quick, by reviewer\\@example.org (terminal)\n" in summary.read_text()
 
 
 def test_a_summary_that_cannot_be_written_is_an_error_only_if_it_was_asked_for(tmp_path):
