@@ -21,6 +21,7 @@ _BY_A_CLIENT = {
     "tea": r"\b(?:pr|pulls?) (?:approve|lgtm|a|review)\b",
     "fj": r"\bpr review\b.* --approve\b",
 }
+_BY_A_TOOL = r'(?i): "(?:approved?|(?:un)?dismiss\w*|delete)"'
 _CALLERS = ("gh", "tea", "hub", "curl", "wget", "http", "https", "xh", "node", "ruby", "perl", "deno", "bun")
 _BY_THE_API = (
     r"""(?s)(?=.*/reviews\b).*(?:\bevent\b[\\"':= ]+APPROVE|dismissals|(?:-X|--method|--request)[ =]?DELETE)"""
@@ -36,12 +37,10 @@ def judge_script(call: Call, script: bash_script.Script, projects: list[Project]
 
 def judge_tool(call: Call, words: set[str], given: object, projects: list[Project], reply: Reply) -> None:
     """`words` are those of its name. Some servers have one tool for all that can be done to a review."""
-    arguments = json.dumps(given, default=str)
+
     is_of_reviews = words & {"review", "reviews"} and not words & {"get", "list", "read", "search"}
     is_named = words & {"approve", "dismiss"} and words & {"pull", "pr", "merge", "review"}
-    if is_named or (
-        is_of_reviews and re.search(r'(?i): "(?:approved?|(?:un)?dismiss\w*|delete)"', arguments)
-    ):
+    if is_named or (is_of_reviews and re.search(_BY_A_TOOL, json.dumps(given, default=str))):
         _refuse(call, projects, reply)
 
 

@@ -133,36 +133,31 @@ def _leaves_it_alone(call: Call, project: Project, reply: Reply) -> bool:
     return False
 
 
-def _sends_back(call: Call, project: Project, state: State, reply: Reply, passed: list[str]) -> bool:
-    """Once for each state of the files, and never twice in a row, whatever the host says. So nothing can loop.
+def _sends_on(call: Call, project: Project, state: State, passed: list[str], began: object) -> str | None:
+    """No answer would come to work that a rule has just `passed`, or that is yet to go to the forge."""
+    if not call.can_go_on or _asks_a_question(call):
+        return None
+    if passed and state.get("to_commit") and not waiting(state) and began != _PASSED:
+        project.home.local.put(_how_it_began(call), _PASSED)
+        return "\n".join([*passed, next_sentence(state)])
+    answers = sum(len(each["approvals"]) + len(each["rejections"]) for each in state["checkpoints"].values())
+    mark = f"{_PASSED} {state['session'] and state['session']['id']} {answers}"  # once between two answers
+    if began != mark and (names := chats.unsent_to_the_forge(project.home, state)):
+        project.home.local.put(_how_it_began(call), mark)
+        return f"phasegate: {names[0]} is submitted, and is reviewed on the forge.\n{next_sentence(state)}"
+    return None
 
-    No answer would come to work that a rule has just `passed`, or that is yet to go to the forge, so that goes on.
-    """
+
+def _sends_back(call: Call, project: Project, state: State, reply: Reply, passed: list[str]) -> bool:
+    """Once for each state of the files, and never twice in a row, whatever the host says. So nothing can loop."""
     local, note = project.home.local, _how_it_began(call)
     began = local.get(note)
     disk.remove(local.path(note))
+    if said := _sends_on(call, project, state, passed, began):
+        reply.deny(said)
+        return True
     name = next((each for each in state["unready"] if notices.is_up_to_the_agent(state, each)), None)
     is_fresh = began == _WOKEN or not (began or call.is_continued)
-    is_done = passed and state.get("to_commit") and not (waiting(state) or _asks_a_question(call))
-    answers = sum(len(each["approvals"]) + len(each["rejections"]) for each in state["checkpoints"].values())
-    to_the_forge = (
-        f"{_PASSED} {state['session'] and state['session']['id']} {answers}"  # once between two answers
-    )
-    if is_done and call.can_go_on and began != _PASSED:
-        local.put(note, _PASSED)
-        reply.deny("\n".join([*passed, next_sentence(state)]))
-        return True
-    if (
-        call.can_go_on
-        and began != to_the_forge
-        and not _asks_a_question(call)
-        and (names := chats.unsent_to_the_forge(project.home, state))
-    ):
-        local.put(note, to_the_forge)
-        reply.deny(
-            f"phasegate: {names[0]} is submitted, and is reviewed on the forge.\n{next_sentence(state)}"
-        )
-        return True
     if not (name and is_fresh and call.can_go_on) or call.has_sub_agents or is_watching(state["workflow"]):
         return False
     if waiting(state) and not state["checkpoints"][waiting(state)[0]]["drift"]:

@@ -24,6 +24,7 @@ from phasegate.statemachine.state import (
     at_the_forge,
     behind_write_gates,
     carries_merges,
+    is_forge_only,
     pushable,
     resolving,
 )
@@ -85,7 +86,9 @@ def of_commit(tx: Transaction, checkout: Checkout, files: Manifest) -> Ruling | 
     asked = {(path, needs) for path, _, needs in matches(state["workflow"], "commit", files)}
     verdicts: judging.Verdicts = {}
     ledger = (
-        (tree.ledger() or Ledger()).supposing(_for_review(state, tree, _branch_of(tree))) if asked else None
+        (tree.ledger() or Ledger()).supposing(_for_review(state, tree, head.branch_name(tree.root)))
+        if asked
+        else None
     )
     bases = [tree.start(state["origin"]), tree.head, state["session"] and state["session"]["base"]]
     for base in dict.fromkeys([bases[0], *filter(None, bases)]):
@@ -137,15 +140,11 @@ def of_push(tx: Transaction, checkout: Checkout, outgoing: changes.Outgoing) -> 
     if stray := [*found.stray, *_stray_in_submodule(state, outgoing, verifier)]:
         return _refused("history", approval_messages.only_in_history(stray, (outgoing.inner or span).base))
     channels = {each["by"]["channel"] for verdict in found.verdicts.values() for each in verdict.approvals}
-    asks_the_forge = FORGE in channels or set(state["workflow"]["source"]["approvals"]) == {FORGE}
+    asks_the_forge = FORGE in channels or is_forge_only(state["workflow"]["source"])
     is_foreseeable = outgoing.is_for_ci and not asks_the_forge
     return PushAnswer(
         ruling, _before_ci(tx, checkout, outgoing, found) if is_foreseeable else None, found.verdicts
     )
-
-
-def _branch_of(tree: Tree) -> str | None:
-    return found.name if (found := head.branch(tree.root)) else None
 
 
 def _for_review(state: State, tree: Tree, branch: str | None) -> list[Approval]:
@@ -154,7 +153,7 @@ def _for_review(state: State, tree: Tree, branch: str | None) -> list[Approval]:
     if (
         not (session and names and branch)
         or tree.is_trunk(branch)
-        or branch != (session.get("branch") or _branch_of(tree))
+        or branch != (session.get("branch") or head.branch_name(tree.root))
     ):
         return []
     return [as_if_reviewed(state, name) for name in names]

@@ -32,7 +32,6 @@ from phasegate.statemachine.sessions.messages import (
 from phasegate.statemachine.shapes import GateDecision, Json, Request, State
 from phasegate.statemachine.state import (
     APPROVED,
-    FORGE,
     UNLISTED,
     Refusal,
     all_approved,
@@ -44,6 +43,7 @@ from phasegate.statemachine.state import (
     is_auto,
     is_by_rule,
     is_for_the_forge,
+    is_forge_only,
     is_left_over,
     is_omitted,
     is_open,
@@ -214,7 +214,7 @@ def refusal_text(state: State, request: Request, refusal: Refusal) -> str:
         return AUDIENCE.way(workflow, words, in_terminal)
 
     match refusal.why:
-        case "channel" if action == "approve" and set(workflow["source"]["approvals"]) == {FORGE}:
+        case "channel" if action == "approve" and is_forge_only(workflow["source"]):
             return f"This workflow takes approvals only on the forge. {forge_messages.WAY}"
         case "channel":
             accepted, channel = " or ".join(state["workflow"]["approvals"]), request["actor"]["channel"]

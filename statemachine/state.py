@@ -148,10 +148,15 @@ def tells_all_in_chat(workflow: Workflow) -> bool:
     return workflow["source"].get("steps") == "auto" or workflow["source"].get("version") == 2
 
 
+def is_forge_only(source: Json) -> bool:
+    """Whether no other channel approves."""
+    return set(source["approvals"]) == {FORGE}
+
+
 def is_for_the_forge(workflow: Workflow, name: str) -> bool:
     """Whether this checkpoint is reviewed there."""
     source = workflow["source"]
-    return set(source["approvals"]) == {FORGE} or source["checkpoints"][name].get("review") == FORGE
+    return is_forge_only(source) or source["checkpoints"][name].get("review") == FORGE
 
 
 def at_the_forge(state: State) -> list[str]:

@@ -63,10 +63,11 @@ def context_of(
 ) -> Context:
     """It is of the whole change, whatever an earlier round has shown. `undone` have lines only in the history."""
     evidence, plans = evidence_of(log, state, name), _plans(log, fetch, state, name)
-    followed = {plan.path: plan.text for plan in plans if plan.path in look_first.plan_files(state, name)}
+    paths = look_first.plan_files(state, name)
+    followed = {plan.path: plan.text for plan in plans if plan.path in paths}
     tree = Tree(log.root) if isinstance(log, Project) else None
     if tree:  # a borrowed plan is in no manifest here
-        followed = {path: text_of(tree, path) for path in look_first.plan_files(state, name)} | followed
+        followed = {path: text_of(tree, path) for path in paths} | followed
     known = tree.at(tree.head) if tree and tree.top and followed else {}
     flags = look_first.flags(state["workflow"], fetch, before, after, followed, known)
     points = [

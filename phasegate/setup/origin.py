@@ -50,7 +50,7 @@ def given_origin(text: str) -> str:
 def installed_origin() -> str | None:
     """Where this copy came from, by the note that its installer left."""
     try:
-        return from_note(json.loads(metadata.distribution("phasegate").read_text("direct_url.json") or ""))
+        return from_note(_installers_note())
     except (metadata.PackageNotFoundError, ValueError, KeyError, TypeError, AttributeError):
         return None
 
@@ -58,10 +58,14 @@ def installed_origin() -> str | None:
 def installed_commit() -> str | None:
     """If this copy was installed from git."""
     try:
-        note = json.loads(metadata.distribution("phasegate").read_text("direct_url.json") or "")
-        return str(note["vcs_info"]["commit_id"])
+        return str(_installers_note()["vcs_info"]["commit_id"])
     except (metadata.PackageNotFoundError, ValueError, KeyError, TypeError):
         return None
+
+
+def _installers_note() -> Json:
+    note: Json = json.loads(metadata.distribution("phasegate").read_text("direct_url.json") or "")
+    return note
 
 
 def from_note(note: Json) -> str | None:

@@ -32,8 +32,8 @@ _LONGEST_LINE = 1000
 
 def in_tree(checkout: Checkout, state: State, name: str) -> dict[str, int] | None:
     """As the files stand. None on a trunk too, as a rule passes no push to one."""
-    tree, branch = checkout.tree.with_modes(True), head.branch(checkout.home.root)
-    if not (tree.top and tree.head) or (tree.remote and tree.is_trunk(branch and branch.name)):
+    tree, branch = checkout.tree.with_modes(True), head.branch_name(checkout.home.root)
+    if not (tree.top and tree.head) or (tree.remote and tree.is_trunk(branch)):
         return None
     if from_before(state, name) or marked(state):  # the human's own, which they may not want pushed
         return None

@@ -269,7 +269,7 @@ def of_review(
 
 def as_if_reviewed(state: State, name: str) -> Approval:
     fixed = state["checkpoints"][name]["submission"]
-    assert fixed  # as it waits
+    assert fixed  # or there is nothing to suppose
     since = fixed.get("shared") or (state["session"]["base"] if state["session"] else None)
     return of_review(f"{name} as submitted", "", _files(fixed), fixed["history"], since, state["file_modes"])
 
@@ -336,25 +336,17 @@ def _approval(
 
 def _supposed(state: State, name: str, submission: Submission) -> Approval:
     """Nobody gave it. It is an override, so that it rests on no other checkpoint."""
-    return Approval(
-        id="",
-        kind=OVERRIDE,
-        checkpoint=name,
-        by=SYSTEM,
-        time=submission["time"],
-        reason=None,
-        record="",
-        has_modes=state["file_modes"],
-        files=_files(submission),
-        history=submission["history"],
-        unticked=submission["unticked"],
-        submitted=submission["seq"],
-        since=submission.get("shared") or (state["session"]["base"] if state["session"] else None),
-        place="",
-        answers=[],
-        builds_on=[],
-        grounds={},
-    )
+    return {
+        **as_if_reviewed(state, name),
+        "id": "",
+        "kind": OVERRIDE,
+        "checkpoint": name,
+        "by": SYSTEM,
+        "time": submission["time"],
+        "record": "",
+        "unticked": submission["unticked"],
+        "submitted": submission["seq"],
+    }
 
 
 def _files(shown: Submission) -> dict[str, list[str | None]]:

@@ -13,7 +13,7 @@ from phasegate.statemachine.patterns import ATTRIBUTES, RECORDS, WORKFLOW_FILE
 from phasegate.statemachine.reviewers.messages import short_in_base
 from phasegate.statemachine.reviewers.rules import Panel, panels, panels_up_to
 from phasegate.statemachine.shapes import State, Workflow
-from phasegate.statemachine.state import FORGE, is_auto, is_watching
+from phasegate.statemachine.state import FORGE, is_auto, is_forge_only, is_watching
 from phasegate.statemachine.text import listed, one_line, quoted
 
 # Why a push is refused, where the gate's own words do not say.
@@ -154,7 +154,7 @@ def approving(workflow: Workflow, prefix: str, lacks: Sequence[tuple[str, str | 
 
     Each of `lacks` is a path, and the checkpoint that it needs, if any does.
     """
-    if set(workflow["source"]["approvals"]) == {FORGE}:
+    if is_forge_only(workflow["source"]):
         return []
     commands, paths, asked = [], dict[str, None](), list[Panel]()
     for path, needs in lacks:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cache
 from typing import NamedTuple
 
 from phasegate.events.errors import Error
@@ -27,8 +28,8 @@ class Standing(NamedTuple):
 
 def standing(checkout: Checkout, state: State) -> Standing:
     """The branch is part of it, as many commands act on that. Files that git ignores are not."""
-    tree, branch = checkout.tree, head.branch(checkout.home.root)
-    changed, name = tree.changes(tree.head, state["workflow"], [[pattern("**")]]), branch and branch.name
+    tree, name = checkout.tree, head.branch_name(checkout.home.root)
+    changed = tree.changes(tree.head, state["workflow"], [[pattern("**")]])
     return Standing(fingerprint([tree.head, name, changed]), tree.head, name, len(changed) if tree.top else 0)
 
 
@@ -57,9 +58,10 @@ def judged(checkout: Checkout, state: State) -> Facts:
 def drop_outdated(tx: Transaction, checkout: Checkout) -> list[str]:
     """The agent has gone on working, so a yes to what it asked could not be used. Returns those commands."""
     asks, session = asks_of(tx.state), tx.state["session"]
+    tree_now = cache(lambda: standing(checkout, tx.state).mark)
 
     def is_outdated(asked: Asked) -> bool:
-        now = standing(checkout, tx.state).mark if asked["action"] == "run" else session and session["id"]
+        now = tree_now() if asked["action"] == "run" else session and session["id"]
         return asked["tree"] != now
 
     outdated = [name for name in waiting_asks(tx.state) if is_outdated(asks[name]["asked"])]

@@ -57,7 +57,7 @@ def sync(project: Project) -> Synced:
     last, tree = _last_answered(state), Tree(project.root)
     if not (waiting(state) or last):
         return Synced(None, [], [])
-    branch = tree.top and (found := head.branch(tree.root)) and found.name
+    branch = tree.top and head.branch_name(tree.root)
     if not branch or tree.is_trunk(branch):
         return Synced(None, [], [], messages.NO_BRANCH if at_the_forge(state) else None)
     forge = finding.of_remote(tree, state["workflow"]["source"])

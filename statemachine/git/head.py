@@ -51,6 +51,11 @@ def branch(root: str) -> Branch | None:
     return None if text.startswith(_BRANCH) else Branch(None)
 
 
+def branch_name(root: str) -> str | None:
+    """For a caller to whom a detached HEAD and an unknown one are alike."""
+    return found.name if (found := branch(root)) else None
+
+
 def rebased_onto(root: str) -> str | None:
     folder = git_dir(root)
     return (folder and _of_rebase(folder, "onto")) or None

@@ -40,7 +40,7 @@ from phasegate.statemachine.shapes import (
     State,
     Workflow,
 )
-from phasegate.statemachine.state import FORGE, Refusal, name_of, untouched
+from phasegate.statemachine.state import Refusal, is_forge_only, name_of, untouched
 
 _MARK = "\ue000"
 """Stands for `{name}` while a pattern becomes a regex."""
@@ -78,7 +78,7 @@ def translate(source: Json, session_name: str | None = None) -> Workflow:
         "checkpoints": checkpoints,
         "gates": gates,
         # No forge can be asked about a command or a breach, and CI believes none of what these channels then say.
-        "approvals": [*source["approvals"], *["terminal", "chat"] * (set(source["approvals"]) == {FORGE})],
+        "approvals": [*source["approvals"], *["terminal", "chat"] * is_forge_only(source)],
         "own": [path.lower() for path in [source.get("session_file"), *paths] if path],
         "own_folders": list(OWN_FOLDERS),
     }
