@@ -1,17 +1,24 @@
 """The hook against the nearest Python peer, and against a bare interpreter."""
 
 import itertools
+import os
 import re
+import shutil
+import sys
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from pathlib import Path
 
 from benchmarks.timing import BARE, around, interleaved, job, milliseconds, row
 from phasegate.hooks import hosts
 from tests.dialects import DIALECTS, Hosted
-from tests.support import Repo
+from tests.flow import Flow
+from tests.support import SEIF, Repo
 
 FILES = {"src/app.py": "x = 1\n", "tests/test_app.py": "def test_a(): pass\n"}
 HOOK, PEER = ["phasegate-hook"], ["prusik", "gate", "pre-tool"]
 HARMLESS = "ls -la src && git status --short"
+AT_ONCE = 64
 CHECKS = """
 checks:
   parses: {files: "*.sh", command: "sh tools/parse.sh {file}"}
@@ -19,46 +26,113 @@ checks:
 """
 
 
-def write(repo, path):
-    return repo.payload("PreToolUse", "Write", {"file_path": f"{repo.path}/{path}", "content": "x"})
+def write(repo, path, content="x"):
+    return repo.payload("PreToolUse", "Write", {"file_path": f"{repo.path}/{path}", "content": content})
+
+
+def under_auto(folder, test="pytest -q"):
+    flow = Flow(folder / "project").set_up(FILES, preset="auto", test=test)
+    flow.add_remote()
+    flow.sh("git switch -qc feature")
+    return flow
+
+
+def prusik(folder):
+    peer = Repo(folder)
+    peer.put(FILES)
+    peer.sh("git init -q; git add -A; git commit -qm a; prusik init")
+    return peer
+
+
+def against_prusik(name, took, peer, most):
+    ratio = took[name][0] / took[peer][0]
+    row(name, f"{ratio:.2f} of prusik", most, ratio <= most, milliseconds(took[name]))
 
 
 def calls(folder):
-    opened, shut = (
-        Repo(folder / "open").set_up(FILES).planned(),
-        Repo(folder / "shut").set_up(FILES).do("begin t"),
+    opened, shut, idle, testing, planned = (under_auto(folder / name) for name in "abcde")
+    for each in (opened, testing, planned):
+        each.with_plan()
+    shut.writes("PLAN.md", "# Plan\n")
+    testing.writes("src/app.py", "x = 2\n")
+    peer = prusik(folder / "peer")
+    writes = {"an allowed Write": job(HOOK, opened, write(opened, "src/app.py"))}
+    shells = {}
+    for name, repo in {"gate open": opened, "gate shut": shut, "no session": idle}.items():
+        shells[f"before a harmless Bash call, {name}"], shells[f"after it, {name}"] = around(repo, HARMLESS)
+    turns = {
+        f"a turn's end with nothing to submit, {name}": job(HOOK, repo, repo.payload("Stop"), as_it_is=True)
+        for name, repo in {"no session": idle, "plan approved": planned}.items()
+    }
+    others = dict(
+        zip(
+            ("before a pytest run", "reading its result"),
+            around(testing, "pytest -q", "1 passed in 0.01s"),
+            strict=True,
+        )
     )
-    idle, testing = (
-        Repo(folder / "idle").set_up(FILES),
-        Repo(folder / "testing").set_up(FILES, test="pytest -q").planned(),
-    )
-    peer = Repo(folder / "peer")
-    peer.put(FILES)
-    peer.sh("git init -q; git add -A; git commit -qm a; prusik init")
-    jobs = {
+    others["before any other command"], others["after it"] = around(opened, "python gen.py")
+    touched = under_auto(folder / "touched").with_plan()
+    turn = job(HOOK, touched, touched.payload("Stop"), as_it_is=True)
+    others["a turn's end after a file was touched"] = lambda: (touched.path / "src/app.py").touch() or turn()
+    peers = {
         "bare": job(BARE, peer),
         "peer write": job(PEER, peer, write(peer, "src/app.py")),
-        "an allowed gated Write": job(HOOK, opened, write(opened, "src/app.py")),
-        "an ungated Write": job(HOOK, opened, write(opened, "PLAN.md")),
         "peer bash": job(PEER, peer, peer.payload("PreToolUse", "Bash", {"command": HARMLESS})),
     }
-    for name, repo in {"gate open": opened, "gate shut": shut, "no session": idle}.items():
-        jobs[f"before a harmless Bash call, {name}"], jobs[f"after it, {name}"] = around(repo, HARMLESS)
-    jobs["before pytest"], jobs["reading a pytest result"] = around(testing, "pytest -q", "1 passed in 0.01s")
-    took = interleaved(jobs, 60)
+    took = interleaved(peers | writes | shells | turns | others, 60)
     assert len(opened.events("gate.allowed")) == len(testing.events("evidence")) == 62
     for_write, for_bash = (took[name][0] / took["bare"][0] for name in ("peer write", "peer bash"))
     starts = f"{for_write:.1f} and {for_bash:.1f} bare starts"
     print(
         f"| prusik, for a Write and a Bash call | {starts} | | | a bare start: {milliseconds(took['bare'])} |"
     )
-    targets = {"an allowed gated Write": ("peer write", 0.6), "an ungated Write": ("bare", 3)}
-    targets |= {name: ("peer bash", 0.75) for name in jobs if ", " in name} | {
-        "reading a pytest result": ("peer bash", 1)
-    }
-    for name, (other, most) in targets.items():
-        ratio, unit = took[name][0] / took[other][0], "bare starts" if other == "bare" else "of prusik"
-        row(name, f"{ratio:.2f} {unit}", most, ratio <= most, milliseconds(took[name]))
+    for jobs, other, most in (
+        (writes, "peer write", 0.4),
+        (shells, "peer bash", 0.45),
+        (turns, "peer bash", 0.5),
+    ):
+        for name in jobs:
+            against_prusik(name, took, other, most)
+    for name in others:
+        if name == "reading its result":
+            against_prusik(name, took, "peer bash", 0.8)
+        else:
+            print(
+                f"| {name} | {took[name][0] / took['peer bash'][0]:.2f} of prusik | | | {milliseconds(took[name])} |"
+            )
+
+
+def mistaber(folder):
+    assert shutil.which("clingo"), "Install clingo."
+    (tools := folder / "no-clingo").mkdir()
+    for name in ("git", "sh"):
+        (tools / name).symlink_to(shutil.which(name))
+    without = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{tools}"}
+    peer, jobs = prusik(folder / "mistaber-peer"), {}
+    for name, env in {"without clingo": without, "with clingo": None, "at once": without}.items():
+        repo = Repo(folder / name).set_up(FILES, preset="mistaber").do("begin t")
+        repo.put({".mistaber-artifacts/corpus-1": "x"})
+        repo.through("corpus-prep").send(repo.payload("SessionStart"))
+        payload = write(repo, SEIF, "forbidden(X) :- mixture(X).\n")
+        jobs[f"Mistaber's Write, {name}"] = job(HOOK, repo, payload, env=env)
+    at_once = jobs.pop("Mistaber's Write, at once")
+    took = interleaved({"peer": job(PEER, peer, write(peer, "src/app.py")), **jobs}, 60)
+    for (name, most), verdict in zip(zip(jobs, (0.5, 1.1), strict=True), ("missing", "pass"), strict=True):
+        last = Repo(folder / name.partition(", ")[2]).events("gate.allowed")[-1]
+        assert last["data"]["facts"]["checks"] == {"parses": {SEIF: verdict}}
+        against_prusik(name, took, "peer", most)
+    with ThreadPoolExecutor(AT_ONCE) as pool:
+        runs = [pool.submit(at_once) for _ in range(AT_ONCE)]
+    times = [each.result() for each in runs if not each.exception()]
+    figure, slowest = f"{len(times)} pass", f"the slowest: {max(times, default=0):.1f} s"
+    row(
+        f"{AT_ONCE} of them at once, without clingo, as a project's first",
+        figure,
+        AT_ONCE,
+        len(times) == AT_ONCE,
+        slowest,
+    )
 
 
 def checks(folder):
@@ -74,8 +148,14 @@ def checks(folder):
     figures = {name: f"{ratio:.2f} of the time with no checks" for name, ratio in ratios.items()}
     is_met = ratios["app.py"] <= 1.05
     row("an allowed Write that no check names", figures["app.py"], 1.05, is_met, milliseconds(took["app.py"]))
-    for name, check in {"a.sh": "`sh -n`", "a.cfg": "a `forbid` pattern"}.items():
-        print(f"| one that is checked by {check} | {figures[name]} | | | {milliseconds(took[name])} |")
+    row(
+        "one under a `forbid` check",
+        figures["a.cfg"],
+        1.2,
+        ratios["a.cfg"] <= 1.2,
+        milliseconds(took["a.cfg"]),
+    )
+    print(f"| one that is checked by `sh -n` | {figures['a.sh']} | | | {milliseconds(took['a.sh'])} |")
 
 
 def run_gates(folder):

@@ -15,6 +15,7 @@ def built(folder, files=FILES, added=()):
     repo = Repo(folder / "project").set_up(files)
     repo.sh("git init -q --bare ../origin; git remote add origin ../origin; git push -qu origin main")
     repo.planned().put({"src/new.py": "y = 2\n", **dict(added)})
+    repo.send(repo.payload("SessionStart"))
     repo.sh("sleep 1; git status")  # lets git's index settle, as it has in a tree that is in use
     return repo
 
@@ -50,8 +51,8 @@ def approved_pushes(folder):
     row(
         "an approved push, 10 files",
         f"{starts[10]:.1f} bare starts",
-        "1 s",
-        took[10][0] < 1,
+        8,
+        starts[10] <= 8,
         milliseconds(took[10]),
     )
     for name, work in {

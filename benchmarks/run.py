@@ -9,6 +9,7 @@ from pathlib import Path
 BENCHMARKS = {
     "ceremony": "ceremony",
     "calls": "hook",
+    "mistaber": "hook",
     "checks": "hook",
     "run_gates": "hook",
     "other_hosts": "hook",

@@ -6,9 +6,14 @@ import hashlib
 import json
 import os
 import time
-from typing import Any, NotRequired, TypedDict
+from typing import TYPE_CHECKING
 
 from phasegate.events.errors import InvalidEventError, NewerLogError
+
+if TYPE_CHECKING:
+    from typing import Any, NotRequired, TypedDict
+else:
+    TypedDict = dict  # only the type checker reads these shapes, and the hook does without `typing`
 
 
 class Actor(TypedDict):

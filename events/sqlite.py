@@ -12,12 +12,15 @@ import sqlite3
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING
 
 from phasegate.events.errors import ConflictError, DuplicateError, StoreError
 from phasegate.events.event import START, Entry, Head, digest
 
-T = TypeVar("T")
+if TYPE_CHECKING:
+    from typing import Any, TypeVar
+
+    T = TypeVar("T")
 
 SCHEMA = 1
 LOCK_SECONDS = 2.0

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING
 
 from phasegate.events.errors import Error
 from phasegate.events.event import Actor
 from phasegate.hooks.changes import Change
+
+if TYPE_CHECKING:
+    from typing import Any
 
 BEFORE, AFTER, START, TYPED, SETTINGS, OTHER = "before", "after", "start", "typed", "settings", "other"
 ASKING, TURN_END = "asking", "turn end"  # a dialog opens; the agent has stopped, and it is the human's turn
@@ -27,6 +30,7 @@ class Call:
         self.project_dir: str | None = None
         self.id: str | None = None  # the same before and after one tool call
         self.delivery: str | None = None  # the same when one payload is delivered twice
+        self.tree_stamp: str | None = None  # from before any look at the files: see `looks`
 
         # What it is about.
         self.changes: list[Change] = []

@@ -7,7 +7,6 @@ import os
 import re
 
 from phasegate.statemachine import disk
-from phasegate.statemachine.git import litter
 
 Edit = tuple[str | None, str, bool]
 """Old text (None for the whole file), new text, and whether every occurrence is replaced."""
@@ -71,7 +70,7 @@ def files_in(folder: str) -> list[str]:
         try:
             with os.scandir(each) as entries:
                 for entry in entries:
-                    if entry.name not in (".git", *litter.CACHE_FOLDERS):
+                    if entry.name not in (".git", *disk.CACHE_FOLDERS):
                         (folders if entry.is_dir(follow_symlinks=False) else found).append(entry.path)
         except OSError:
             continue

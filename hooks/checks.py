@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 from collections.abc import Iterable
 
 from phasegate.events.errors import Error
 from phasegate.hooks.call import Reply
 from phasegate.hooks.changes import Change
+from phasegate.hooks.notes import CHECKED, version_of
 from phasegate.statemachine import disk
 from phasegate.statemachine.checkout import Checkout
 from phasegate.statemachine.checks import messages as check_messages
 from phasegate.statemachine.checks import runs
 from phasegate.statemachine.checks.messages import no_verdict, watched, write_refused, written
-from phasegate.statemachine.checks.rules import FAIL, MISSING, NOT_A_FILE, PASS, named, spec_of
+from phasegate.statemachine.checks.rules import FAIL, MISSING, NOT_A_FILE, PASS, is_ours, named, spec_of
 from phasegate.statemachine.checks.runs import Job
 from phasegate.statemachine.gate import gate
 from phasegate.statemachine.lifetime import LIFETIME
@@ -24,25 +24,29 @@ from phasegate.statemachine.shapes import Findings, Json, Ruling, State, Workflo
 from phasegate.statemachine.state import is_watching
 from phasegate.statemachine.submissions.chats import is_news
 
-_SEEN = "checked.json"
-"""The jobs of the last write, which need not run again once it is made."""
-
 
 def before_write(
     checkout: Checkout, state: State, files: dict[str, Change], ruling: Ruling | None, found: Findings
 ) -> Ruling | None:
     """For a write that the gates let pass. It fills `found`, and leaves what it cannot work out until later."""
     workflow, facts = state["workflow"], ruling[1] if ruling else {}
-    contents = {path: files[path].content() for path in _due(checkout, state, files)}
+    due = _due(checkout, state, files)
+    contents = {path: files[path].content() for own in named(workflow, files).values() for path in own}
     jobs = [
-        Job(workflow, name, path, _version(content), content)
+        Job(workflow, name, path, version_of(content), content)
         for name, paths in named(workflow, contents).items()
         for path in paths
-        if spec_of(workflow, name)["when"] == "before" and (content := contents[path]) is not None
+        if (spec := spec_of(workflow, name))["when"] == "before" and (path in due or is_ours(spec))
+        if (content := contents[path]) is not None
     ]
-    if not jobs:
+    # The fast path cannot tell what git ignores. So our own checks see such a file too, and only never refuse it.
+    for name, own in runs.findings(checkout, jobs).items():
+        if counting := {
+            path: each for path, each in own.items() if path in due or each[0] in (PASS, MISSING)
+        }:
+            found[name] = counting
+    if not found:
         return ruling
-    found |= runs.findings(checkout, jobs)
     facts = {**facts, "checks": runs.verdicts(found)}
     decision = gate(state, "write", ruling[0]["paths"] if ruling else [], facts)
     return decision and (decision, facts)
@@ -59,16 +63,16 @@ def tell_findings(
             return
         reply.for_human.append(watched(workflow, failed))
     _tell(project, workflow, found, reply)
-    versions = {path: _version(files[path].content() or b"") for own in found.values() for path in own}
+    versions = {path: version_of(files[path].content() or b"") for own in found.values() for path in own}
     keys = [Job(workflow, name, path, versions[path]).key for name, own in found.items() for path in own]
-    project.home.cache.put(_SEEN, keys)
+    project.home.cache.put(CHECKED, keys)
 
 
 def after_write(project: Project, files: dict[str, Change], reply: Reply) -> None:
     state, checkout = project.state(), Checkout(project.home)
     there = [path for path, change in files.items() if not change.deletes and os.path.isfile(change.path)]
-    versions = {p: _version(disk.read(project.home.path(p)) or b"") for p in _due(checkout, state, there)}
-    seen = project.home.cache.get(_SEEN) or []
+    versions = {p: version_of(disk.read(project.home.path(p)) or b"") for p in _due(checkout, state, there)}
+    seen = project.home.cache.get(CHECKED) or []
     jobs = [
         Job(state["workflow"], name, path, versions[path])
         for name, paths in named(state["workflow"], versions).items()
@@ -132,7 +136,3 @@ def _due(checkout: Checkout, state: State, paths: Iterable[str]) -> list[str]:
         return found
     spelled = checkout.tree.spelled([each["files"] for each in state["workflow"]["checks"].values()])
     return [path for path in found if path not in ignored or any(under(path, each) for each in spelled)]
-
-
-def _version(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()

@@ -10,7 +10,7 @@ from typing import IO
 
 from phasegate.events.errors import Error
 from phasegate.events.event import Actor, digest, encode
-from phasegate.hooks import projects
+from phasegate.hooks import looks, projects
 from phasegate.hooks.bash import effects
 from phasegate.hooks.bash.git import BRINGING, CHANGING_FILES, git_command
 from phasegate.hooks.bash.script import Script, script_of
@@ -34,17 +34,21 @@ from phasegate.statemachine.submissions import manifests
 from phasegate.statemachine.text import quoted
 
 
-def starting_point(tree: Tree, state: State, script: Script) -> Json:
+def starting_point(checkout: Checkout, state: State, script: Script) -> Json:
     """The covered files and the reports as a command is about to begin."""
-    root = tree.root
+    tree = checkout.tree
+    runs = [
+        (name, key, spec) for name, key, spec in _specs(state) if results.runs_of(spec, script, tree.root)
+    ]
     start: Json = {}
-    for name, key, spec in _specs(state):
-        if results.runs_of(spec, script, root):
-            if "command" in spec or "path" not in spec:
-                start.setdefault("expected", []).append([name, key])
-            start.setdefault("content", {})[name] = manifests.digest(tree, state, name)
-            if "path" in spec:
-                start.setdefault("reports", {})[spec["path"]] = junit.marks(spec["path"], root)
+    if runs and (stamp := looks.stamp(checkout.home, state)) and looks.misses_nothing(tree):
+        start["stamp"] = stamp
+    for name, key, spec in runs:
+        if "command" in spec or "path" not in spec:
+            start.setdefault("expected", []).append([name, key])
+        start.setdefault("content", {})[name] = manifests.digest(tree, state, name)
+        if "path" in spec:
+            start.setdefault("reports", {})[spec["path"]] = junit.marks(spec["path"], tree.root)
     return start
 
 
@@ -81,6 +85,7 @@ def record(
 ) -> list[str]:
     """Log each result that the command gave, if a session is open. Returns what to say of them."""
     tree, root, said = checkout.tree, checkout.tree.root, []
+    is_still = start and "stamp" in start and start["stamp"] == looks.stamp(checkout.home, tx.state)
     for name, key, spec in _specs(tx.state):
         earlier = tx.state["checkpoints"][name]["runs"].get(key, [])
         if not (reading := results.read(spec, script, outcome, root, start or {}, earlier)):
@@ -92,8 +97,10 @@ def record(
             continue
         if not expects_failure(spec) and (reading.verdict == "pass" or reading.why == "no test passed"):
             reading = _unless_short(tx, tree, name, key, reading)
-        now = manifests.digest(tree, tx.state, name)
-        began = now if start is None else start.get("content", {}).get(name)
+        began = start.get("content", {}).get(name) if start else None
+        now = began if is_still and began else manifests.digest(tree, tx.state, name)
+        if start is None:
+            began = now
         if _tree_was_moved(tree, tx.state, name, spec, script):
             began = None
         command = masked_command(_from_the_root(script, root))
@@ -120,7 +127,7 @@ def watched_run(
 
     `run` copies the command's output to the file that it is given.
     """
-    start = project.transact(lambda tx, checkout: starting_point(checkout.tree, tx.state, script))
+    start = project.transact(lambda tx, checkout: starting_point(checkout, tx.state, script))
     with tempfile.TemporaryDirectory() as folder:
         with open(os.path.join(folder, "output"), "wb") as kept:
             code = run(kept)

@@ -1,4 +1,5 @@
-"""The usual calls, answered from the snapshot: a write through an open gate, and a command that only reads.
+"""The usual calls, answered from the snapshot: a write through an open gate, a command that only reads, and the
+end of a turn that leaves nothing to submit.
 
 This can only allow, and only in silence. Whenever it is in doubt, or anything is due or is to be said, the call
 goes on to `dispatch`, which has to load most of phasegate. `tests/hooks/test_fast.py` holds that the two agree.
@@ -9,25 +10,29 @@ from __future__ import annotations
 import os
 import re
 import time
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from phasegate.events.errors import Error
 from phasegate.events.sqlite import SqliteStore
-from phasegate.hooks import hosts, notes
-from phasegate.hooks.call import AFTER, BEFORE, Call
-from phasegate.statemachine import disk, due
+from phasegate.hooks import hosts, looks, notes
+from phasegate.hooks.call import AFTER, BEFORE, TURN_END, Call
+from phasegate.statemachine import disk, due, own_checks
 from phasegate.statemachine.breaches import calls
-from phasegate.statemachine.checks.rules import named, scripts
+from phasegate.statemachine.checks.rules import MISSING, named, scripts, spec_of
 from phasegate.statemachine.gate import gate, matches
 from phasegate.statemachine.home import DATABASE, PINNED_STORE, WORKFLOW_COPY, Home, initialised_above
 from phasegate.statemachine.mistaber import drop_in, session_view
 from phasegate.statemachine.patterns import IGNORE_FILES, WORKFLOW_FILE, is_work, under
 from phasegate.statemachine.state import (
+    asks_of,
     behind_write_gates,
     guarded,
     may_begin_with,
     pins_command_in,
     reviews_outside,
+    tells_all_in_chat,
+    waiting,
 )
 from phasegate.statemachine.store import location
 from phasegate.statemachine.store.journal import Journal, Transaction
@@ -35,13 +40,13 @@ from phasegate.statemachine.submissions import chats
 from phasegate.statemachine.submissions import matches as submission_matches
 
 if TYPE_CHECKING:
-    from phasegate.statemachine.shapes import Facts, State
+    from phasegate.statemachine.shapes import Facts, State, Verdicts, Workflow
 
 _LOCK_SECONDS = 0.5  # so that the full path has the time to wait again, and to name the cause
 _WORD = r"""(?:[\w./,:=@%+*?~^-]|'[^'\n]*'|"[^"\n$`\\]*")++"""
-_READER = r"ls|cat|head|tail|wc|grep|rg|pwd|echo|git (?:status|diff|log|show)"
-_STEP = rf"(?:{_READER})(?: +(?!2>){_WORD})*+(?: +2>&1)?"
-_ONLY_READS = rf"{_STEP}(?: *(?:&&|\|\||[|;]) *{_STEP})*+"
+_READERS = (*"ls cat head tail wc grep rg pwd echo".split(), "git status", "git diff", "git log", "git show")
+_STEP = rf"(?:{'|'.join(_READERS)})(?: +(?!2>){_WORD})*+(?: +2>&1)?"
+_ONLY_READS = rf"(?:{_STEP}(?:\Z| *(?:&&|\|\||[|;]) *+(?!\Z)))++"
 _MAY_BE_A_READER = (
     r"(?:[^\s|]*\|)*(?:\S*/)?(?:ls|cat|head|tail|wc|grep|rg|pwd|echo|git(?! push))(?![\w.-])"
     r"|(?!mcp__)[^\s/]*[*?[]"
@@ -52,16 +57,27 @@ _LONGEST_COMMAND = 2000
 
 def allows(call: Call) -> bool:
     """If so, all that the call needs is logged and noted."""
-    if call.moment not in (BEFORE, AFTER) or not (_is_a_write(call) or _only_reads(call)):
+    if not (work := _work_for(call)):
         return False
     try:
         if not (home := _only_home(call)) or not os.path.exists(database := location.database(home)):
             return False
+        if work is _after_reading and not notes.is_harmless(home, call):
+            return False
         journal = Journal(SqliteStore(database, _LOCK_SECONDS), home.folder, location.queue_file(home))
-        work = _write if call.changes else _read
         return journal.transact(lambda tx: _is_quiet(call, home, tx.state) and work(call, home, tx))[1]
     except (Error, OSError):
         return False
+
+
+def _work_for(call: Call) -> Callable[[Call, Home, Transaction], bool] | None:
+    if call.moment == TURN_END:
+        return _turn_end
+    if call.moment in (BEFORE, AFTER) and _is_a_write(call):
+        return _write
+    if call.moment == AFTER and call.command and not (call.changes or call.is_background):
+        return _after_reading
+    return _before_reading if call.moment == BEFORE and _only_reads(call) else None
 
 
 def _is_a_write(call: Call) -> bool:
@@ -73,9 +89,9 @@ def _only_reads(call: Call) -> bool:
     text = call.command or ""
     if call.changes or call.is_powershell or call.is_background or len(text) > _LONGEST_COMMAND:
         return False
-    options = r"--pre|--output|!|-x|--exec" if "git" in text else r"--pre"
-    may_run_more = re.search(options, re.sub("['\"]", "", text))
-    return bool(re.fullmatch(_ONLY_READS, text, re.A)) and not may_run_more
+    options = ("--pre", "--output", "!", "-x", "--exec") if "git" in text else ("--pre",)
+    may_run_more = any(each in text.replace("'", "").replace('"', "") for each in options)
+    return text.startswith(_READERS) and not may_run_more and bool(re.fullmatch(_ONLY_READS, text, re.A))
 
 
 def _only_home(call: Call) -> Home | None:
@@ -106,20 +122,25 @@ def _is_quiet(call: Call, home: Home, state: State) -> bool:
         or due.may_end(home, state, call.sure_chat)
         or due.unpublished(home, state)
         or due.needs_git_hooks(home, state["workflow"]["source"], hosts.agent_marks())
-        or session_view.has_input(home, state)
-        or not session_view.is_current(home, state)
+        or ("session_file" in state["workflow"]["source"] and not _is_shown(home, state))
         or chats.has_news(home, state, call.chat, every_rejection=not call.hears_prompts)
         or home.local.get(notes.unsaid(call))
     )
 
 
+def _is_shown(home: Home, state: State) -> bool:
+    return not session_view.has_input(home, state) and session_view.is_current(home, state)
+
+
 def _write(call: Call, home: Home, tx: Transaction) -> bool:
     state, place = tx.state, call.changes[0].path
     path, workflow = disk.relative(place, home.root), home.local.get(WORKFLOW_COPY)
-    if not (path and workflow) or named(workflow, [path]) or _may_be_protected(home, state, path, place):
+    if not (path and workflow) or _may_be_protected(home, state, path, place):
         return False
     if call.moment == AFTER:
         if path.lower() in workflow["own"] or may_begin_with(workflow, [path]):
+            return False
+        if named(workflow, [path]) and not _was_checked(home, workflow, path):
             return False
         notes.write_ends(call, home)
         return True
@@ -133,12 +154,36 @@ def _write(call: Call, home: Home, tx: Transaction) -> bool:
     is_of_the_work = decision or is_work(state["workflow"], [path])
     if call.is_plan_file or (is_of_the_work and not chats.is_author(home, state, call.whose)):
         return False  # it may be a second chat's draft
+    if named(state["workflow"], [path]):
+        if not (verdicts := _quick_verdicts(call, home, state["workflow"], path)):
+            return False
+        facts["checks"] = verdicts
     if decision:
         tx.add_answer((decision, facts), call.actor, call.delivery)
         home.make()
     if is_of_the_work:
         notes.claim_work(call, home, state)
     return True
+
+
+def _quick_verdicts(call: Call, home: Home, workflow: Workflow, path: str) -> Verdicts | None:
+    """If every check that names the file is our own, and has nothing to say of what it is to become."""
+    if (content := call.changes[0].content()) is None:
+        return None
+    found: Verdicts = {}
+    for name in named(workflow, [path]):
+        spec = spec_of(workflow, name)
+        verdict = spec["when"] == "before" and own_checks.quick_verdict(spec, content, home.cache)
+        if not verdict or (verdict == MISSING and not chats.was_said(home, [MISSING, name, spec])):
+            return None
+        found[name] = {path: verdict}
+    home.cache.put(notes.CHECKED, notes.check_keys(workflow, {path: content}))
+    return found
+
+
+def _was_checked(home: Home, workflow: Workflow, path: str) -> bool:
+    keys = notes.check_keys(workflow, {path: disk.read(home.path(path))})
+    return set(keys) <= set(home.cache.get(notes.CHECKED) or ())
 
 
 def _may_be_protected(home: Home, state: State, path: str, place: str) -> bool:
@@ -157,7 +202,7 @@ def _may_be_protected(home: Home, state: State, path: str, place: str) -> bool:
     )
 
 
-def _read(call: Call, home: Home, tx: Transaction) -> bool:
+def _before_reading(call: Call, home: Home, tx: Transaction) -> bool:
     state = tx.state
     entries = (each for gate in state["workflow"].get("runs", ()) for each in gate["entries"])
     if any(re.match(_MAY_BE_A_READER, each) for each in entries):
@@ -166,17 +211,42 @@ def _read(call: Call, home: Home, tx: Transaction) -> bool:
         home, state, behind_write_gates(state)
     ):
         return False
-    if call.moment == BEFORE:
-        notes.put(home, call, {"cwd": call.cwd, **notes.HARMLESS})
-        notes.call_begins(call, home)
-        return True
-    note = notes.get(home, call)
-    is_harmless = note and notes.HARMLESS.items() <= note.items()
-    if not is_harmless or any(needs in state["baselines"] for needs in guarded(state)):
-        return False  # behind a shut gate, the files are compared after every command
+    notes.put(home, call, {"cwd": call.cwd, **notes.HARMLESS})
+    notes.call_begins(call, home)
+    return True
+
+
+def _after_reading(call: Call, home: Home, tx: Transaction) -> bool:
+    """Behind a shut gate, the files are compared after every command."""
+    state, began = tx.state, time.time()
+    if not _are_as_approved(home, state, behind_write_gates(state)):
+        return False
+    if any(needs in state["baselines"] for needs in guarded(state)) and not looks.is_needless(
+        call, home, state
+    ):
+        return False
     notes.call_ends(call, home)
     if guarded(state) and reviews_outside(state["workflow"]):
-        calls.note_scan(home, time.time(), thorough=False)
+        calls.note_scan(home, began, thorough=False)
+    return True
+
+
+def _turn_end(call: Call, home: Home, tx: Transaction) -> bool:
+    """Of the chat whose work this is, where nothing waits and no task is open."""
+    state, began = tx.state, time.time()
+    if not (call.chat and tells_all_in_chat(state["workflow"]) and chats.is_author(home, state, call.chat)):
+        return False
+    if waiting(state) or asks_of(state) or call.is_planning or call.has_sub_agents:
+        return False
+    if any(map(home.local.get, (chats.TASK_NOTE, notes.of_turn(call)))) or not looks.is_needless(
+        call, home, state
+    ):
+        return False
+    notes.turn_ends(call, home)
+    if reviews_outside(state["workflow"]):
+        calls.note_scan(home, began, thorough=True)
+    if state["session"]:
+        notes.claim_work(call, home, state)
     return True
 
 

@@ -2,25 +2,30 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import re
 import time
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from phasegate.events.event import digest, fingerprint
 from phasegate.hooks.call import Call
 from phasegate.statemachine import disk
 from phasegate.statemachine.breaches import calls
+from phasegate.statemachine.checks.rules import job_key, named
 from phasegate.statemachine.home import WORKFLOW_COPY, Home
 from phasegate.statemachine.state import RUN_ENDED, reviews_outside
 from phasegate.statemachine.submissions import chats
 
 if TYPE_CHECKING:
     from phasegate.statemachine.project import Project
-    from phasegate.statemachine.shapes import Json, State
+    from phasegate.statemachine.shapes import Json, State, Workflow
 
 HARMLESS = dict.fromkeys(("may_run", "only_git", "is_opaque", "has_git", "commits"), False)
 """The note of a command that is known to change nothing."""
+CHECKED = "checked.json"
+"""In the cache: the keys of the last write's checks, which need not run again once it is made."""
 _KEPT_SECONDS = 6 * 3600
 """A note is not removed once read, as a payload may be delivered twice."""
 _ONLY_WAITS = r"(phasegate wait|sleep)( [\w.=-]+)*"
@@ -44,9 +49,33 @@ def get(home: Home, call: Call) -> Json | None:
     return {**note, "is_rewritten": True} if note["may_run"] else None
 
 
+def is_harmless(home: Home, call: Call) -> bool:
+    """Whether the hook before this call found that it changes nothing, and no `run` gate had a say."""
+    note = get(home, call)
+    return bool(note and HARMLESS.items() <= note.items()) and not home.local.get(of_run(call))
+
+
+def check_keys(workflow: Workflow, contents: Mapping[str, bytes | None]) -> list[str]:
+    """Of every check that names one of these files, as it is or will be."""
+    return [
+        job_key(workflow, name, path, version_of(contents[path] or b""))
+        for name, paths in named(workflow, contents).items()
+        for path in paths
+    ]
+
+
+def version_of(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
 def unsaid(call: Call) -> str:
     """The note of what the agent is to hear after a call, where its host carries no words before one."""
     return f"calls/{call.id}-unsaid.json"
+
+
+def of_turn(call: Call) -> str:
+    """The note of a turn that a hook of ours began."""
+    return f"calls/{call.chat}-turn.json"
 
 
 def of_run(call: Call) -> str:
@@ -113,7 +142,9 @@ def turn_ends(call: Call, home: Home) -> None:
 
 
 def _counts(call: Call, home: Home) -> bool:
-    return _reviews_outside(home) and not re.fullmatch(_ONLY_WAITS, call.command or "")
+    command = call.command or ""
+    may_wait = command.startswith(("phasegate", "sleep"))
+    return _reviews_outside(home) and not (may_wait and re.fullmatch(_ONLY_WAITS, command))
 
 
 def _reviews_outside(home: Home) -> bool:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from phasegate.hooks import messages as hook_messages
 from phasegate.hooks import notes, projects
 from phasegate.hooks.call import AFTER, BEFORE, PROMPT, START, TYPED, Call, Reply
-from phasegate.hooks.messages import to_pass_on
 from phasegate.statemachine import disk, messages, next_step, notices
 from phasegate.statemachine.asks import messages as ask_messages
 from phasegate.statemachine.breaches import messages as breach_messages
@@ -185,7 +185,7 @@ def relay(call: Call, projects: projects.Projects, reply: Reply) -> None:
         for said in (reply.for_agent, reply.for_human):
             said[:] = [each for each in said if chats.is_news(project.home, [call.delivery, each])]
     if not call.reaches_human and reply.for_human and not reply.denial:
-        reply.for_agent.append(to_pass_on("\n".join(reply.for_human)))
+        reply.for_agent.append(hook_messages.to_pass_on("\n".join(reply.for_human)))
     local, name = project.home.local, notes.unsaid(call)
     if call.moment == BEFORE and not call.reaches_agent and reply.for_agent and not reply.denial:
         local.put(name, reply.for_agent)

@@ -15,6 +15,8 @@ from phasegate.hooks import (
     evidence,
     gated,
     guard,
+    looks,
+    messages,
     notes,
     projects,
     push,
@@ -28,7 +30,6 @@ from phasegate.hooks.bash import script as bash_script
 from phasegate.hooks.bash import step as bash_step
 from phasegate.hooks.call import Call, Reply
 from phasegate.hooks.changes import Change
-from phasegate.hooks.messages import stashing
 from phasegate.hooks.replies import announce, announce_breaches, news_of_breaches, news_of_marks
 from phasegate.statemachine import disk
 from phasegate.statemachine.breaches import baselines, scan
@@ -42,7 +43,7 @@ from phasegate.statemachine.home import PINNED_STORE
 from phasegate.statemachine.masking import masked_command
 from phasegate.statemachine.project import Project
 from phasegate.statemachine.sessions import auto, beginning, parking
-from phasegate.statemachine.sessions.messages import switch_first
+from phasegate.statemachine.sessions import messages as session_messages
 from phasegate.statemachine.shapes import Baseline, Json, State
 from phasegate.statemachine.state import (
     asks_for_evidence,
@@ -97,7 +98,7 @@ def before(call: Call, projects: projects.Projects, reply: Reply) -> None:
         if state and state["breaches"]:  # to stash a breach is to undo it, which only the human may
             taken = {disk.relative(path, project.root) for path in tracked + untracked}
             if theirs := [path for path in state["breaches"] if path in taken]:
-                guard.refuse(call, project, theirs, stashing(state, theirs), reply)
+                guard.refuse(call, project, theirs, messages.stashing(state, theirs), reply)
         if not reply.denial:
             notes.call_begins(call, project.home, any(map(effects.detaches, script.steps)), is_blind)
 
@@ -170,7 +171,7 @@ def _judge_later_writes(later: list[bash_step.Step], projects: projects.Projects
             continue  # the write gate has reported it
         is_bound = workflow and is_per_branch(workflow) and not is_watching(workflow)
         if workflow and is_bound and (paths := [path for path, _, _ in matches(workflow, "write", files)]):
-            reply.deny(switch_first(paths))
+            reply.deny(session_messages.switch_first(paths))
 
 
 def _prepare(
@@ -235,7 +236,7 @@ def look_before(
     checkout.tree.git.deadline = time.monotonic() + _LOOKING_SECONDS
     try:
         if script and session and asks_for_evidence(tx.state):
-            note["start"] = evidence.starting_point(checkout.tree, tx.state, script)
+            note["start"] = evidence.starting_point(checkout, tx.state, script)
         if is_opaque:  # so what changed before it must be known
             scan.scan(tx, checkout, thorough=False, before_git=moves_tree)
         # With no logged baseline, the call is compared with this moment. It may also begin a session itself.
@@ -304,6 +305,8 @@ def _report(call: Call, project: Project, reply: Reply) -> None:
     announce_breaches(call, project, state, reply)
     if may_have_run and "checks" in state["workflow"]:
         checks.after_shell(project, state, note, reply)
+    if not project.notices:  # as there is one where time ran out
+        looks.found_nothing(call, project)
     if note.get("is_opaque") and (undone := _undone(project, state, note.get("breaches", {}))):
         reply.for_human.append(
             f"phasegate: the change to {listed(undone)} was undone while a call of the agent's ran."

@@ -7,7 +7,7 @@ import re
 from functools import partial
 
 from phasegate.events.errors import Error
-from phasegate.hooks import notes
+from phasegate.hooks import looks, notes
 from phasegate.hooks.call import START, TYPED, Call, Reply
 from phasegate.hooks.projects import Projects
 from phasegate.hooks.replies import announce, announce_asks, announce_breaches, passed_by_rule
@@ -101,13 +101,15 @@ def end(call: Call, projects: Projects, reply: Reply) -> None:
             if _sends_back(call, project, state, reply, passed):
                 return
         _hand_over(call, project, state, reply)
+        if is_author and set(state["unready"].values()) <= {"empty"} and not project.notices:
+            looks.found_nothing(call, project)
         if is_author:
             _keep_last_message(call, project, state)
             _notify_if_stuck(call, project, state)
 
 
 def note_woken(call: Call, project: Project, state: State) -> None:
-    project.home.local.put(_how_it_began(call), _WOKEN)
+    project.home.local.put(notes.of_turn(call), _WOKEN)
     notes.claim_work(call, project.home, state)
 
 
@@ -138,19 +140,19 @@ def _sends_on(call: Call, project: Project, state: State, passed: list[str], beg
     if not call.can_go_on or _asks_a_question(call):
         return None
     if passed and state.get("to_commit") and not waiting(state) and began != _PASSED:
-        project.home.local.put(_how_it_began(call), _PASSED)
+        project.home.local.put(notes.of_turn(call), _PASSED)
         return "\n".join([*passed, next_sentence(state)])
     answers = sum(len(each["approvals"]) + len(each["rejections"]) for each in state["checkpoints"].values())
     mark = f"{_PASSED} {state['session'] and state['session']['id']} {answers}"  # once between two answers
     if began != mark and (names := chats.unsent_to_the_forge(project.home, state)):
-        project.home.local.put(_how_it_began(call), mark)
+        project.home.local.put(notes.of_turn(call), mark)
         return f"phasegate: {names[0]} is submitted, and is reviewed on the forge.\n{next_sentence(state)}"
     return None
 
 
 def _sends_back(call: Call, project: Project, state: State, reply: Reply, passed: list[str]) -> bool:
     """Once for each state of the files, and never twice in a row, whatever the host says. So nothing can loop."""
-    local, note = project.home.local, _how_it_began(call)
+    local, note = project.home.local, notes.of_turn(call)
     began = local.get(note)
     disk.remove(local.path(note))
     if said := _sends_on(call, project, state, passed, began):
@@ -174,11 +176,6 @@ def _sends_back(call: Call, project: Project, state: State, reply: Reply, passed
 
 def _asks_a_question(call: Call) -> bool:
     return bool(re.search(_ASKS, re.sub(_CODE, "", call.last_message)))
-
-
-def _how_it_began(call: Call) -> str:
-    """The note of a turn that a hook of ours began."""
-    return f"calls/{call.chat}-turn.json"
 
 
 def _notify_if_stuck(call: Call, project: Project, state: State) -> None:

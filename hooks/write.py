@@ -20,8 +20,7 @@ from phasegate.statemachine.lifetime import is_running
 from phasegate.statemachine.mistaber.drop_in import sessionless_state
 from phasegate.statemachine.patterns import RECORDS, is_work
 from phasegate.statemachine.project import Project
-from phasegate.statemachine.sessions import auto, continuing, drafts
-from phasegate.statemachine.sessions.messages import draft_for_agent, joins
+from phasegate.statemachine.sessions import auto, continuing, drafts, messages
 from phasegate.statemachine.shapes import Findings, GateDecision, Ruling, State, Workflow
 from phasegate.statemachine.state import ask_id, is_auto, is_watching, may_begin_with, startable
 from phasegate.statemachine.store.journal import Transaction
@@ -43,7 +42,7 @@ def after(call: Call, projects: projects.Projects, reply: Reply) -> None:
         if any(path.lower() in workflow["own"] for path in files) or may_begin_with(workflow, list(files)):
             state = project.transact(_advanced)
             if paths := [path for path in chats.drafts_of(project.home, state, call.whose) if path in files]:
-                reply.for_agent.append(f"phasegate: {draft_for_agent(state, paths)}")
+                reply.for_agent.append(f"phasegate: {messages.draft_for_agent(state, paths)}")
             announce(call, project, state, reply)
     check_written(call.changes, projects, reply)
 
@@ -137,7 +136,7 @@ def _judge_in_project(
     if call.command and (
         paths := [path for path in drafted if path in written]
     ):  # a write hears of it afterwards
-        reply.for_agent.append(f"phasegate: {draft_for_agent(state, paths)}")
+        reply.for_agent.append(f"phasegate: {messages.draft_for_agent(state, paths)}")
     elif not (drafted or reply.denial or call.is_question) and (ruling or is_work(state["workflow"], files)):
         reply.for_agent += _under_anothers_plan(call, project, state)
         notes.claim_work(call, project.home, state)
@@ -158,7 +157,9 @@ def _under_anothers_plan(call: Call, project: Project, state: State) -> list[str
     is_anothers = author and author["chat"] != call.whose and author["client"] not in (None, call.client)
     if not (author and session and is_anothers and is_running(author["client"])):
         return []
-    return [joins(session)] if chats.is_news(project.home, ["joins", call.whose, session["id"]]) else []
+    return (
+        [messages.joins(session)] if chats.is_news(project.home, ["joins", call.whose, session["id"]]) else []
+    )
 
 
 def _judge_in_no_project(call: Call, files: dict[str, Change], reply: Reply) -> None:

@@ -9,7 +9,7 @@ from phasegate import deferred
 def hook() -> None:
     if "--wait" not in sys.argv:
         gc.disable()  # it lives for milliseconds, of which collecting during imports would take several
-    deferred.install()
+    deferred.install_for_the_hook()
     from phasegate.hooks.main import main  # noqa: PLC0415
 
     main(sys.argv[1:])

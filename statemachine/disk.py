@@ -8,11 +8,20 @@ import os
 import shutil
 from collections.abc import Iterable, Iterator
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING
 
 from phasegate.events.event import encode, new_id
 
+if TYPE_CHECKING:
+    from typing import Any
+
 SCRATCH_SUFFIX = ".phasegate-tmp"
+CACHE_FOLDERS = (
+    *("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis"),
+    *(".tox", ".nox", ".venv", "node_modules"),
+)
+"""What tools leave behind. While untracked it counts as ignored, with or without an ignore rule."""
+_SECOND = 10**9
 _ONCE_CACHED = ("ignores.json", "installed.json", "published.json", "session-file.json", "workflow.json")
 
 
@@ -52,6 +61,11 @@ def changed_at(path: str) -> float | None:
         return os.lstat(path).st_ctime
     except OSError:
         return None
+
+
+def is_at_rest(changed: int, now: int) -> bool:
+    """Whether a file's next change will show in its change time, however coarse the file system's clock. In ns."""
+    return changed + (_SECOND // 50 if changed % _SECOND else 2 * _SECOND) < now
 
 
 def holds(folder: str, name: str) -> bool:

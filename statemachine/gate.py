@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from phasegate.events.event import fingerprint
 from phasegate.statemachine.checks.rules import failed
@@ -33,11 +33,9 @@ MOST_PATHS = 100
 """How many paths a denial lists."""
 
 
-class _Answer(NamedTuple):
-    path: str
-    pattern: str | None
-    needs: str | None
-    why: str
+class _Answer:
+    def __init__(self, path: str, pattern: str | None, needs: str | None, why: str) -> None:
+        self.path, self.pattern, self.needs, self.why = path, pattern, needs, why
 
 
 def matches(workflow: Workflow, action: str, paths: Iterable[str]) -> Iterator[tuple[str, str, str]]:

@@ -9,7 +9,6 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from phasegate.events.errors import Error
-from phasegate.events.event import digest
 from phasegate.events.sqlite import Mutex
 from phasegate.statemachine import disk, due, requests
 from phasegate.statemachine.approvals import sources
@@ -38,8 +37,7 @@ from phasegate.statemachine.store.location import Repository
 from phasegate.statemachine.submissions import chats, notify
 from phasegate.statemachine.submissions.drift import observe, observe_write_gates
 from phasegate.statemachine.text import AUDIENCE
-from phasegate.statemachine.workflow import file
-from phasegate.statemachine.workflow.rules import translate, under_name
+from phasegate.statemachine.workflow import file, rules
 
 if TYPE_CHECKING:
     from phasegate.events.postgres.server import Server
@@ -101,7 +99,7 @@ class Project:
         kept: Workflow | None = self.home.local.get(WORKFLOW_COPY)
         if kept and "own_folders" in kept:
             return kept
-        return translate(kept["source"] if kept else self.workflow_on_disk())
+        return rules.translate(kept["source"] if kept else self.workflow_on_disk())
 
     def transact(self, work: Work[T], may_end: bool = True, offline: bool = False) -> T:
         """Run `work` and append what it adds, as `Journal.transact` does.
@@ -223,7 +221,7 @@ class Project:
     def _write_out(self, state: State) -> None:
         """Our copy of the workflow, and the records that have grown."""
         published = self.home.local.get(due.PUBLISHED)
-        self.home.local.put(WORKFLOW_COPY, under_name(state["workflow"], None))
+        self.home.local.put(WORKFLOW_COPY, rules.under_name(state["workflow"], None))
         if is_initialised(self.root):
             Repository(self.root).keep_origin(state["origin"])
         for name, span in state["records"].items():
@@ -282,16 +280,16 @@ def workflow_difference(project: Project, state: State) -> str | None:
 
 
 def _is_in_force(project: Project, state: State) -> bool:
-    """The bytes that last gave this workflow are remembered, as loading YAML takes longer than the rest."""
+
     path, source = workflow_file(project.root), state["workflow"]["source"]
     try:
-        text = digest((disk.read(path, _MOST_BYTES) or b"").hex())
+        text = disk.read(path, _MOST_BYTES) or b""
     except OSError:  # the loader names the cause
-        text = ""
-    if project.home.cache.get("workflow-file.json") == [text, source]:
+        text = b""
+    if file.remembered(project.home.cache, text) == source:
         return True
     if is_same := project.workflow_on_disk() == source:
-        project.home.cache.put("workflow-file.json", [text, source])
+        file.remember(project.home.cache, text, source)
     return is_same
 
 

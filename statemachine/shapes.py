@@ -1,8 +1,20 @@
 """The plain JSON values that the rules work on."""
 
-from typing import Any, NotRequired, TypedDict
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, NotRequired
 
 from phasegate.events.event import Actor, Head
+
+if TYPE_CHECKING:
+    from typing import TypedDict
+else:
+
+    class TypedDict(dict):
+        """Only the type checker reads these shapes, and real ones would cost every hook a millisecond."""
+
+        def __init_subclass__(cls, total: bool = True) -> None: ...
+
 
 Json = dict[str, Any]
 Draft = tuple[str, Json]

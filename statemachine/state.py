@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from phasegate.events.errors import InvalidEventError
 from phasegate.events.event import START, Actor, Event, fingerprint
 from phasegate.statemachine.patterns import JUDGED, REVOCATION, filled, matcher
 
 if TYPE_CHECKING:
+    from typing import Any
+
     from phasegate.statemachine.shapes import (
         Ask,
         Checkpoint,

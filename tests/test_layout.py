@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import sys
+import time
 from graphlib import TopologicalSorter
 from importlib.util import find_spec
 
@@ -11,12 +12,16 @@ import grimp
 import pytest
 
 from phasegate import deferred
+from tests.flow import Flow
 from tests.support import SOURCE, Repo
 
 FOLDERS = ["phasegate", "hooks", "statemachine", "events"]
 SLOW = {"yaml", "transitions", "click", "rich", "structlog", "pathspec", "psycopg", "dataclasses", "tempfile"}
 NOT_FAST = {
     *SLOW,
+    "typing",
+    "_hashlib",
+    "datetime",
     "pathlib",
     "subprocess",
     "tree_sitter",
@@ -93,6 +98,28 @@ def test_the_usual_calls_take_the_fast_path(request, preset):
     assert not NOT_FAST & imported(repo, repo.after(shell, ""))
     for path in ("ontology/corpus/base.txt", "PLAN.md"):
         assert not NOT_FAST & imported(repo, writing(repo, path))
+
+
+def test_so_do_a_checked_write_and_a_turn_that_leaves_nothing(tmp_path):
+    flow = Flow(tmp_path / "p").ready(("\ngates:", "\nchecks: {keys: {files: '*', forbid: KEY}}\ngates:"))
+    write = flow.with_plan().payload("PreToolUse", "Write", {"file_path": "app.py", "content": "x"})
+    for call in (write, flow.payload("Stop")):
+        time.sleep(0.03)
+        imported(flow, call)
+        assert not NOT_FAST & imported(flow, call)
+
+
+def test_the_hooks_stand_ins_give_what_the_real_modules_do():
+    code = (
+        "from phasegate import deferred; deferred.install_for_the_hook()\n"
+        "import hashlib, locale, sqlite3; from typing import TYPE_CHECKING, Any\n"
+        "print([hashlib.sha256(b'a' * n).hexdigest() for n in (0, 1, 10**5)], TYPE_CHECKING, Any,"
+        " hashlib.sha1(b'').name, sqlite3.Date, sqlite3.SQLITE_BUSY, locale.LC_ALL)"
+    )
+    ours, real = (
+        subprocess.check_output([sys.executable, "-c", each]) for each in (code, code.split("\n", 1)[1])
+    )
+    assert ours == real
 
 
 def test_so_they_do_where_the_last_checkpoint_opens_a_write_gate(tmp_path):

@@ -8,7 +8,7 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from phasegate.events.errors import Error
 from phasegate.hooks.call import BEFORE, Call, Reply
@@ -16,6 +16,8 @@ from phasegate.statemachine import events
 from phasegate.statemachine.state import asks_humans
 
 if TYPE_CHECKING:
+    from typing import Any
+
     from phasegate.statemachine.shapes import Json
 
 EVENT_KEY = "hook_event_name"

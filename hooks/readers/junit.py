@@ -17,9 +17,8 @@ from phasegate.hooks.call import Outcome
 from phasegate.hooks.readers.pinned import Pinned
 from phasegate.hooks.readers.reading import Reading, inconclusive, is_runner, short_digest
 from phasegate.hooks.readers.runners import Runners, feeder
-from phasegate.statemachine import patterns
+from phasegate.statemachine import disk, patterns
 from phasegate.statemachine.evidence.messages import NOT_LOADED, NOT_SET_UP
-from phasegate.statemachine.git import litter
 from phasegate.statemachine.shapes import Json, Part, Run
 from phasegate.statemachine.text import one_line
 
@@ -264,7 +263,7 @@ def _found(folder: str, names: list[str]) -> Iterator[str]:
     if name == "**":
         yield from _found(folder, rest)
         for entry in _entries(folder):
-            is_left_out = entry.name.startswith(".") or entry.name in litter.CACHE_FOLDERS
+            is_left_out = entry.name.startswith(".") or entry.name in disk.CACHE_FOLDERS
             if entry.is_dir(follow_symlinks=False) and not is_left_out:
                 yield from _found(entry.path, names)
         return

@@ -26,8 +26,7 @@ from phasegate.statemachine.approvals.messages import (
 )
 from phasegate.statemachine.approvals.rules import needed
 from phasegate.statemachine.checks.messages import report
-from phasegate.statemachine.git import head, submodules
-from phasegate.statemachine.git.diffs import MOST_BYTES, mode_change
+from phasegate.statemachine.git import diffs, head, submodules
 from phasegate.statemachine.git.history import Span
 from phasegate.statemachine.git.tree import Tree
 from phasegate.statemachine.modes import bare
@@ -45,7 +44,8 @@ from phasegate.statemachine.state import FORGE, is_watching
 from phasegate.statemachine.store import records
 from phasegate.statemachine.submissions import look_first
 from phasegate.statemachine.submissions.messages import NO_PATHS
-from phasegate.statemachine.workflow.load import parse
+from phasegate.statemachine.workflow import file as workflow_file
+from phasegate.statemachine.workflow import load
 from phasegate.statemachine.workflow.rules import translate
 
 Reviews = Callable[[Verifier], list[Approval]]
@@ -112,7 +112,10 @@ def _by_the_base(tree: Tree, base: str, tip: str) -> tuple[Verifier | None, dict
     if not (fork and blob):
         return None, {}
     path = posixpath.join(disk.relative(tree.root, tree.top or tree.root) or "", WORKFLOW_FILE)
-    workflow = translate(parse(tree.git.content(bare(blob)), f"the base's {path}"))
+    text = tree.git.content(bare(blob))
+    workflow = translate(
+        workflow_file.remembered(tree.memory, text) or load.parse(text, f"the base's {path}")
+    )
     tree = tree.with_modes(workflow["source"].get("file_modes") is True)
     span = Span(tree, fork, tip, {path: new for path, (_, new) in tree.between(fork, tip).items()})
     ledger, faults = sources.in_span(span)
@@ -180,7 +183,7 @@ def _look_first(verifier: Verifier, found: Judgement) -> list[Flag]:
     after = {path: blob for path, blob in span.final.items() if not is_own(workflow, path)}
 
     def fetch(ids: list[str]) -> dict[str, bytes]:
-        return span.tree.objects.contents(ids, MOST_BYTES)
+        return span.tree.objects.contents(ids, diffs.MOST_BYTES)
 
     texts = fetch([tip[path] for path in paths])
     plans = {path: texts.get(tip[path], b"").decode("utf-8-sig", "replace") for path in paths}
@@ -220,7 +223,7 @@ def _described(verifier: Verifier, path: str, needs: str | None, verdict: Verdic
         "overridden": OVERRIDE in kinds,
         "quorum": max((each.needed for each in asked), default=None),
         "carried": verdict.how == CARRIED,
-        "mode": mode_change(before, after),
+        "mode": diffs.mode_change(before, after),
     }
     approved = "rule" if is_by_rule else approved_by if approvals else None
     always = {"blob": after, "needs": needs, "approved": approved}

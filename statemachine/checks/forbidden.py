@@ -9,14 +9,19 @@ import sys
 from collections import Counter
 
 
+def forms(content: bytes) -> list[str]:
+    """A file's text, and that with plain line ends if it has others."""
+    is_wide = content.startswith((b"\xff\xfe", b"\xfe\xff"))
+    text = content.decode("utf-16" if is_wide else "utf-8-sig", "replace")
+    return list(dict.fromkeys([text, text.replace("\r\n", "\n")]))
+
+
 def matches(regex: re.Pattern[str], path: str) -> list[tuple[int, str]]:
     """Each with the number of its first line, and the whole lines that it touches."""
     with open(path, "rb") as file:
         content = file.read()
-    is_wide = content.startswith((b"\xff\xfe", b"\xfe\xff"))
-    text = content.decode("utf-16" if is_wide else "utf-8-sig", "replace")
     found: dict[int, str] = {}
-    for form in dict.fromkeys([text, text.replace("\r\n", "\n")]):
+    for form in forms(content):
         lines, number, at = form.split("\n"), 0, 0
         for match in regex.finditer(form):
             number, at = number + form.count("\n", at, match.start()), match.start()

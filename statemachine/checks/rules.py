@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
+from phasegate.events.event import fingerprint
 from phasegate.statemachine.patterns import matcher
 
 if TYPE_CHECKING:
@@ -15,11 +16,22 @@ NOT_A_FILE = "not_a_file"
 """A link, a submodule, or a file that a sparse checkout leaves out: there is no text to judge."""
 MISSING, CRASHED, FLOODED, UNFINISHED, ALTERED = "missing", "crashed", "flooded", "unfinished", "altered"
 """With these, the check has said nothing of the file."""
+PARSE_LP = "phasegate parse-lp {file}"
 
 
 def spec_of(workflow: Workflow, name: str) -> Json:
     spec: Json = workflow["source"]["checks"][name]
     return spec
+
+
+def is_ours(spec: Json) -> bool:
+    """Whether it runs none of the user's programs."""
+    return spec.get("command") in (None, PARSE_LP)
+
+
+def job_key(workflow: Workflow, name: str, path: str, version: str) -> str:
+    """Names one check of one version of a file."""
+    return fingerprint([name, spec_of(workflow, name), path, version])
 
 
 def named(workflow: Workflow, paths: Iterable[str]) -> dict[str, list[str]]:

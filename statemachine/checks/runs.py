@@ -23,8 +23,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from phasegate.events.errors import Error
-from phasegate.events.event import fingerprint
-from phasegate.statemachine import disk
+from phasegate.statemachine import disk, own_checks
 from phasegate.statemachine.checkout import Checkout
 from phasegate.statemachine.checks import forbidden, messages
 from phasegate.statemachine.checks.messages import (
@@ -46,6 +45,8 @@ from phasegate.statemachine.checks.rules import (
     PASS,
     UNFINISHED,
     forbidding,
+    is_ours,
+    job_key,
     named,
     spec_of,
 )
@@ -58,7 +59,7 @@ from phasegate.statemachine.modes import bare
 from phasegate.statemachine.patterns import gated, matcher
 from phasegate.statemachine.shapes import Finding, Findings, Json, Manifest, State, Verdicts, Workflow
 from phasegate.statemachine.state import shut
-from phasegate.statemachine.text import listed
+from phasegate.statemachine.text import listed, visible
 from phasegate.statemachine.workflow.rules import under_name
 
 _CLOCK_STEP = 2.0
@@ -81,7 +82,7 @@ class Job:
     ) -> None:
         self.check, self.path, self.content = check, path, content
         self.spec, self.scripts = spec_of(workflow, check), workflow["checks"][check]["scripts"]
-        self.key = fingerprint([check, self.spec, self.path, version])
+        self.key = job_key(workflow, check, path, version)
 
 
 class Unchecked(Exception):
@@ -302,14 +303,8 @@ def _commands(home: Home, jobs: list[Job], scratch: str) -> Iterator[Finding]:
 def _command(home: Home, job: Job, scratch: str) -> Finding:
     if (seconds := _seconds(job.spec)) <= 0:
         return _stopped(seconds)
-    place = _place(home, job, scratch, copies=job.spec["when"] == "before")
-    code = re.sub(r"""(['"]?)\{file\}\1""", f'"${_VARIABLE}"', job.spec["command"])
-    # Whatever PATH holds, and whatever lies in the project, that word means this very installation.
-    code = re.sub(r"^phasegate(?= )", lambda _: f"{shlex.quote(sys.executable)} -P -m phasegate", code)
-    ran = _execute(["/bin/sh", "-c", code], home.root, seconds, {_VARIABLE: place, "NO_COLOR": "1"})
-    said = shortened(ran.output.replace(place, job.path))
-    if place != home.path(job.path):
-        disk.remove(place)
+    ran = _parse_lp(home, job, seconds) if is_ours(job.spec) else _in_a_shell(home, job, scratch, seconds)
+    said = shortened(ran.output)
     if ran.has_flooded:
         return FLOODED, flooded(_MOST_OUTPUT)
     if ran.code is None:
@@ -327,6 +322,29 @@ class _Ran(NamedTuple):
     code: int | None  # None if it was stopped
     output: str
     has_flooded: bool
+
+
+def _parse_lp(home: Home, job: Job, seconds: float) -> _Ran:
+    """Only a write takes our word that clingo is missing. A submission looks again."""
+    content = disk.read(home.path(job.path)) or b"" if job.content is None else job.content
+    try:
+        code, said = own_checks.parse_lp(
+            content, job.path, seconds, None if job.content is None else home.cache
+        )
+    except TimeoutError:
+        return _Ran(None, "", False)
+    return _Ran(code, visible(said), False)
+
+
+def _in_a_shell(home: Home, job: Job, scratch: str, seconds: float) -> _Ran:
+    place = _place(home, job, scratch, copies=job.spec["when"] == "before")
+    code = re.sub(r"""(['"]?)\{file\}\1""", f'"${_VARIABLE}"', job.spec["command"])
+    # Whatever PATH holds, and whatever lies in the project, that word means this very installation.
+    code = re.sub(r"^phasegate(?= )", lambda _: f"{shlex.quote(sys.executable)} -P -m phasegate", code)
+    ran = _execute(["/bin/sh", "-c", code], home.root, seconds, {_VARIABLE: place, "NO_COLOR": "1"})
+    if place != home.path(job.path):
+        disk.remove(place)
+    return ran._replace(output=ran.output.replace(place, job.path))
 
 
 def _execute(words: list[str], folder: str, seconds: float, env: Mapping[str, str] | None = None) -> _Ran:

@@ -23,6 +23,7 @@ Ends = tuple[str | None, str | None]
 
 DEFAULT_BRANCHES = ("main", "master", "trunk", "develop")
 _MOST_ARGUMENTS = 16_000
+_EMPTY_BY_SHA1 = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 
 
 class Commits:
@@ -118,7 +119,7 @@ class Commits:
 
     def between(self, old: str | None, new: str | None) -> dict[str, Ends]:
         """How two commits differ. Nothing if either is not here."""
-        if not (old and new and self.git.resolve(old) and self.git.resolve(new)):
+        if not (old and new and old != new and self.git.resolve(old) and self.git.resolve(new)):
             return {}
         found = self.read_diff(self.git.run("diff-tree", *RAW, old, new, "--"))
         return {path: (was, now) for path, (was, now) in found if was != now}
@@ -214,6 +215,8 @@ class Commits:
     @cached_property
     def empty(self) -> str:
         """The id of the tree with no files."""
+        if (named := head.read(self.root)) and len(named.commit or "") == len(_EMPTY_BY_SHA1):
+            return _EMPTY_BY_SHA1
         return self.git.run("hash-object", "-t", "tree", "--stdin").decode().strip()
 
     def at(self, commit: str | None) -> dict[str, str]:
@@ -232,7 +235,7 @@ class Commits:
         wanted = set(paths)
         if not (commit and wanted and self.top):
             return {}
-        if commit in self._commits or sum(map(len, wanted)) > _MOST_ARGUMENTS:
+        if commit in self._commits or self.index.is_small or sum(map(len, wanted)) > _MOST_ARGUMENTS:
             files = self.at(commit)
         else:
             files = self._listed(commit, sorted(wanted))

@@ -144,13 +144,12 @@ class Hasher:
         return status.st_size > LARGE or b"\r" in (disk.read(self._path(path)) or b"")
 
     def _was_at_rest(self, path: str, status: os.stat_result) -> bool:
-        """Whether any change since it was read will show in its times, however coarse the file system's clock."""
-        step = _SECOND // 50 if status.st_ctime_ns % _SECOND else 2 * _SECOND
+        """Whether any change since it was read will show in its times."""
         try:
             is_same = _stamp(os.lstat(self._path(path))) == _stamp(status)
         except OSError:
             return False
-        return is_same and status.st_ctime_ns + step < self._began
+        return is_same and disk.is_at_rest(status.st_ctime_ns, self._began)
 
     def _keep(self, name: str, value: object) -> None:
         """Only where git ignores the cache."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from typing import NamedTuple
 
 from phasegate.statemachine import disk
 from phasegate.statemachine.disk import holds, upwards
@@ -14,13 +13,15 @@ _BRANCH = "ref: refs/heads/"
 _IN_A_REFTABLE = ".invalid"
 
 
-class Head(NamedTuple):
-    branch: str | None  # None if it is detached
-    commit: str | None  # None before the first
+class Head:
+    def __init__(self, branch: str | None, commit: str | None) -> None:
+        self.branch = branch  # None if it is detached
+        self.commit = commit  # None before the first
 
 
-class Branch(NamedTuple):
-    name: str | None  # None if HEAD is detached
+class Branch:
+    def __init__(self, name: str | None) -> None:
+        self.name = name  # None if HEAD is detached
 
 
 def read(root: str) -> Head | None:

@@ -12,11 +12,13 @@ from functools import cached_property
 from typing import NamedTuple
 
 from phasegate.statemachine import disk
+from phasegate.statemachine.git import head
 from phasegate.statemachine.git.run import SUBMODULE, Git, joined, split
 from phasegate.statemachine.modes import EXECUTABLE, LINK
 
 PLAIN = "H"
 """The mark of a file that git looks at. Another letter says that it is told not to, or that there is a conflict."""
+_SMALL = 2**16
 _MOST_NAMED = 100
 """git compares each entry with each path that it is given, so for more it is faster to list all."""
 _LEAVING_NO_TRACE = (
@@ -59,7 +61,15 @@ class Index:
 
     @cached_property
     def path(self) -> str:
-        return self._git.path("index")
+        own = self._git.env.get("GIT_INDEX_FILE") or os.path.join(
+            head.git_dir(self._git.folder) or "", "index"
+        )
+        return os.path.join(self._git.folder, own)
+
+    @cached_property
+    def is_small(self) -> bool:
+        """Whether to list all of a commit takes less than to start git once more."""
+        return os.path.isfile(self.path) and os.path.getsize(self.path) < _SMALL
 
     def entries(self, paths: Collection[str]) -> dict[str, Entry]:
         """Those of these paths that are tracked, as of now. Of one in conflict, our side."""

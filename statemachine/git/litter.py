@@ -9,17 +9,10 @@ from collections.abc import Callable, Collection
 
 from phasegate.events.event import digest
 from phasegate.statemachine import disk
-from phasegate.statemachine.disk import SCRATCH_SUFFIX
+from phasegate.statemachine.disk import CACHE_FOLDERS, SCRATCH_SUFFIX
 from phasegate.statemachine.home import PACKAGERS_FILE, PACKAGERS_RULES, Home
 from phasegate.statemachine.patterns import gated, rule, under
 from phasegate.statemachine.shapes import Workflow
-
-CACHE_FOLDERS = (
-    *("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis"),
-    *(".tox", ".nox", ".venv", "node_modules"),
-)
-"""What tools leave behind. While untracked it counts as ignored, with or without an ignore rule."""
-
 
 _FILES = (".coverage", ".DS_Store", ".eslintcache")
 _SELF_IGNORING = {

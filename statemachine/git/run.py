@@ -29,6 +29,11 @@ SUBMODULE = "160000"
 """The mode of one."""
 MOST_AT_ONCE = 256 * 2**20
 """The bytes of content that one call reads or copies."""
+_OF_HISTORY = frozenset(
+    "rev-parse rev-list merge-base diff-tree ls-tree cat-file for-each-ref symbolic-ref".split()
+)
+"""phasegate moves no reference, so these are answered once: one `Git` is one look at the commits."""
+_MOST_REMEMBERED = 2**20
 _FATAL = 128
 _NOT_THERE = (
     r"(?im)^fatal: .*(unknown revision|bad revision|not a valid (object|commit) name|not a tree object"
@@ -58,9 +63,16 @@ class Git:
         inherited = {key: value for key, value in os.environ.items() if key not in _NOT_INHERITED}
         self.env = {**inherited, "GIT_OPTIONAL_LOCKS": "0", "GIT_NO_REPLACE_OBJECTS": "1", **(env or {})}
         self.env["LANGUAGE"] = "en"  # its errors are read
+        self._answers: dict[tuple[object, ...], bytes] = {}
+        self._commits: set[str | None] = set()  # that git is known to have
 
     def run(self, *arguments: str, feed: bytes = b"", may_fail: bool = False) -> bytes:
-        return self.finish(self.start(*arguments), feed, may_fail)
+        if (question := (arguments, feed, may_fail)) in self._answers:
+            return self._answers[question]
+        output = self.finish(self.start(*arguments), feed, may_fail)
+        if _OF_HISTORY.intersection(arguments[:2]) and len(output) <= _MOST_REMEMBERED:
+            self._answers[question] = output
+        return output
 
     def line(self, *arguments: str) -> str | None:
         """The output, or None where git has no answer."""
@@ -77,7 +89,11 @@ class Git:
         return os.path.join(self.folder, self.line("rev-parse", "--git-path", name) or "")
 
     def resolve(self, revision: str) -> str | None:
-        return self.line("rev-parse", "-q", "--verify", "--end-of-options", f"{revision}^{{commit}}")
+        if revision in self._commits:
+            return revision
+        found = self.line("rev-parse", "-q", "--verify", "--end-of-options", f"{revision}^{{commit}}")
+        self._commits.add(found)
+        return found
 
     def content(self, blob: str) -> bytes:
         """Empty where git does not have the object."""

@@ -17,11 +17,11 @@ from itertools import takewhile
 from typing import Any, NamedTuple, Self
 
 from phasegate.statemachine import disk
-from phasegate.statemachine.disk import Cache
+from phasegate.statemachine.disk import CACHE_FOLDERS, Cache
 from phasegate.statemachine.git.commits import Commits, Ends, inside, is_a_repository, placed
 from phasegate.statemachine.git.hashing import Hasher, has_time_set, take_unread, unconfirmed
 from phasegate.statemachine.git.index import PLAIN, FileModes
-from phasegate.statemachine.git.litter import CACHE_FOLDERS, ToolCaches
+from phasegate.statemachine.git.litter import ToolCaches
 from phasegate.statemachine.git.run import RAW, SUBMODULE, Git, OutOfTimeError, joined, raw_diff, split
 from phasegate.statemachine.home import is_initialised
 from phasegate.statemachine.modes import tagged

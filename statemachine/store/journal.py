@@ -6,7 +6,7 @@ import json
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from phasegate.events.errors import (
     ConflictError,
@@ -31,17 +31,19 @@ from phasegate.events.event import (
     parse,
 )
 from phasegate.events.sqlite import REPAIR, Mutex
-from phasegate.events.store import Store
 from phasegate.statemachine import audit, evolve, explain, messages
 from phasegate.statemachine.gate import is_watched
 from phasegate.statemachine.reviewers import signatures
 from phasegate.statemachine.state import RULES, SET_ASIDE, STATELESS, SYSTEM, UNCHAINED, initial, place_of
 
 if TYPE_CHECKING:
+    from typing import TypeVar
+
     from phasegate.events.postgres.store import PostgresStore
+    from phasegate.events.store import Store
     from phasegate.statemachine.shapes import Json, Ruling, State
 
-T = TypeVar("T")
+    T = TypeVar("T")
 
 SNAPSHOT = "19"
 """Changes with the shape of the state or with the fold, so that older snapshots are rebuilt."""

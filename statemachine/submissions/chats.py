@@ -113,6 +113,10 @@ def _breaches_note(chat: str) -> str:
 # What is said once.
 
 
+def was_said(home: Home, what: object) -> bool:
+    return _key(what) in (home.cache.get(_SAID) or [])
+
+
 def is_news(home: Home, what: object) -> bool:
     """True only the first time that it is asked of this."""
     said, key = home.cache.get(_SAID) or [], _key(what)

@@ -6,8 +6,7 @@ from collections.abc import Iterable
 from datetime import datetime
 
 from phasegate.statemachine import decide, disk
-from phasegate.statemachine.breaches import baselines
-from phasegate.statemachine.breaches.messages import left_out_copied, taken_in
+from phasegate.statemachine.breaches import baselines, messages
 from phasegate.statemachine.checkout import Checkout
 from phasegate.statemachine.git import blobs, head
 from phasegate.statemachine.git import tree as git_tree
@@ -107,9 +106,9 @@ def take_in_written(tx: Transaction, checkout: Checkout, written: list[str], del
     kept = [places[path] for path in sorted(blobs.keep_copies(checkout.home, checkout.tree, places))]
     if paths := [path for path in written if path in touched]:
         tx.add("tree.observed", {"taken_in": paths})
-        tx.notices.append(f"phasegate: {taken_in(paths)}")
+        tx.notices.append(f"phasegate: {messages.taken_in(paths)}")
     if kept:
-        tx.notices.append(f"phasegate: {left_out_copied(kept)}")
+        tx.notices.append(f"phasegate: {messages.left_out_copied(kept)}")
 
 
 def leave_out(tx: Transaction, checkout: Checkout, paths: Iterable[str]) -> None:

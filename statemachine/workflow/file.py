@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from phasegate.events.errors import Error
+from phasegate.events.event import digest
+from phasegate.statemachine.disk import Cache
 from phasegate.statemachine.git.tree import Tree
 from phasegate.statemachine.home import workflow_file
 from phasegate.statemachine.modes import bare
@@ -12,6 +14,7 @@ from phasegate.statemachine.workflow import load, nodes
 
 STORE_VARIABLE = "PHASEGATE_STORE"
 """A human's own address of the server, which takes the place of the workflow's."""
+_LAST_READ = "workflow-file.json"
 
 
 def source(root: str) -> Json:
@@ -19,6 +22,18 @@ def source(root: str) -> Json:
         return load.load(workflow_file(root))
     except Error as error:
         raise Error(f"{error} A human must fix the file; `phasegate doctor` checks it.") from None
+
+
+def remembered(memory: Cache | None, text: bytes) -> Json | None:
+    """The workflow that these bytes last gave, as loading YAML takes longer than the rest of a hook."""
+    match memory and memory.get(_LAST_READ):
+        case [known, dict(source)] if known == digest(text.hex()):
+            return source
+    return None
+
+
+def remember(memory: Cache, text: bytes, source: Json) -> None:
+    memory.put(_LAST_READ, [digest(text.hex()), source])
 
 
 def named_store(root: str) -> str | None:

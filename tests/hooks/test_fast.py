@@ -4,6 +4,8 @@ import json
 import os
 import random
 import shutil
+import sys
+import time
 
 import pytest
 from hypothesis import given, settings
@@ -18,7 +20,12 @@ from phasegate.statemachine.state import SYSTEM
 from tests.flow import PLAN, SAVED, Flow
 from tests.support import SEIF, SESSION_FILE, STRESS, Repo
 
-CHECKS = "\nchecks:\n  parses: {files: '*.sh', command: 'sh tools/parse.sh {file}'}\n"
+CHECKS = """
+checks:
+  parses: {files: '*.sh', command: 'sh tools/parse.sh {file}'}
+  no-keys: {files: ['*.js', '*.cfg'], forbid: 'KEY|(a+)+$'}
+"""
+TURN_END = "the turn's end"
 PATHS = (
     *(
         "app.py",
@@ -101,14 +108,15 @@ def compared(repo, payload):
     shutil.rmtree(saved, ignore_errors=True)
     shutil.copytree(ours, saved)
     before = traces(repo)
-    is_taken = fast.allows(hosts.named().parse(payload, text))
+    time.sleep(0.03)  # a file that has only just changed has no stamp
+    is_taken = fast.allows(call := hosts.named().parse(payload, text))
     left = traces(repo)
     if is_taken:
         shutil.rmtree(ours)
         shutil.copytree(saved, ours)
     else:
         assert left == before
-    reply = dispatch.handle(hosts.named().parse(payload, text))
+    reply = dispatch.handle(call)
     if is_taken:
         assert (reply.denial, reply.for_agent, reply.for_human) == (None, [], []), payload
         assert traces(repo) == left, payload
@@ -121,6 +129,8 @@ def both_hooks(repo, tool, given, chat="s"):
 
 
 def tries(repo, what, chat="s"):
+    if what == TURN_END:
+        return [compared(repo, repo.payload("Stop", session_id=chat))]
     if what in COMMANDS:
         return both_hooks(repo, "Bash", {"command": what}, chat)
     return both_hooks(repo, "Write", {"file_path": f"{repo.path}/{what}", "content": "x"}, chat)
@@ -139,14 +149,16 @@ def test_of_all_paths_and_commands_it_takes_just_the_plain_ones(checked):
     checked.with_plan().refusal("true")
     unguarded = ("opencode.json", "githooks/pre-push")  # neither holds a hook of ours here
     taken = {what for what in (*PATHS, *COMMANDS) if all(tries(checked, what))}
-    assert taken == {"app.py", "src/new.py", "web/main.js", "package.json", SEIF, *COMMANDS[:3], *unguarded}
+    assert taken == {"app.py", "src/new.py", "package.json", SEIF, *COMMANDS[:3], *unguarded}
 
 
 @pytest.mark.parametrize("move", [name for name in MOVES if name not in ("plan", "look")])
 def test_it_passes_over_nothing_that_has_just_happened(flow, move):
     for _ in ("with no session", "with a plan"):
+        for what in (TURN_END, COMMANDS[0]):
+            tries(flow, what)
         MOVES[move](flow)
-        for what in (COMMANDS[0], "app.py", COMMANDS[0]):
+        for what in (COMMANDS[0], "app.py", COMMANDS[0], TURN_END, TURN_END):
             tries(flow, what)
         flow.dialog()
     assert flow.verify()["verified"]
@@ -158,9 +170,94 @@ def test_the_two_agree_wherever_the_work_goes(checked, seed):
     choose, taken = random.Random(seed), 0
     for _ in range(25):
         MOVES[choose.choice([*MOVES, "plan", "plan"])](checked)
-        for what in choose.choices([*PATHS, *COMMANDS * 3, *["app.py"] * 8], k=4):
+        for what in choose.choices([*PATHS, *COMMANDS * 3, *["app.py", TURN_END] * 8], k=5):
             taken += sum(tries(checked, what, choose.choice(["s", "s", "other"])))
     assert taken
+
+
+CHANGES = {
+    "an edit that keeps size and date": "cp -p app.py ../was; echo 'x = 9' >app.py; touch -r ../was app.py",
+    "a new file in an empty folder": "echo a >empty/a.py",
+    "a removal": "rm app.py",
+    "a mode": "chmod +x app.py",
+    "a file behind a link": "echo b >../elsewhere/a.py",
+    "a committed file in a cache's folder": "echo b >node_modules/a.js",
+    "a commit": "git commit -q --allow-empty -m a",
+}
+
+
+@pytest.mark.parametrize("what", [COMMANDS[0], TURN_END])
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_look_is_spared_only_while_nothing_has_moved(flow, what, change):
+    flow.sh("mkdir empty node_modules ../elsewhere; echo a >node_modules/a.js; echo a >../elsewhere/a.py")
+    is_plain = "link" not in change and "cache" not in change
+    if not is_plain:
+        flow.sh("ln -s ../elsewhere linked" if "link" in change else "git add -f node_modules")
+        flow.commit()
+    flow.with_plan() if what == TURN_END else flow.writes("PLAN.md", PLAN)
+    flow.refusal("true")
+    assert [tries(flow, what)[-1] for _ in range(2)] == [False, is_plain]
+    tries(flow, what)  # to compare has replaced the records, which are stamped too
+    flow.sh(CHANGES[change])
+    assert not tries(flow, what)[-1]
+
+
+@pytest.mark.parametrize(
+    ("during", "standing"), [("true", "pending_review"), ("echo y >>app.py", "in_progress")]
+)
+def test_a_test_run_counts_only_if_no_file_moved_while_it_ran(flow, during, standing):
+    flow.with_plan().writes("app.py", "x = 2\n")
+    time.sleep(0.03)
+    call = flow.payload("PreToolUse", "Bash", {"command": "sh check.sh"})
+    assert not flow.send(call).denial
+    flow.sh(f"{during}; sleep 0.03")
+    flow.send(flow.after(call, ""))
+    run = flow.events("evidence")[-1]["data"]
+    assert (run["content"] == run["facts"]["content"]) == (during == "true")
+    flow.stops()
+    assert flow.standing() == ["approved", standing]
+
+
+def written(repo, path, content):
+    """Whether the fast path took each of a write's two hooks."""
+    payload = repo.payload("PreToolUse", "Write", {"file_path": f"{repo.path}/{path}", "content": content})
+    before = compared(repo, payload)
+    repo.put({path: content})
+    return [before, compared(repo, repo.after(payload, ""))]
+
+
+def test_a_pattern_is_tried_in_the_hook_itself_and_only_a_pass_counts(checked):
+    checked.put({".gitignore": "ignored.cfg\n"})
+    checked.commit()
+    checked.with_plan().refusal("true")
+    assert written(checked, "a.cfg", "fine\n") == written(checked, "ignored.cfg", "fine\n") == [True, True]
+    assert checked.events("gate.")[-1]["data"]["facts"]["checks"] == {"no-keys": {"ignored.cfg": "pass"}}
+    assert "no-keys" in checked.write("a.cfg", "a KEY\n") and not checked.write("ignored.cfg", "a KEY\n")
+    checked.put({"a.cfg": "a KEY\n"})  # as another hook may have rewritten the call
+    call = checked.payload("PreToolUse", "Write", {"file_path": f"{checked.path}/a.cfg", "content": "fine\n"})
+    assert "no-keys" in checked.send(checked.after(call, "")).context and checked.verify()["verified"]
+
+
+def test_a_pattern_that_would_never_end_is_given_up(checked):
+    checked.with_plan().refusal("true")
+    payload = checked.payload("PreToolUse", "Write", {"file_path": "a.cfg", "content": "a" * 60 + "b"})
+    assert not fast.allows(hosts.named().parse(payload, json.dumps(payload)))
+
+
+def test_a_missing_clingo_is_asked_for_once_and_noticed_when_it_comes(mistaber, tmp_path, monkeypatch, need):
+    clingo, tools, asked = need("clingo"), tmp_path / "tools", tmp_path / "asked"
+    mistaber.sh(f"mkdir {tools} {tools}/lib; ln -s {shutil.which('git')} {tools}")
+    (tools / "python3").write_text(f'#!/bin/sh\necho >>{asked}\nexec {sys.executable} -S "$@"\n')
+    (tools / "python3").chmod(0o755)
+    mistaber.do("begin t").refusal("true")
+    monkeypatch.setenv("PATH", str(tools))
+    monkeypatch.setenv("PYTHONPATH", str(tools / "lib"))
+    assert "clingo" in mistaber.tool("Write", {"file_path": "a.lp", "content": "a."}).context
+    times = asked.read_text()
+    assert written(mistaber, "b.lp", "a b") == [True, True] and asked.read_text() == times
+    (tools / "lib/clingo.py").write_text(f"import os, sys; os.execv({clingo!r}, sys.argv)")
+    assert "b.lp:1:3-4: error" in mistaber.write("b.lp", "a b.")
+    assert written(mistaber, "c.lp", "a.") == [True, True]
 
 
 def test_the_ignore_rules_are_pinned_before_the_agent_writes_them(tmp_path):
