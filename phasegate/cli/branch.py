@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Iterator
 
-from phasegate.cli.output import Piece, say
+from phasegate.cli.output import Piece, say, say_lines
 from phasegate.statemachine.shapes import Json
 from phasegate.statemachine.state import FORGE
 from phasegate.statemachine.submissions.messages import flag_texts
@@ -28,10 +28,14 @@ def show_branch(result: Json) -> None:
         _say((each["message"], "dim" if each["counts"] else "yellow"))
     for _, said, _ in flag_texts(result["look_first"], _MOST_FLAGGED):
         _say((f"! {said}", "yellow"))
+    lines: list[list[Piece]] = []
     for each in result["files"]:
         mark, how = _mark_of(each), f"  {_standing(each)}"
-        _say((f"{mark} ", _COLOURS[mark]), _name_of(each), (how, "dim") if each["approved"] else how)
-        _show_commands(each)
+        lines.append(
+            [(f"{mark} ", _COLOURS[mark]), _name_of(each), (how, "dim") if each["approved"] else how]
+        )
+        lines += _commands(each)
+    _say_lines(lines)
     mark, headline, rest = _verdict(result)
     _say((f"{mark} " * (mark != WATCHED) + f"{headline} ", f"bold {_COLOURS[mark]}"), rest)
     if "to_review" in result:
@@ -39,7 +43,7 @@ def show_branch(result: Json) -> None:
     if "run" in result:
         first, *notes = _advice(result)
         _say(first)
-        _show_commands(result)
+        _say_lines(_commands(result))
         _say(("\n".join(notes), "dim"))
     elif result["not_established"]:
         _say("Not established:", *((f"\n  {note}", "dim") for note in result["not_established"]))
@@ -190,13 +194,16 @@ def _prose(text: str) -> str:
 # The terminal.
 
 
-def _show_commands(of: Json) -> None:
-    for command in of.get("run", ()):
-        _say((f"    {command}", "cyan"))
+def _commands(of: Json) -> list[list[Piece]]:
+    return [[(f"    {command}", "cyan")] for command in of.get("run", ())]
 
 
 def _say(*pieces: Piece) -> None:
-    say(*(_inert(each) if isinstance(each, str) else (_inert(each[0]), each[1]) for each in pieces))
+    _say_lines([list(pieces)])
+
+
+def _say_lines(lines: list[list[Piece]]) -> None:
+    say_lines([_inert(p) if isinstance(p, str) else (_inert(p[0]), p[1]) for p in each] for each in lines)
 
 
 def _inert(text: str) -> str:

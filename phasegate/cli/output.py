@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Iterable
 from typing import NoReturn
 
 from rich.console import Console
+from rich.segment import Segment, Segments
+from rich.style import Style
 from rich.text import Text
 
 from phasegate.cli.options import finish
@@ -27,6 +30,15 @@ def line(*pieces: Piece) -> Text:
 
 def say(*pieces: Piece, stderr: bool = False) -> None:
     console(stderr).print(line(*pieces))
+
+
+def say_lines(lines: Iterable[Iterable[Piece]]) -> None:
+    """As `say` for each, but with no layout, which is what takes the time where they are thousands."""
+    out, segments = console(), []
+    for each in lines:
+        pieces = ((piece, "") if isinstance(piece, str) else piece for piece in each)
+        segments += [*(Segment(visible(text), Style.parse(style)) for text, style in pieces), Segment.line()]
+    out.print(Segments(segments))
 
 
 def mark(ok: bool) -> Piece:
