@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Iterable
 from datetime import datetime
 
@@ -127,8 +128,8 @@ def take_in_gone(tx: Transaction, checkout: Checkout) -> None:
 
 def _measured(checkout: Checkout, state: State, name: str) -> list[str]:
     """A checkpoint's drift. If there is none, the bytes are remembered, to spare the next call."""
-    home, tree = checkout.home, checkout.tree
-    digests = None if gated(state["workflow"], "push", name) else matches.digests(home, state, name)
+    home, tree, when = checkout.home, checkout.tree, time.time_ns()
+    digests = None if gated(state["workflow"], "push", name) else matches.digests(home, state, name, when)
     found = manifests.drift(tree, state, name)
     if not found and digests is not None and manifests.owes_nothing_to_git(tree, state, name, set(digests)):
         now = manifests.covered(
@@ -136,8 +137,8 @@ def _measured(checkout: Checkout, state: State, name: str) -> list[str]:
         )  # the tree may have read these before the digests were made
         index = disk.stamp(tree.file_modes.index_file()) if tree.modes else None
         is_settled = not tree.rebased_from and git_tree.Tree(tree.root, tree.modes).digests(now) == now
-        if is_settled and digests == matches.digests(home, state, name):
-            matches.remember(home, state, name, digests, index)
+        if is_settled and digests == matches.digests(home, state, name, when):
+            matches.remember(home, state, name, when, digests, index)
     return found
 
 

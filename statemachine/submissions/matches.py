@@ -1,6 +1,7 @@
 """A cache of the very bytes with which a checkpoint last matched its manifest, to spare the hook a call to git.
 
-The files are read every time. Only a checkpoint whose patterns name a few small files is remembered.
+Its own files are read every time. The others under its patterns, such as the plans of all earlier work, go by their
+change time as they do for git, unless that was recent. Only a checkpoint that has few bytes to read is remembered.
 """
 
 from __future__ import annotations
@@ -10,7 +11,7 @@ import os
 import stat
 from typing import TYPE_CHECKING
 
-from phasegate.events.event import digest, encode
+from phasegate.events.event import digest, encode, fingerprint
 from phasegate.statemachine.disk import stamp
 from phasegate.statemachine.home import Home
 from phasegate.statemachine.patterns import matcher, under
@@ -18,26 +19,36 @@ from phasegate.statemachine.patterns import matcher, under
 if TYPE_CHECKING:
     from phasegate.statemachine.shapes import State
 
-_MOST_ENTRIES = 2000
+_MOST_ENTRIES = 10_000
 _MOST_BYTES = 4 * 2**20
+_AT_REST = 2 * 10**9
+"""After so many nanoseconds, a new change shows in a file's times, however coarse the file system's clock."""
 
 
 def is_unchanged(home: Home, state: State, name: str) -> bool:
     """Whether the files are known to be as submitted. If not, they may still be."""
     kept = home.cache.get(_note(name))
-    if not isinstance(kept, list) or kept[:2] != [_key(state, name), digests(home, state, name)]:
+    if not (isinstance(kept, list) and kept[2:] and isinstance(when := kept[1], int)):
         return False
-    return all(index == stamp(str(index).partition(" ")[2]) for index in kept[2:])
+    if kept[0] != _key(state, name) or kept[2] != fingerprint(digests(home, state, name, when)):
+        return False
+    return all(index == stamp(str(index).partition(" ")[2]) for index in kept[3:])
 
 
-def remember(home: Home, state: State, name: str, files: dict[str, str], index: str | None) -> None:
+def remember(
+    home: Home, state: State, name: str, when: int, files: dict[str, str], index: str | None
+) -> None:
     """`index` is the stamp of git's index, where the files' modes come from there."""
-    home.cache.put(_note(name), [_key(state, name), files, *filter(None, [index])])
+    home.cache.put(_note(name), [_key(state, name), when, fingerprint(files), *filter(None, [index])])
 
 
-def digests(home: Home, state: State, name: str) -> dict[str, str] | None:
-    """A digest of each file that the checkpoint's patterns match, or None if that takes too long."""
-    workflow = state["workflow"]
+def digests(home: Home, state: State, name: str, when: int) -> dict[str, str] | None:
+    """A digest of each file that the checkpoint's patterns match, or None if that takes too long.
+
+    `when` is the time of the first look, in nanoseconds.
+    """
+    workflow, fixed = state["workflow"], state["checkpoints"][name]["submission"]
+    own = fixed["manifest"] if fixed else {}
     lists = workflow["checkpoints"][name]["covers"]
     taking = [pattern for patterns in lists for pattern in patterns if pattern["include"]]
     prefixes = [pattern["prefix"].lower() if pattern["anchored"] else "" for pattern in taking]
@@ -45,27 +56,40 @@ def digests(home: Home, state: State, name: str) -> dict[str, str] | None:
     entries_left, bytes_left = _MOST_ENTRIES, _MOST_BYTES
     while waiting:
         folder = waiting.pop()
+        is_inside = any(under(folder.lower(), each) for each in prefixes)
         with os.scandir(os.path.join(home.root, folder)) as entries:
             for entry in entries:
                 entries_left -= 1
                 path = folder + entry.name
                 lower = path.lower()
-                if entry.name == ".git" or not any(under(lower, p) or under(p, lower) for p in prefixes):
+                if entry.name == ".git" or not (
+                    is_inside or any(under(lower, p) or under(p, lower) for p in prefixes)
+                ):
                     pass
                 elif entry.is_symlink() and entry.is_dir():
                     return None  # covered files may lie behind it
                 elif entry.is_dir(follow_symlinks=False):
                     waiting.append(f"{path}/")
                 elif wanted(path):
-                    bytes_left -= entry.stat(follow_symlinks=False).st_size
-                    if bytes_left < 0 or not entry.is_file(follow_symlinks=False):
+                    status = entry.stat(follow_symlinks=False)
+                    is_read = path in own or status.st_ctime_ns + _AT_REST > when or os.name != "posix"
+                    bytes_left -= status.st_size * is_read
+                    if bytes_left < 0 or not stat.S_ISREG(status.st_mode):
                         return None
-                    with open(entry.path, "rb") as file:
-                        runs = state["file_modes"] and os.fstat(file.fileno()).st_mode & stat.S_IXUSR
-                        found[path] = hashlib.sha256(file.read()).hexdigest() + ("x" if runs else "")
+                    found[path] = (
+                        _of_file(entry.path, state["file_modes"])
+                        if is_read
+                        else f"{status.st_ino} {status.st_size} {status.st_ctime_ns}"
+                    )
                 if entries_left < 0:
                     return None
     return found
+
+
+def _of_file(path: str, has_modes: bool) -> str:
+    with open(path, "rb") as file:
+        runs = has_modes and os.fstat(file.fileno()).st_mode & stat.S_IXUSR
+        return hashlib.sha256(file.read()).hexdigest() + ("x" if runs else "")
 
 
 def _note(name: str) -> str:
