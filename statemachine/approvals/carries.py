@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import tempfile
 from collections.abc import Iterable, Sequence
@@ -17,7 +18,8 @@ from phasegate.statemachine.modes import LINK, bare, tag_of
 
 _LABELS = ("approved", "before", "upstream")
 _PROOFS = "carries.json"
-_AT_ONCE = 500
+_AT_ONCE, _PER_FILE = 4 * 2**20, 2**11
+"""The bytes of text that are proven in one go, where each file counts as so many more."""
 _PROOFS_KEPT = 100_000
 
 
@@ -44,8 +46,9 @@ def proven(tree: Tree, claims: Iterable[Carry]) -> set[Carry]:
     keys = {each: fingerprint([bare(blob) for blob in each[1:]])[:24] for each in claims if each.is_plausible}
     known: dict[str, bool] = (tree.memory.get(_PROOFS) if keys and tree.memory else None) or {}
     due = [each for each, key in keys.items() if key not in known]
-    for start in range(0, len(due), _AT_ONCE):
-        known |= {keys[each]: holds for each, holds in _decided(tree, due[start : start + _AT_ONCE]).items()}
+    sizes = tree.objects.sizes(list(_texts_of(due))) if due else {}
+    for batch in _batches(due, sizes):
+        known |= {keys[each]: holds for each, holds in _decided(batch, _texts(tree, batch, sizes)).items()}
         if tree.memory:
             tree.memory.put(_PROOFS, dict([*known.items()][-_PROOFS_KEPT:]))
     return {each for each, key in keys.items() if known.get(key)}
@@ -68,7 +71,8 @@ def merged(sides: Sequence[tuple[bytes, bytes, bytes]], may_agree: bool = True) 
         lines, at, is_clean = list[str](), -1, True
         for start, stop, new in sorted(set(hunks) if may_agree else hunks):
             is_clean = is_clean and start > at
-            lines, at = [*lines, *base[max(at, 0) : start], *new], stop
+            lines += [*base[max(at, 0) : start], *new]
+            at = stop
         found.append("\n".join(lines + base[max(at, 0) :]).encode("latin-1") if is_clean else None)
     return found
 
@@ -88,9 +92,21 @@ def is_mergeable(text: bytes) -> bool:
     return b"\0" not in text[:8000] and len(text) <= MOST_FILE
 
 
-def _decided(tree: Tree, claims: list[Carry]) -> dict[Carry, bool]:
+def _texts_of(claims: list[Carry]) -> set[str]:
+    return {blob for each in claims for blob in (each.before, each.onto, each.result)}
+
+
+def _batches(claims: list[Carry], sizes: dict[str, int]) -> list[list[Carry]]:
+    found: dict[int, list[Carry]] = {}
+    total = 0
+    for each in claims:
+        total += sum(sizes.get(blob, 0) + _PER_FILE for blob in (each.before, each.onto, each.result))
+        found.setdefault(total // _AT_ONCE, []).append(each)
+    return list(found.values())
+
+
+def _decided(claims: list[Carry], texts: dict[str, bytes]) -> dict[Carry, bool]:
     """Those whose texts can be had. Taking the other version's change out must give what was approved."""
-    texts = _texts(tree, claims)
     at_hand = [each for each in claims if {each.before, each.onto, each.result} <= texts.keys()]
     found = dict.fromkeys(at_hand, False)
     mergeable = [
@@ -108,10 +124,11 @@ def _decided(tree: Tree, claims: list[Carry]) -> dict[Carry, bool]:
     return found
 
 
-def _texts(tree: Tree, claims: list[Carry]) -> dict[str, bytes]:
+def _texts(tree: Tree, claims: list[Carry], sizes: dict[str, int]) -> dict[str, bytes]:
     """From git or, where that lacks a result, from the working file."""
-    blobs = {blob for each in claims for blob in (each.before, each.onto, each.result)}
-    found = tree.objects.contents(list(blobs), MOST_FILE)
+    found = tree.objects.contents(
+        [blob for blob in _texts_of(claims) if sizes.get(blob, math.inf) <= MOST_FILE]
+    )
     for each in (each for each in claims if each.result not in found):
         text = tree.content(each.path, MOST_FILE + 1)
         forms = (text, text.replace(b"\r\n", b"\n"))

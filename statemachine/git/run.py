@@ -34,6 +34,7 @@ _OF_HISTORY = frozenset(
 )
 """phasegate moves no reference, so these are answered once: one `Git` is one look at the commits."""
 _MOST_REMEMBERED = 2**20
+_FEW = 200
 _FATAL = 128
 _NOT_THERE = (
     r"(?im)^fatal: .*(unknown revision|bad revision|not a valid (object|commit) name|not a tree object"
@@ -114,6 +115,16 @@ class Git:
                 at += int(size) + 1
         return found
 
+    def sizes(self, ids: list[str]) -> dict[str, int]:
+        """Of those of these that are blobs which git has."""
+        lines = map(bytes.split, self._cat("--batch-check", ids).splitlines() if ids else ())
+        return {name: int(said[2]) for name, said in zip(ids, lines, strict=True) if said[1] == b"blob"}
+
+    def each_content(self, ids: list[str]) -> Iterator[tuple[str, bytes]]:
+        """As `contents`, for objects that are many and small. Only some are in memory at a time."""
+        for at in range(0, len(ids), _FEW):
+            yield from self.contents(ids[at : at + _FEW]).items()
+
     def start(self, *arguments: str) -> subprocess.Popen[bytes]:
         settings = [word for setting in self.settings for word in ("-c", setting)]
         pipe = subprocess.PIPE
@@ -155,10 +166,9 @@ class Git:
 
     def _small(self, ids: list[str], most: int) -> list[str]:
         found, budget = [], MOST_AT_ONCE
-        for name, line in zip(ids, self._cat("--batch-check", ids).splitlines(), strict=True):
-            _, kind, *size = line.split()
-            if kind == b"blob" and int(size[0]) <= min(most, budget):
-                budget -= int(size[0])
+        for name, size in self.sizes(ids).items():
+            if size <= min(most, budget):
+                budget -= size
                 found.append(name)
         return found
 
