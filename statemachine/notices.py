@@ -231,7 +231,7 @@ def _change(log: Log, state: State, name: str, fixed: Submission) -> _Change:
         if put_back := sorted(dropped - state["left_out"].keys()):
             remarks.append(f"Approved last time, and since deleted or put back: {listed(put_back)}.")
         if last and not dropped:  # the files that differ tell the whole change
-            known, made = starting_points(log, state, last, before)
+            known, made = starting_points(log, state, last, before, _MOST_LISTED)
             history = _unseen(history, last)
             as_approved = {p for p in known if manifest.get(p, "") == known[p] and p not in history}
             before = before | known

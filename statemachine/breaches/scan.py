@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 from phasegate.statemachine import disk
@@ -81,8 +82,9 @@ def scan(
 def follow_up(tx: Transaction, checkout: Checkout, suspect: Suspect | None = None) -> None:
     """Log the open breaches that were put back, that changed again, or that another process found mid-call."""
     changed: list[Breach] = []
-    for path, blob in checkout.tree.digests(tx.state["breaches"]).items():
-        breach, before = tx.state["breaches"][path], _version_to_restore(checkout.tree, tx.state, path)
+    versions = _versions_to_restore(checkout.tree, tx.state)
+    for path, blob in checkout.tree.digests(versions).items():
+        breach, before = tx.state["breaches"][path], versions[path]
         if is_moved := before != breach["before"]:
             breach = {**breach, "before": before}
             tx.add("breach.detected", dict(breach))
@@ -192,16 +194,22 @@ def _log_changes(tx: Transaction, checkout: Checkout, found: list[Breach], suspe
         tx.add("breach.detected", data)
 
 
-def _version_to_restore(tree: Tree, state: State, path: str) -> str | None:
-    """What a breach goes back to. If that was the committed file, it follows a pull or a switch."""
-    breach, copy = state["breaches"][path], state["copies"].get(path)
-    if not (copy and copy["commit"] and copy["commit"] != tree.head and copy["reflog"]):
-        return breach["before"]
-    when_found: Baseline = {"commit": copy["commit"], "files": {}, "stashes": [], "reflog": copy["reflog"]}
-    history = baselines.GitHistory(tree, when_found)
-    brought = history.expected(path)
-    follows = history.original(path) == breach["before"] and brought != breach["after"]
-    return brought if follows else breach["before"]
+def _versions_to_restore(tree: Tree, state: State) -> Manifest:
+    """What each breach goes back to. If that was the committed file, it follows a pull or a switch."""
+
+    @cache
+    def since(commit: str, reflog: str) -> baselines.GitHistory:
+        return baselines.GitHistory(tree, {"commit": commit, "files": {}, "stashes": [], "reflog": reflog})
+
+    found = {path: breach["before"] for path, breach in state["breaches"].items()}
+    for path, breach in state["breaches"].items():
+        copy = state["copies"].get(path)
+        if copy and copy["commit"] and copy["commit"] != tree.head and copy["reflog"]:
+            history = since(copy["commit"], copy["reflog"])
+            brought = history.expected(path)
+            if history.original(path) == breach["before"] and brought != breach["after"]:
+                found[path] = brought
+    return found
 
 
 def _command_behind(suspect: Suspect | None, tree: Tree, path: str, blob: str | None) -> str | None:

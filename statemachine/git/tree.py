@@ -19,7 +19,7 @@ from typing import Any, NamedTuple, Self
 from phasegate.statemachine import disk
 from phasegate.statemachine.disk import CACHE_FOLDERS, Cache
 from phasegate.statemachine.git.commits import Commits, Ends, inside, is_a_repository, placed
-from phasegate.statemachine.git.hashing import Hasher, has_time_set, take_unread, unconfirmed
+from phasegate.statemachine.git.hashing import Hasher, algorithm_of, has_time_set, take_unread, unconfirmed
 from phasegate.statemachine.git.index import PLAIN, FileModes
 from phasegate.statemachine.git.litter import ToolCaches
 from phasegate.statemachine.git.run import RAW, SUBMODULE, Git, OutOfTimeError, joined, raw_diff, split
@@ -123,13 +123,14 @@ class Tree(Commits):
 
     def blob_id(self, content: bytes, path: str | None = None) -> str:
         """The id of this content, with no mode, once converted as the file at `path` would be."""
-        if not self.top:
-            return hashlib.sha1(b"blob %d\0" % len(content) + content).hexdigest()
-        if path and "/" in path:
+        if not (self.top and path):
+            algorithm = algorithm_of(self.empty) if self.top else "sha1"
+            return hashlib.new(algorithm, b"blob %d\0" % len(content) + content).hexdigest()
+        if "/" in path:
             for folder, each in self.submodules.items():
                 if path.startswith(f"{folder}/"):
                     return each.blob_id(content, path.removeprefix(f"{folder}/"))
-        converted = [f"--path={path}"] if path and not (b"\r\n" in content and self._keeps_crlf(path)) else []
+        converted = [f"--path={path}"] if not (b"\r\n" in content and self._keeps_crlf(path)) else []
         return self.git.run("hash-object", "--stdin", *converted, feed=content).decode().strip()
 
     def content(self, path: str, most: int = -1) -> bytes:

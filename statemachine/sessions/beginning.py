@@ -132,10 +132,7 @@ def _own_differing(tree: Tree, state: State, name: str, commit: str | None) -> M
     if tree.top:  # what git ignores is in no commit, so its absence from one is no sign of work
         for path in ignored(tree, sorted(files.links.paths & now.keys())):
             del now[path]
-    found: Manifest = {}
-    for path, blob in now.items():
-        old = covered.ignores_ticks(state, name, path) and then.get(path)
-        mark = manifests.id_without_ticks(tree, state, name, path, blob)
-        if not old or manifests.committed_id_without_ticks(tree, state, old) != mark:
-            found[path] = mark
-    return found
+    documents = {path: then.get(path) for path in now if covered.ignores_ticks(state, name, path)}
+    old = manifests.committed_ids_without_ticks(tree, state, documents)
+    marks = {path: manifests.id_without_ticks(tree, state, name, path, blob) for path, blob in now.items()}
+    return {path: mark for path, mark in marks.items() if mark != old.get(path, "")}

@@ -35,8 +35,15 @@ def unresolved(tree: Tree, state: State, name: str, submission: Facts) -> list[s
     """A checkpoint's files that git lists as in conflict, or that have gained conflict markers."""
     found, before = set(filter(is_covered(state["workflow"], name), unmerged(tree))), submission["before"]
     old = set(before.values())  # to move a file adds nothing to it
-    for path, blob in submission["manifest"].items():
-        if blob and blob not in old and _has_gained_markers(tree, path, before.get(path)):
+    new = [path for path, blob in submission["manifest"].items() if blob and blob not in old]
+    suspects = [path for path in new if _may_have_markers(tree, path)]
+    earlier = (
+        tree.objects.contents([*filter(None, map(before.get, suspects))]) if tree.top and suspects else {}
+    )
+    for path, size in zip(suspects, _marker_sizes(tree, suspects), strict=True):
+        markers = re.compile(rb"(?m)^(?:<{%d}|>{%d})(?: |\r?$)" % (size, size))
+        was = earlier.get(before.get(path) or "", b"")
+        if len(markers.findall(tree.content(path))) > len(markers.findall(was)):
             found.add(path)
     return sorted(found)
 
@@ -89,24 +96,19 @@ def resolved(tree: Tree, session: State) -> list[str]:
     return sorted(lacking)
 
 
-def _has_gained_markers(tree: Tree, path: str, before: str | None) -> bool:
+def _may_have_markers(tree: Tree, path: str) -> bool:
     """A row of `=` alone is no sign, as it also underlines a heading."""
     if b"\0" in tree.content(path, _TEXT_TEST):
         return False
     text = tree.content(path)
-    if b"<" * _MARKER_SIZE not in text and b">" * _MARKER_SIZE not in text:
-        return False
-    size = _marker_size(tree, path)
-    markers = re.compile(rb"(?m)^(?:<{%d}|>{%d})(?: |\r?$)" % (size, size))
-    was = tree.objects.content(before) if tree.top and before else b""
-    return len(markers.findall(text)) > len(markers.findall(was))
+    return b"<" * _MARKER_SIZE in text or b">" * _MARKER_SIZE in text
 
 
-def _marker_size(tree: Tree, path: str) -> int:
+def _marker_sizes(tree: Tree, paths: list[str]) -> list[int]:
     """git's own attribute for a file that rightly holds such lines."""
     asked = ("check-attr", "-z", "--stdin", "conflict-marker-size")
-    size = tree.git.names(*asked, feed=joined([path]))[2] if tree.top else ""
-    return int(size) if re.fullmatch(r"[1-9][0-9]{0,3}", size) else _MARKER_SIZE
+    sizes = tree.git.names(*asked, feed=joined(paths))[2::3] if tree.top and paths else [""] * len(paths)
+    return [int(size) if re.fullmatch(r"[1-9][0-9]{0,3}", size) else _MARKER_SIZE for size in sizes]
 
 
 def _is_overtaken(verdict: judge.Verdict) -> bool:

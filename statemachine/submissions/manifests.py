@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 
 from phasegate.events.errors import Error
@@ -114,12 +114,16 @@ def _newly_linked(files: Covered, changed: Manifest) -> set[str]:
 def _from_earlier_work(tree: Tree, state: State, name: str, found: Manifest) -> set[str]:
     """An abandoned plan that still lies there, or an old one that was only ticked, is no part of a new one."""
     base, is_code, old = tree.files_at(_base(state), found), for_git(state["workflow"]), set()
+    documents = {
+        path: blob for path, blob in base.items() if not is_code(path) and ignores_ticks(state, name, path)
+    }
+    committed = committed_ids_without_ticks(tree, state, documents)
     for path, blob in found.items():
         if is_code(path):
             continue
         known = [state["resting"][path]] if path in state["resting"] else []
-        if path in base and ignores_ticks(state, name, path):
-            known.append(committed_id_without_ticks(tree, state, base[path]))
+        if path in committed:
+            known.append(committed[path])
         if known and id_without_ticks(tree, state, name, path, blob) in known:
             old.add(path)
     return old
@@ -166,8 +170,11 @@ def _approved_already(others: judging.Verifier, state: State, name: str) -> tupl
     tree, is_pushed = others.tree, history.pushed_by(state, name)
     asked = [(path, name) for path in others.span.final if is_pushed(path) and tree.upstream_base]
     done = {path for (path, _), each in others.verdicts(asked).items() if each.passes}
-    known = {path for each in others.ledger.approvals() for path in each["files"]}
-    then = tree.files_at(_base(state), {path for path, _ in asked if path not in done and path in known})
+    rest = {path for path, _ in asked if path not in done}
+    if tree.files_at(_base(state), rest).items() <= tree.files_at(tree.upstream_base, rest).items():
+        return done, {}  # the session began with the trunk's versions
+    known = {path for each in others.ledger.about(rest).approvals() for path in each["files"]}
+    then = tree.files_at(_base(state), rest & known)
     if not then:
         return done, {}
     verdicts = _judged(tree, state, {**then}).verdicts([(path, name) for path in then])
@@ -210,7 +217,7 @@ def drift(tree: Tree, state: State, name: str) -> list[str]:
             if id_without_ticks(tree, state, name, path, now[path]) == loan["files"][path]
         }
     if differing and tree.rebased_from:
-        differing = {path for path in differing if not _awaits_rebase(tree, workflow, fixed, path)}
+        differing -= _awaiting_rebase(tree, workflow, fixed, differing)
     if gated(workflow, "push", name):
         differing |= _unseen_in_history(tree, state, name, fixed, now)
     return sorted(differing)[:_MOST_DRIFT]
@@ -242,12 +249,8 @@ def _only_ticked(tree: Tree, state: State, name: str, fixed: Submission, now: Ma
         and ticks.fits(state["workflow"], fixed["unticked"], path, tree.content(path))
     }
     unlisted = [path for path in documents if path not in fixed["manifest"]]
-    for path, old in _before(tree, state, name, unlisted).items():
-        if old and committed_id_without_ticks(tree, state, old) == id_without_ticks(
-            tree, state, name, path, now[path]
-        ):
-            found.add(path)
-    return found
+    old = committed_ids_without_ticks(tree, state, _before(tree, state, name, unlisted))
+    return found | {path for path in old if old[path] == id_without_ticks(tree, state, name, path, now[path])}
 
 
 def _may_be_ticked(fixed: Submission, path: str, blob: str | None) -> bool:
@@ -288,15 +291,19 @@ def _landed(tree: Tree, state: State, fixed: Submission, now: Manifest) -> set[s
     return {path for path in now if is_code(path) and now[path] == theirs.get(path)}
 
 
-def _awaits_rebase(tree: Tree, workflow: Workflow, fixed: Submission, path: str) -> bool:
-    """Whether a file differs only because the commit that makes it as approved has yet to be replayed."""
-    coming = tree.files_at(tree.rebased_from, [path]).get(path)
-    as_approved = coming == fixed["manifest"].get(path, "") or (
-        coming is not None
-        and _may_be_ticked(fixed, path, coming)
-        and ticks.fits(workflow, fixed["unticked"], path, tree.objects.content(coming))
-    )
-    return as_approved and tree.digests([path])[path] == tree.files_at(tree.head, [path]).get(path)
+def _awaiting_rebase(tree: Tree, workflow: Workflow, fixed: Submission, paths: set[str]) -> set[str]:
+    """The files that differ only because the commit that makes them as approved has yet to be replayed."""
+    coming = tree.files_at(tree.rebased_from, paths)
+    as_approved = {path for path in paths if coming.get(path) == fixed["manifest"].get(path, "")}
+    documents = [path for path in coming.keys() - as_approved if _may_be_ticked(fixed, path, coming[path])]
+    texts = tree.objects.contents([coming[path] for path in documents])
+    as_approved |= {
+        path
+        for path in documents
+        if ticks.fits(workflow, fixed["unticked"], path, texts.get(coming[path], b""))
+    }
+    now, committed = tree.digests(as_approved), tree.files_at(tree.head, as_approved)
+    return {path for path in as_approved if now[path] == committed.get(path)}
 
 
 def _unseen_in_history(tree: Tree, state: State, name: str, fixed: Submission, now: Manifest) -> set[str]:
@@ -326,9 +333,14 @@ def id_without_ticks(tree: Tree, state: State, name: str, path: str, blob: str |
     return blob
 
 
-def committed_id_without_ticks(tree: Tree, state: State, blob: str) -> str:
-    """The same, for a blob in git whose ticks do not count."""
-    return tag_of(blob) + ticks.digest(state["workflow"], tree.objects.content(blob))
+def committed_ids_without_ticks(tree: Tree, state: State, files: Mapping[str, str | None]) -> dict[str, str]:
+    """The same, for those of these files that have a blob in git, and whose ticks do not count."""
+    present = {path: blob for path, blob in files.items() if blob}
+    texts = tree.objects.contents(list(present.values())) if present else {}
+    return {
+        path: tag_of(blob) + ticks.digest(state["workflow"], texts.get(blob, b""))
+        for path, blob in present.items()
+    }
 
 
 def digest(tree: Tree, state: State, name: str) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -92,11 +93,12 @@ def on_the_trunk(log: Log, state: State, name: str, before: Manifest) -> set[str
 
 
 def starting_points(
-    log: Log, state: State, last: Approved, before: Manifest
+    log: Log, state: State, last: Approved, before: Manifest, most_marked: float = math.inf
 ) -> tuple[Manifest, dict[str, bytes]]:
     """For files that are now compared with `before`: what they would be with only the last approval's change.
 
     Where upstream has moved, that is git's merge, with any conflicts marked. Such texts are returned too.
+    To mark them takes a call to git for each file. Those past `most_marked` are left out, and so show in full.
     """
     known = {path: blob for path, blob in last.manifest.items() if last.before.get(path) == before.get(path)}
     sides = {
@@ -109,7 +111,8 @@ def starting_points(
     triples = [(texts[ours], texts[base], texts[theirs]) for ours, base, theirs in sides.values()]
     made = {}
     for (path, (ours, base, theirs)), own, clean in zip(sides.items(), triples, merged(triples), strict=True):
-        if (text := with_conflicts(*own) if clean is None else clean) is not None:
+        is_marked = clean is None and (most_marked := most_marked - 1) >= 0
+        if (text := with_conflicts(*own) if is_marked else clean) is not None:
             tag = tag_of(theirs if tag_of(ours) == tag_of(base) else ours)
             known[path] = blob = tag + id_of(text, "sha1" if len(bare(ours)) == 40 else "sha256")
             made[blob] = text
