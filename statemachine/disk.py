@@ -109,6 +109,16 @@ class Cache:
         with contextlib.suppress(OSError):
             write(self.path(name), encode(value).encode())
 
+    @contextlib.contextmanager
+    def noting(self, name: str, value: Any = True) -> Iterator[None]:
+        """The note outlasts the work only if the process is ended halfway."""
+        self.put(name, value)
+        try:
+            yield
+        finally:
+            with contextlib.suppress(OSError):
+                os.remove(self.path(name))
+
 
 class LocalState(Cache):
     """What a working tree must remember that is not in its log. Gates and `uninstall` depend on it."""

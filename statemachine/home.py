@@ -28,6 +28,8 @@ PACKAGERS_RULES = (
 _NOT_FOR_GIT = f"# phasegate's, for packagers\n/{PACKAGERS_FILE}\n".encode()
 WORKFLOW_COPY = "workflow.json"
 """In the local state: the workflow in force, for what cannot wait for the log or must do without it."""
+READING_LEDGER = "reading-ledger.json"
+"""In the cache, while a hook does so. One that runs out of time leaves it there, for `status` to find."""
 REVOKED_NOTE = "revoked.json"
 """In the local state: the records of revocations that this tree has followed. Another tree that revokes spoils it."""
 LENDER = "lender.json"

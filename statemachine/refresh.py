@@ -5,10 +5,12 @@ from __future__ import annotations
 import os
 from functools import partial
 
-from phasegate.statemachine import shelf
+from phasegate.statemachine import disk, shelf
 from phasegate.statemachine.breaches import scan
 from phasegate.statemachine.checkout import Checkout
 from phasegate.statemachine.git import head, submodules
+from phasegate.statemachine.home import READING_LEDGER
+from phasegate.statemachine.lifetime import LIFETIME
 from phasegate.statemachine.modes import tag_of
 from phasegate.statemachine.patterns import RECORDS
 from phasegate.statemachine.reviewers.rules import panels_up_to
@@ -38,7 +40,7 @@ def refresh(tx: Transaction, checkout: Checkout | None) -> State:
     """Log all that has changed in the tree. With no checkout, what was last observed stands."""
     if not checkout:
         return tx.state
-    checkout.tree.catch_up()
+    _read_what_hooks_left(checkout)
     observe(tx, checkout)
     drop_undone(tx, checkout)
     if last_omissible(tx.state):  # as after an approval from another machine
@@ -110,6 +112,14 @@ def with_branch_state(checkout: Checkout, state: State) -> State:
 
 def may_resume_alone(state: State) -> bool:
     return all(each.needed == 1 for each in panels_up_to(state["workflow"], write_needs(state)))
+
+
+def _read_what_hooks_left(checkout: Checkout) -> None:
+    """The files and the ledger that they had no time for, if there is time now."""
+    checkout.tree.catch_up()
+    if not LIFETIME.deadline and checkout.home.cache.get(READING_LEDGER):
+        checkout.tree.ledger()
+        disk.remove(checkout.home.cache.path(READING_LEDGER))
 
 
 def _has_just_finished(state: State) -> bool:

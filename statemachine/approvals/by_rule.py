@@ -41,7 +41,8 @@ def in_tree(checkout: Checkout, state: State, name: str) -> dict[str, int] | Non
     files = tree.changes(base, state["workflow"], [[pattern("**")]])
     committed = {path: new for path, (_, new) in tree.between(base, tree.head).items()}
     files = {path: blob for path, blob in files.items() if path not in state["left_out"] or path in committed}
-    rejected = (each for work in checkout.ledgers.of_logs().works.values() for each in work["rejected"])
+    works = checkout.ledgers.of_logs().about(files).works.values()
+    rejected = (each for work in works for each in work["rejected"])
     if any(bare(files.get(path) or "") == blob for path, blob in rejected if path in files):
         return None
     own = tree.digests([WORKFLOW_FILE, *tree.walk(RECORDS)])
@@ -112,7 +113,7 @@ def _is_plain(old: str | None, new: str | None) -> bool:
 
 def _was_revoked(ledger: Ledger, before: Manifest, after: Manifest) -> bool:
     """Whether an approval was taken back of a change to one of these files, from or to the same version."""
-    revoked = (each for each in ledger.approvals() if ledger.revocation(each))
+    revoked = (each for each in ledger.about(after).approvals() if ledger.revocation(each))
     return any(
         bare(old or "") == bare(before[path] or "") or bare(new or "") == bare(after[path] or "")
         for each in revoked

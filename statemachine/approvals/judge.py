@@ -52,13 +52,17 @@ class Verdict(NamedTuple):
 
 
 def judge(
-    change: Change, terms: Terms, asked: Iterable[tuple[str, str | None]]
+    change: Change,
+    terms: Terms,
+    asked: Iterable[tuple[str, str | None]],
+    offered: dict[str, list[Approval]] | None = None,
 ) -> dict[tuple[str, str | None], Verdict]:
     """For each path, and the checkpoint that it needs. With None, only a `quick` will do.
 
     A file is approved if approvals lead from what it was to what it is, one after another.
+    Those are all of the ledger's, unless some are `offered`, by path.
     """
-    offered = by_path(terms.ledger.approvals())
+    offered = by_path(terms.ledger.approvals()) if offered is None else offered
     return {
         (path, needs): _verdict(change, terms, path, needs, offered.get(path, [])) for path, needs in asked
     }

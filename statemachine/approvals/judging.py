@@ -36,7 +36,7 @@ from phasegate.statemachine.approvals.ledger import (
 from phasegate.statemachine.approvals.rules import needed
 from phasegate.statemachine.approvals.terms import QUORUM, Objection, Terms, consents
 from phasegate.statemachine.checks import runs
-from phasegate.statemachine.checks.rules import scripts
+from phasegate.statemachine.checks.rules import forbidding, scripts
 from phasegate.statemachine.git import history, run, submodules
 from phasegate.statemachine.git.history import Span
 from phasegate.statemachine.git.run import RAW, raw_changes
@@ -138,9 +138,8 @@ class Verifier:
             return Judgement(workflow, verdicts, {}, {})
         is_gated, reviewed = matcher(workflow, gated(workflow, "push")), self._reviewed()
         stray = span.history(lambda path: is_gated(path) or path in reviewed, self.seen())
-        return Judgement(
-            workflow, verdicts, stray, runs.forbidden_in(span, workflow, self.seen(over_checks=True))
-        )
+        excused = self.seen(over_checks=True) if forbidding(workflow) else {}
+        return Judgement(workflow, verdicts, stray, runs.forbidden_in(span, workflow, excused))
 
     def verdicts(self, asked: Collection[Asked], start: Mapping[str, str | None] | None = None) -> Verdicts:
         """`start` has the files as they were, if not as in the base."""
@@ -149,20 +148,28 @@ class Verifier:
         change = Change({path: (start.get(path), self.span.final[path]) for path in paths}, self.tree.modes)
         if WORKFLOW_FILE in paths and (blob := self.span.final[WORKFLOW_FILE]):
             change.workflow = file.parsed(self.span.contents([(WORKFLOW_FILE, bare(blob))]).get(bare(blob)))
-        offered = self._offered(change)
+        offered, merged = self._offered(change)
         ways = {path: _composed(links(change, path, each)) for path, each in offered.items()}
         self._note_what_the_trunk_took(change, offered, ways)
         self._note_missing_pasts(change, offered, ways)
         self._note_ticks(change, offered, ways)
-        found = judge(change, self.terms, sorted(asked, key=str))
-        return self._with_carries(change, ways, found) if carries_merges(self.workflow) else found
+        found = judge(change, self.terms, sorted(asked, key=str), offered)
+        if carries_merges(self.workflow):
+            found = self._with_carries(change, offered, ways, found)
+        return found | self._explained(change, offered, failing(found)) if merged else found
 
     def seen(self, over_checks: bool = False, paths: Iterable[str] = ()) -> history.Seen:
-        """The versions that a standing approval showed. `over_checks`: only those of an override or a `quick`."""
-        touched = {*paths, *(each.path for each in self.span.versions)}
+        """The versions that a standing approval showed, of these files and of those that have versions between.
+
+        `over_checks`: only those of an override or a `quick`, and of every file that the commits touch.
+        """
+        touched = {
+            *paths,
+            *(each.path for each in (self.span.versions if over_checks else self.span.between)),
+        }
         unwanted = (SKIP, RULE, REVIEW, APPROVAL) if over_checks else (SKIP,)
         shown = [] if over_checks else list(map(shown_by, self.terms.reviews or ()))
-        for each in self.ledger.approvals():
+        for each in self.ledger.about(touched).approvals():
             if (
                 each["kind"] in unwanted
                 or touched.isdisjoint(each["files"])
@@ -211,12 +218,9 @@ class Verifier:
 
     def _reviewed(self) -> set[str]:
         """The files in this change's own reviews. They go with no unseen history, under a gate or not."""
-        return {
-            path
-            for each in self.ledger.approvals()
-            if each["checkpoint"] and each["kind"] != SKIP and record_path(each["record"]) in self.span.final
-            for path in each["files"]
-        }
+        own = self.ledger.only(name for name in self.ledger.works if record_path(name) in self.span.final)
+        reviews = (each for each in own.approvals() if each["checkpoint"] and each["kind"] != SKIP)
+        return {path for each in reviews for path in each["files"]}
 
     def _are_only_ticked(self, versions: Sequence[tuple[Approval, str, str]]) -> list[bool]:
         """For each approval, path and blob: whether that is the approved text but for its checkboxes."""
@@ -226,20 +230,30 @@ class Verifier:
             for approval, path, blob in versions
         ]
 
-    def _offered(self, change: Change) -> _Offered:
-        """One whose record the base has is all but surely spent, unless it is of this very content."""
-        everything = by_path(self.ledger.approvals())
-        candidates = [(path, each) for path in change.files for each in everything.get(path, ())]
-        records = {record_path(each["record"]) for _, each in candidates} if self.trunk else set()
-        in_the_base = self.tree.files_at(self.span.base, records).keys() - self.span.final.keys()
+    def _offered(self, change: Change) -> tuple[_Offered, set[str]]:
+        """With the records that the base has. Their approvals are all but surely spent, unless of this very content."""
+        near = self.ledger.about(change.files)
+        names = {record_path(name): name for name in near.works} if self.trunk else {}
+        in_the_base = self.tree.files_at(self.span.base, names).keys() - self.span.final.keys()
+        merged = {names[path] for path in in_the_base}
+        ends = {path: bare(after or "") for path, (_, after) in change.files.items()}
+        alike = near.about([blob or path for path, blob in ends.items()]).works.keys()
+        unread = merged - set(alike)
+        everything = by_path(near.only(name for name in near.works if name not in unread).approvals())
         found: _Offered = {}
-        for path, each in candidates:
-            is_exact = bare(each["files"][path][1] or "") == bare(change.files[path][1] or "")
-            if is_exact or record_path(each["record"]) not in in_the_base:
-                found.setdefault(path, []).append(each)
-            else:
-                change.spent.add((path, each["id"]))
-        return found
+        for path, end in ends.items():
+            for each in everything.get(path, ()):
+                if each["record"] not in merged or bare(each["files"][path][1] or "") == end:
+                    found.setdefault(path, []).append(each)
+        return found, merged
+
+    def _explained(self, change: Change, offered: _Offered, lacking: Verdicts) -> Verdicts:
+        """An approval that was not offered passes nothing. But it may lead to one that was, and so be the cause."""
+        again = [(path, needs) for path, needs in lacking if path in offered]
+        everything = by_path(self.ledger.about(_paths(again)).approvals())
+        for path in _paths(again):
+            change.spent |= {(path, each["id"]) for each in everything[path] if each not in offered[path]}
+        return judge(change, self.terms, again, everything)
 
     def _note_what_the_trunk_took(self, change: Change, offered: _Offered, ways: _Ways) -> None:
         """An approval is spent for a file once the trunk has had that change, or has its record and moved on."""
@@ -286,7 +300,7 @@ class Verifier:
         marks = {each["id"] for each in approvals} | {each.split("\n")[1] for each in _statements(approvals)}
         words = [mark.encode("ascii", "replace") for mark in marks]
         blobs = {new for path, own in steps.items() if under(path, RECORDS) for _, new in own if new}
-        texts = self.tree.git.contents(list(blobs)).values()
+        texts = (text for _, text in self.tree.git.each_content(list(blobs)))
         theirs = sources.of_files(text for text in texts if any(word in text for word in words))
         self.ledger.add_revocations(theirs)
         return _statements(theirs.approvals())
@@ -330,7 +344,7 @@ class Verifier:
                 alike = [way, *(each for each in proofs if each._replace(before=way.before) == way)]
                 proofs += [each._replace(after=change.files[path][1]) for each in alike]
 
-    def _with_carries(self, change: Change, ways: _Ways, found: Verdicts) -> Verdicts:
+    def _with_carries(self, change: Change, offered: _Offered, ways: _Ways, found: Verdicts) -> Verdicts:
         """The first try is straight from end to end. The others go by way of the commits, while more is proven."""
         tried: set[Carry] = set()
         for attempt in range(1 + max(map(len, ways.values()), default=0)):
@@ -340,7 +354,7 @@ class Verifier:
             has_more = self._carry(change, ways, _paths(again), attempt == 0, tried)
             if attempt and not has_more:
                 break
-            found |= judge(change, self.terms, again)
+            found |= judge(change, self.terms, again, offered)
         return found
 
     def _carry(

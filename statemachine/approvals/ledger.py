@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypedDict
 
 from phasegate.events.errors import InvalidEventError
-from phasegate.events.event import Actor, Event
+from phasegate.events.event import Actor, Event, encode
 from phasegate.statemachine import legacy
 from phasegate.statemachine.approvals.rules import quick_record
 from phasegate.statemachine.events import request_of, text_of
@@ -32,6 +33,8 @@ _KINDS = {
     "pass": RULE,
 }
 """By request, the kind of approval that it gives."""
+_MOST_SEARCHES = 20
+"""To search a work's text for more words takes longer than to parse it."""
 
 
 class Yes(Answer):
@@ -88,11 +91,50 @@ class Revocation(TypedDict):
     is_supersession: bool  # before rules 3, to submit a checkpoint anew took its approval back
 
 
+class Page:
+    """A work, or its JSON until it is needed. A project's past is long, and little of it bears on one change."""
+
+    def __init__(self, content: Work | bytes) -> None:
+        self._content = content
+
+    def work(self) -> Work:
+        work: Work = json.loads(self._content) if isinstance(self._content, bytes) else self._content
+        self._content = work
+        return work
+
+    def text(self) -> bytes:
+        if not isinstance(self._content, bytes):
+            self._content = encode(self._content).encode()
+        return self._content
+
+    def may_have(self, words: list[bytes]) -> bool:
+        return not isinstance(text := self._content, bytes) or any(map(text.__contains__, words))
+
+
+class Works(Mapping[str, Work]):
+    """By the name of the record."""
+
+    def __init__(self, pages: dict[str, Page]) -> None:
+        self.pages = pages
+
+    def __getitem__(self, name: str) -> Work:
+        return self.pages[name].work()
+
+    def __setitem__(self, name: str, work: Work) -> None:
+        self.pages[name] = Page(work)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.pages)
+
+    def __len__(self) -> int:
+        return len(self.pages)
+
+
 class Ledger:
     def __init__(
-        self, works: dict[str, Work] | None = None, revoked: dict[str, Revocation] | None = None
+        self, pages: dict[str, Page] | None = None, revoked: dict[str, Revocation] | None = None
     ) -> None:
-        self.works = works or {}  # by the name of the record
+        self.works = Works(pages or {})
         self.revoked = revoked or {}  # by the id of an approval, and by its place
         # This log's answers were judged as they were given, by the workflow then in force.
         self.own_log: str | None = None
@@ -122,10 +164,13 @@ class Ledger:
     def add(self, other: Ledger) -> None:
         """Of two copies of one record, the longer has the last word."""
         self.add_revocations(other)
-        for name, work in other.works.items():
-            if name not in self.works or work["seq"] > self.works[name]["seq"]:
+        pages, claiming = self.works.pages, other.about([self.own_log] if self.own_log else []).works.pages
+        for name, page in other.works.pages.items():
+            if name not in pages or page.work()["seq"] > pages[name].work()["seq"]:
+                pages[name] = page
                 # Only the log itself can say that a work is its own.
-                self.works[name] = {**work, "log": ""} if work["log"] == self.own_log else work
+                if name in claiming and page.work()["log"] == self.own_log:
+                    self.works[name] = {**page.work(), "log": ""}
 
     def add_revocations(self, other: Ledger) -> None:
         """A revocation counts wherever it is found, even in a record whose approvals do not."""
@@ -133,9 +178,17 @@ class Ledger:
 
     def only(self, records: Iterable[str]) -> Ledger:
         """With the approvals of these records alone, and every revocation."""
-        narrower = Ledger({name: self.works[name] for name in records if name in self.works}, self.revoked)
+        pages = self.works.pages
+        narrower = Ledger({name: pages[name] for name in records if name in pages}, self.revoked)
         narrower.own_log = self.own_log
         return narrower
+
+    def about(self, words: Collection[str]) -> Ledger:
+        """With every work that names one of these, such as a path or a blob, and perhaps with others."""
+        if len(words) > _MOST_SEARCHES:
+            return self.only(self.works)
+        texts = [encode(word)[1:-1].encode() for word in words]
+        return self.only(name for name, page in self.works.pages.items() if texts and page.may_have(texts))
 
     def with_submission(self, state: State, name: str | None) -> Ledger:
         """Without the open session's approvals, but as if this checkpoint's files were approved as submitted."""
@@ -151,7 +204,8 @@ class Ledger:
 
     def supposing(self, reviews: list[Approval]) -> Ledger:
         ledger = self.only(self.works)
-        ledger.works |= {each["record"]: {**_blank(""), "approvals": [each]} for each in reviews}
+        for each in reviews:
+            ledger.works[each["record"]] = {**_blank(""), "approvals": [each]}
         return ledger
 
     def take(self, event: Event, state: State, lender: Ledger | None = None) -> None:
@@ -208,7 +262,7 @@ class Ledger:
             _note_checkpoints(work, state["checkpoints"])
 
     def _work(self, record: str, event: Event, state: State) -> Work:
-        work = self.works.setdefault(record, _blank(event["log"]))
+        work = self.works.pages.setdefault(record, Page(_blank(event["log"]))).work()
         work["seq"] = event["seq"]
         if session := state["session"]:
             work["name"], work["branch"] = session.get("name"), session.get("branch")

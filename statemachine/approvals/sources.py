@@ -5,10 +5,14 @@ CI believes an unsigned record, so one that was merely written into the tree ope
 
 from __future__ import annotations
 
+import hashlib
 import io
+import json
 import os
+import time
+import zlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, suppress
+from contextlib import closing, nullcontext, suppress
 from functools import cached_property
 
 from phasegate.events import record
@@ -16,8 +20,10 @@ from phasegate.events.errors import Error, InvalidEventError
 from phasegate.events.event import Event, digest, encode, parse
 from phasegate.events.sqlite import SqliteStore
 from phasegate.events.store import Store
-from phasegate.statemachine.approvals.ledger import QUICK, Ledger, shown_by
+from phasegate.statemachine import audit, disk
+from phasegate.statemachine.approvals.ledger import QUICK, Ledger, Page, shown_by
 from phasegate.statemachine.audit import Audit, SetAsideAudit, is_vouched
+from phasegate.statemachine.disk import Cache
 from phasegate.statemachine.events import REQUESTS
 from phasegate.statemachine.evolve import evolve
 from phasegate.statemachine.git import head, history
@@ -25,7 +31,8 @@ from phasegate.statemachine.git.history import Span, Version
 from phasegate.statemachine.git.ignores import leaves_out_records
 from phasegate.statemachine.git.run import EACH_COMMIT, MOST_AT_ONCE, RAW, raw_changes
 from phasegate.statemachine.git.tree import Tree
-from phasegate.statemachine.home import Home
+from phasegate.statemachine.home import IGNORE_FILE, READING_LEDGER, Home
+from phasegate.statemachine.lifetime import LIFETIME
 from phasegate.statemachine.messages import refusal_text
 from phasegate.statemachine.modes import bare
 from phasegate.statemachine.patterns import ATTRIBUTES, HOME, RECORDS, record_path, under
@@ -39,14 +46,17 @@ from phasegate.statemachine.store.server_log import ServerJournal
 
 _TAKING_BACK = (REVOKED, *(REQUESTS[name].event for name in ("reopen", "withdraw", "reset")), "abandoned")
 """A record with none of these words revokes nothing."""
+_SAVE_SECONDS = 1.0
+_WORTH_REMEMBERING = 2**18
+"""Records of fewer bytes than this, all told, are audited in no time."""
 
 
-def of_files(contents: Iterable[bytes]) -> Ledger:
+def of_files(contents: Iterable[bytes], memory: Cache | None = None) -> Ledger:
     """Of those records that are valid."""
     ledger = Ledger()
     for content in contents:
         with suppress(InvalidEventError):
-            ledger.add(_of_lines(_lines_in(content)))
+            ledger.add(_of_record(content, memory))
     return ledger
 
 
@@ -57,14 +67,14 @@ def in_span(span: Span, counts: Callable[[Version], bool] = bool) -> tuple[Ledge
     """
     versions = [each for each in span.versions if under(each.path, RECORDS)]
     texts = span.contents((each.path, each.blob) for each in versions)
-    ledger, faults = Ledger(), dict[str, str]()
+    ledger, faults, memory = Ledger(), dict[str, str](), _memory_for(span, texts.values())
     for each in versions:
         text, is_final = texts.get(each.blob, b""), each.blob == bare(span.final.get(each.path) or "")
         try:
             if is_final and counts(each):
-                ledger.add(_of_lines(_lines_in(text)))
+                ledger.add(_of_record(text, memory))
             elif any(word.encode() in text for word in _TAKING_BACK):
-                ledger.add_revocations(_of_lines(_lines_in(text)))
+                ledger.add_revocations(_of_record(text, memory))
         except InvalidEventError as error:
             if is_final:
                 faults[each.path] = str(error)
@@ -93,20 +103,8 @@ class Ledgers:
 
     def with_records(self, span: Span) -> tuple[Ledger, list[Version]]:
         """And the versions of phasegate's own files in the span that nothing accounts for."""
-        ledger = self.of_logs()
-        brought = self._not_written_here(span) if span.tree.top else {}
-        if not brought:
-            return ledger, []
-        admitted, on_the_remote = _admitted(ledger), _on_the_remote(span.tree)
-        accounted_for = {
-            each
-            for each, text in brought.items()
-            if (each.path, each.blob) in on_the_remote
-            or each.blob in admitted.get(each.path, ())
-            or (under(each.path, RECORDS) and self._is_signed(text))
-        }
-        ledger.add(in_span(span, lambda each: each in accounted_for)[0])
-        return ledger, [each for each in brought if each not in accounted_for]
+        with self._home.cache.noting(READING_LEDGER) if LIFETIME.deadline else nullcontext():
+            return self._with_records(span)
 
     def with_every_record(self, tree: Tree) -> Ledger:
         """With every record in the working tree that counts, even of work that was merged long ago."""
@@ -126,29 +124,50 @@ class Ledgers:
         state, paths = self._tx.state, {record_path(name): name for name in ledger.works}
         here = {*tree.files_at(commit, paths), *tree.walk(RECORDS)}
         names = {name for path, name in paths.items() if path in here}
-        names |= {name for name, work in ledger.works.items() if branch and work["branch"] == branch}
+        others = ledger.only(ledger.works.keys() - names).about([branch] if branch else [])
+        names |= {name for name, work in others.works.items() if work["branch"] == branch}
         if state["session"]:
             names.add(state["session"]["id"])
         if len(names) >= len(ledger.works) or not tree.top or leaves_out_records(tree):
             return ledger
         return ledger.only(names.union(records.lost(tree, state)))
 
+    def _with_records(self, span: Span) -> tuple[Ledger, list[Version]]:
+        ledger = self.of_logs()
+        brought = self._not_written_here(span) if span.tree.top else {}
+        if not brought:
+            return ledger, []
+        admitted, on_the_remote = _admitted(ledger), _on_the_remote(span.tree)
+        memory = _memory_for(span, brought.values())
+        accounted_for = {
+            each
+            for each, text in brought.items()
+            if (each.path, each.blob) in on_the_remote
+            or each.blob in admitted.get(each.path, ())
+            or (under(each.path, RECORDS) and self._is_signed(of_files([text], memory)))
+        }
+        ledger.add(in_span(span, lambda each: each in accounted_for)[0])
+        return ledger, [each for each in brought if each not in accounted_for]
+
     def _of_log(self, tx: Transaction) -> Ledger:
-        """The fold is cached, and caught up."""
-        note, cache = f"ledger-{digest(tx.state['log'] or '')[:16]}.json", self._home.cache
+        """The fold of the stored events is cached as it goes, so a hook that runs out of time leaves less to do."""
+        path = self._home.cache.path(f"ledger-{digest(tx.state['log'] or '')[:16]}.json")
         state, ledger = initial(), Ledger()
-        match cache.get(note):
-            case [version, {"head": {"seq": int(seq), "hash": last}} as kept, dict(works), dict(revoked)]:
-                is_current = version == SNAPSHOT and seq <= tx.expected["seq"]
-                if is_current and [last] == list(map(digest, tx.store().read(seq - 1, seq))):
-                    state, ledger = kept, Ledger(works, revoked)
-        known: State = state
-        for event in tx.changes_after(state["head"]["seq"]):
-            state = evolve(state, event, {"seq": event["seq"], "hash": digest(encode(event))})
-            ledger.take(event, state, _lender_in(event))
-        if state is not known:
-            caught_up = [SNAPSHOT, {**state, "head": tx.state["head"]}, ledger.works, ledger.revoked]
-            self._tx.afterwards.append(lambda: cache.put(note, caught_up))
+        if kept := _kept_fold(path):
+            seq, last = kept[0]["head"]["seq"], kept[0]["head"]["hash"]
+            if seq <= tx.expected["seq"] and [last] == list(map(digest, tx.store().read(seq - 1, seq))):
+                state, ledger = kept
+        known, saved_at, may_keep = state, time.monotonic(), self._home.has(IGNORE_FILE)
+        for event in tx.stored_changes_after(state["head"]["seq"]):
+            state = _folded(event, state, ledger)
+            if may_keep and time.monotonic() - saved_at >= _SAVE_SECONDS:
+                _keep_fold(path, state, ledger)
+                saved_at = time.monotonic()
+        if may_keep and state is not known:
+            _keep_fold(path, {**state, "head": tx.expected}, ledger)
+        for event, _ in tx.entries:
+            if event["type"] not in STATELESS:
+                state = _folded(event, state, ledger)
         return ledger
 
     @cached_property
@@ -198,9 +217,9 @@ class Ledgers:
                 strike_out(journal.store)
         return found
 
-    def _is_signed(self, content: bytes) -> bool:
-        """Whether it holds answers, all under keys of the workflow in force; or else only a revocation."""
-        ledger, source = of_files([content]), self._tx.state["workflow"]["source"]
+    def _is_signed(self, ledger: Ledger) -> bool:
+        """Whether a record holds answers, all under keys of the workflow in force; or else only a revocation."""
+        source = self._tx.state["workflow"]["source"]
         answers = [yes for each in ledger.approvals() for yes in each["answers"]]
         return bool(answers or ledger.revoked) and all(
             is_vouched(source, yes["by"]["name"], yes["statement"], yes["signature"], is_signed_by)
@@ -221,6 +240,51 @@ def _on_the_remote(tree: Tree) -> set[tuple[str, str | None]]:
     commits = tree.git.run("rev-list", "--full-history", f"--remotes={tree.remote}", "--", HOME)
     diff = tree.git.run("diff-tree", *EACH_COMMIT, *RAW, "--", HOME, feed=commits)
     return {(path, new) for path, (_, new) in raw_changes(diff)}
+
+
+def _folded(event: Event, state: State, ledger: Ledger) -> State:
+    state = evolve(state, event, {"seq": event["seq"], "hash": digest(encode(event))})
+    ledger.take(event, state, _lender_in(event))
+    return state
+
+
+def _kept_fold(path: str) -> tuple[State, Ledger] | None:
+    """The file has a checksum, a line for the state and the names of the works, and a line for each work."""
+    with suppress(OSError, ValueError):
+        checksum, _, content = (disk.read(path) or b"").partition(b"\n")
+        if checksum == _checksum(content):
+            first, *texts = content.split(b"\n")
+            state, revoked, names = json.loads(first)
+            return state, Ledger(dict(zip(names, map(Page, texts), strict=True)), revoked)
+    return None
+
+
+def _keep_fold(path: str, state: State, ledger: Ledger) -> None:
+    first = encode([state, ledger.revoked, list(ledger.works)]).encode()
+    content = b"\n".join([first, *(each.text() for each in ledger.works.pages.values())])
+    with suppress(OSError):
+        disk.write(path, [_checksum(content), b"\n", content])
+
+
+def _checksum(content: bytes) -> bytes:
+    return f"{SNAPSHOT} {zlib.crc32(content)}".encode()
+
+
+def _memory_for(span: Span, texts: Iterable[bytes]) -> Cache | None:
+    return span.tree.memory if sum(map(len, texts)) >= _WORTH_REMEMBERING else None
+
+
+def _of_record(content: bytes, memory: Cache | None) -> Ledger:
+    """Raises unless it verifies. That it does is remembered for these very bytes, and this installation's audit."""
+    if not memory:
+        return _of_lines(_lines_in(content))
+    note, auditor = f"audited/{hashlib.sha256(content).hexdigest()}.json", disk.stamp(audit.__file__)
+    match memory.get(note):
+        case [by, dict(works), dict(revoked)] if by == [SNAPSHOT, auditor]:
+            return Ledger({name: Page(work) for name, work in works.items()}, revoked)
+    ledger = _of_lines(_lines_in(content))
+    memory.put(note, [[SNAPSHOT, auditor], dict(ledger.works), ledger.revoked])
+    return ledger
 
 
 def _lines_in(content: bytes) -> Iterable[str]:

@@ -181,7 +181,7 @@ class Terms:
         """By the change itself, whatever a record says. A file under one of its gates is judged by that gate."""
         is_gated = matcher(named, named["checkpoints"][name]["covers"][1:])
         covered = {path for path in filter(own_files(named, name), self._changed) if not is_gated(path)}
-        for each in self.ledger.approvals() if covered else ():
+        for each in self.ledger.about(covered).approvals():
             if covered & each["files"].keys() and not (self.objection(each, name) or self._is_used(each)):
                 covered -= each["files"].keys()
         return Objection(TOUCHED, name, touched=sorted(covered)) if covered else None

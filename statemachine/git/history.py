@@ -55,19 +55,19 @@ class Span:
         paths = {each.path for each in self.versions} | self.final.keys()
         return dict.fromkeys(paths) | self.tree.files_at(self.base, paths)
 
+    @cached_property
+    def between(self) -> list[Version]:
+        """Those that are at neither end."""
+        earlier = (each for each in self.versions if each.blob != bare(self.final.get(each.path) or ""))
+        return [each for each in earlier if each.blob not in self.ends(each.path)]
+
     def ends(self, path: str) -> list[str]:
         return [bare(blob) for blob in (self.start[path], self.final.get(path)) if blob]
 
     def history(self, wanted: Callable[[str], bool], seen: Seen | None = None) -> History:
         """The versions that add lines which are at neither end, and in no version that was `seen`."""
         seen = seen or {}
-        between = [
-            each
-            for each in self.versions
-            if each.blob != bare(self.final.get(each.path) or "")
-            and wanted(each.path)
-            and each.blob not in self.ends(each.path)
-        ]
+        between = [each for each in self.between if wanted(each.path)]
         if all(each.blob in seen.get(each.path, ()) for each in between):
             return {}
         self._read((v.path, blob) for v in between for blob in (v.blob, *v.parents, *self.ends(v.path)))

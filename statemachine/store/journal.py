@@ -45,7 +45,7 @@ if TYPE_CHECKING:
 
     T = TypeVar("T")
 
-SNAPSHOT = "19"
+SNAPSHOT = "20"
 """Changes with the shape of the state or with the fold, so that older snapshots are rebuilt."""
 CONTEST_SECONDS = 30
 TOO_BUSY = "The log is too busy to append to. Try again."
@@ -213,9 +213,12 @@ class Transaction:
             self.add(event["type"], event["data"], event["actor"], event["id"])
         return True
 
+    def stored_changes_after(self, seq: int) -> Iterator[Event]:
+        return map(parse, read(self.store(), self.state, seq, self.expected["seq"], STATELESS))
+
     def changes_after(self, seq: int) -> Iterator[Event]:
         """The later events that change the state, whether stored or only added so far."""
-        yield from map(parse, read(self.store(), self.state, seq, self.expected["seq"], STATELESS))
+        yield from self.stored_changes_after(seq)
         yield from (
             event for event, _ in self.entries if event["seq"] > seq and event["type"] not in STATELESS
         )
