@@ -166,4 +166,7 @@ class Exchange:
 
     def watchdog(self) -> None:
         time.sleep(ANSWER_SECONDS)
-        self.say(self.failure(f"It took over {ANSWER_SECONDS:g} s. Run `phasegate status`, then try again."))
+        cause = f"It took over {ANSWER_SECONDS:g} s. Run `phasegate status`, then try again."
+        if self.host.moment_of(self.event or "") == TURN_END:  # `status` submits nothing
+            cause += " If work is ready for review, `phasegate approve` submits it and shows it."
+        self.say(self.failure(cause))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial
 
 from phasegate.events.errors import Error
@@ -52,6 +53,7 @@ from phasegate.statemachine.gating import (
 )
 from phasegate.statemachine.git import head, hooks
 from phasegate.statemachine.git.tree import Tree
+from phasegate.statemachine.lifetime import LIFETIME
 from phasegate.statemachine.patterns import gated
 from phasegate.statemachine.project import Project, Work
 from phasegate.statemachine.refresh import for_display
@@ -68,6 +70,8 @@ _BY_GIT, _NO_RECORD = "git", "no_record"
 _NO_FOLDER = "its folder is yet to be made"
 _PASSED, _MOST_PASSED = "passed.json", 50
 """What the hook before a call let pass, for git's own hook inside it."""
+_JUDGING = "judging.json"
+"""In the cache, while a push is judged. One that took too long is left to git's own hook, which has all the time."""
 
 # In a PowerShell command, of which only the text is known.
 _MESSAGE = r"""(?:-\w*m|--message|--title|--body)[ =]+(?:'[^']*'|"[^"$]*")|\bstash +push\b"""
@@ -183,11 +187,13 @@ def _before_a_push(
     is_live = hooks.is_live(project.root, "pre-push") and not script.is_unmarked
     is_live = is_live and (is_here or bool(hooks.GitHooks(folder).way("pre-push")))
     is_checked_again = is_live and not (skips_git_hooks(script, step) or pushes.hookless_push(step))
+    this_push = fingerprint([head.read(project.root), step.argv])
+    was_too_slow = project.home.cache.get(_JUDGING) == this_push
 
     def loads(tx: Transaction, checkout: Checkout) -> list[Outgoing]:
         tree = checkout.tree
         inner = None if is_here else commits.submodule_of(tree, step)
-        if not (is_here or inner):
+        if not (is_here or inner) or (is_checked_again and was_too_slow):
             return []
         try:
             if not pushes.is_push(step):
@@ -205,7 +211,9 @@ def _before_a_push(
             return [outgoing_of_submodule(tree, tx.state, inner, each) for each in updates]
         return [outgoing_of(tree, tx.state["origin"], each) for each in updates]
 
-    _Gate(call, project, f"{at + 1}").push(loads, reply)
+    is_noted = is_checked_again and LIFETIME.deadline and not was_too_slow
+    with project.home.cache.noting(_JUDGING, this_push) if is_noted else nullcontext():
+        _Gate(call, project, f"{at + 1}").push(loads, reply)
 
 
 class _Gate:
