@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import math
+import operator
 import os
 import tempfile
+from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from phasegate.events.event import fingerprint
@@ -60,21 +63,10 @@ def merged(sides: Sequence[tuple[bytes, bytes, bytes]], may_agree: bool = True) 
     Unless they `may_agree`, so does a change that both sides make.
     """
     texts = [[text.decode("latin-1").split("\n") for text in each] for each in sides]
-    edits = diffs.edits([(base, side) for ours, base, theirs in texts for side in (ours, theirs)])
-    found = []
-    for (ours, base, theirs), *both in zip(texts, edits[::2], edits[1::2], strict=True):
-        hunks = [
-            (each.old.start, each.old.stop, tuple(side[each.new.start : each.new.stop]))
-            for side, own in zip((ours, theirs), both, strict=True)
-            for each in own
-        ]
-        lines, at, is_clean = list[str](), -1, True
-        for start, stop, new in sorted(set(hunks) if may_agree else hunks):
-            is_clean = is_clean and start > at
-            lines += [*base[max(at, 0) : start], *new]
-            at = stop
-        found.append("\n".join(lines + base[max(at, 0) :]).encode("latin-1") if is_clean else None)
-    return found
+    apart = [_spliced(ours, base, theirs) or _spliced(theirs, base, ours) for ours, base, theirs in texts]
+    rest = iter(_by_diffs([each for each, lines in zip(texts, apart, strict=True) if not lines], may_agree))
+    found = (lines or next(rest) for lines in apart)
+    return [None if lines is None else "\n".join(lines).encode("latin-1") for lines in found]
 
 
 def with_conflicts(ours: bytes, base: bytes, theirs: bytes) -> bytes | None:
@@ -90,6 +82,40 @@ def with_conflicts(ours: bytes, base: bytes, theirs: bytes) -> bytes | None:
 
 def is_mergeable(text: bytes) -> bool:
     return b"\0" not in text[:8000] and len(text) <= MOST_FILE
+
+
+def _spliced(upper: list[str], base: list[str], lower: list[str]) -> list[str] | None:
+    """The merge, if one side's changes are all above a line that each text has once, and the other's all below.
+
+    No diff puts a change past such a line, so this is what `_by_diffs` gives, with no files written for git.
+    """
+    start, stop = len(base) - _alike(reversed(upper), reversed(base)), _alike(lower, base)
+    counts = Counter([*upper, *base, *lower] if start < stop else ())
+    at = next((at for at in range(start, stop) if counts[base[at]] == 3), None)
+    return None if at is None else upper[: at - len(base)] + lower[at:]
+
+
+def _alike(first: Iterable[str], second: Iterable[str]) -> int:
+    """How many lines they begin with that are the same."""
+    return sum(takewhile(bool, map(operator.eq, first, second)))
+
+
+def _by_diffs(texts: list[list[list[str]]], may_agree: bool) -> list[list[str] | None]:
+    edits = diffs.edits([(base, side) for ours, base, theirs in texts for side in (ours, theirs)])
+    found = []
+    for (ours, base, theirs), *both in zip(texts, edits[::2], edits[1::2], strict=True):
+        hunks = [
+            (each.old.start, each.old.stop, tuple(side[each.new.start : each.new.stop]))
+            for side, own in zip((ours, theirs), both, strict=True)
+            for each in own
+        ]
+        lines, at, is_clean = list[str](), -1, True
+        for start, stop, new in sorted(set(hunks) if may_agree else hunks):
+            is_clean = is_clean and start > at
+            lines += [*base[max(at, 0) : start], *new]
+            at = stop
+        found.append(lines + base[max(at, 0) :] if is_clean else None)
+    return found
 
 
 def _texts_of(claims: list[Carry]) -> set[str]:
