@@ -93,10 +93,13 @@ def links(change: Change, path: str, approvals: list[Approval]) -> list[Link]:
 def reached(start: str | None, ways: list[Link]) -> dict[str | None, Link]:
     """Every version that these lead to, each by its shortest way. No approval serves twice."""
     found, waiting = {start: Link(start, start, ())}, [start]
+    leaving: dict[str | None, list[Link]] = {}
+    for step in ways:
+        leaving.setdefault(step.before, []).append(step)
     for version in waiting:
         far = found[version]
-        for step in ways:
-            if step.before == version and step.after not in found and set(step.ids).isdisjoint(far.ids):
+        for step in leaving.get(version, ()):
+            if step.after not in found and set(step.ids).isdisjoint(far.ids):
                 found[step.after] = Link(
                     start, step.after, far.ids + step.ids, far.is_carried or step.is_carried
                 )

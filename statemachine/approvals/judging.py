@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from functools import cache, cached_property
 from itertools import chain, product
 from typing import NamedTuple
 
@@ -54,8 +54,8 @@ Asked = tuple[str, str | None]
 Verdicts = dict[Asked, Verdict]
 _Offered = dict[str, list[Approval]]
 """By path, the approvals that may serve."""
-_Ways = dict[str, list[Link]]
-"""By path, the changes that those approve, each alone and in runs."""
+_Ways = Callable[[str], list[Link]]
+"""For a path, the changes that those approve, each alone and in runs. Runs are many, and seldom needed."""
 
 _MOST_PATHSPECS = 200
 
@@ -149,9 +149,9 @@ class Verifier:
         if WORKFLOW_FILE in paths and (blob := self.span.final[WORKFLOW_FILE]):
             change.workflow = file.parsed(self.span.contents([(WORKFLOW_FILE, bare(blob))]).get(bare(blob)))
         offered, merged = self._offered(change)
-        ways = {path: _composed(links(change, path, each)) for path, each in offered.items()}
+        ways = cache(lambda path: _composed(links(change, path, offered[path])))
         self._note_what_the_trunk_took(change, offered, ways)
-        self._note_missing_pasts(change, offered, ways)
+        self._note_missing_pasts(change, offered)
         self._note_ticks(change, offered, ways)
         found = judge(change, self.terms, sorted(asked, key=str), offered)
         if carries_merges(self.workflow):
@@ -177,7 +177,9 @@ class Verifier:
             ):
                 continue
             shown.append(shown_by(each))
-            versions = [(each, v.path, v.blob) for v in self.span.versions if v.path in each["unticked"]]
+            versions = [
+                (each, path, blob) for path in each["unticked"] for blob in self._between.get(path, ())
+            ]
             for (_, path, blob), is_same in zip(versions, self._are_only_ticked(versions), strict=True):
                 if is_same:
                     shown.append(({path: blob}, {}))
@@ -274,7 +276,7 @@ class Verifier:
                 change.spent |= {
                     (path, each["id"]) for each in offered[path] if _has_an_answer_in(each, used)
                 }
-                for way in (way for way in ways[path] if way.ids[-1] in approvals):
+                for way in (way for way in ways(path) if way.ids[-1] in approvals):
                     if (way.before, way.after) in steps[path]:
                         change.spent |= {(path, id) for id in way.ids}
                     claims |= {claim: way for ends in steps[path] if (claim := _claim(path, way, *ends))}
@@ -309,14 +311,14 @@ class Verifier:
         used = self._used_on_the_trunk(self._steps(None, ()), [approval]) if self.trunk else set()
         return _has_an_answer_in(approval, used)
 
-    def _note_missing_pasts(self, change: Change, offered: _Offered, ways: _Ways) -> None:
+    def _note_missing_pasts(self, change: Change, offered: _Offered) -> None:
         """A file that was shown with no past is approved from the one that it had where the work began."""
         by_since: dict[str | None, list[tuple[str, Link]]] = {}
         for path, approvals in offered.items():
-            known = {each["id"]: each for each in approvals}
-            for way in ways[path]:
-                if change.files[path][0] and not way.before:
-                    by_since.setdefault(known[way.ids[0]]["since"], []).append((path, way))
+            firsts = {each["id"]: each for each in approvals if not each["files"][path][0]}
+            if firsts and change.files[path][0]:
+                for way in _composed(links(change, path, approvals), lambda first: not first.before):
+                    by_since.setdefault(firsts[way.ids[0]]["since"], []).append((path, way))
         for since, pastless in by_since.items():
             then = self.tree.files_at(since, (path for path, _ in pastless))
             for path, way in pastless:
@@ -329,7 +331,7 @@ class Verifier:
         versions: list[tuple[Approval, str, str]] = []
         for path, approvals in offered.items():
             after, known = change.files[path][1], {each["id"]: each for each in approvals}
-            for way in ways[path]:
+            for way in ways(path) if any(path in each["unticked"] for each in approvals) else ():
                 last = known[way.ids[-1]]
                 definition = self.workflow["checkpoints"].get(last["checkpoint"] or "")
                 may_be_ticked = path in last["unticked"] and definition and definition["ignore_ticks"]
@@ -347,8 +349,9 @@ class Verifier:
     def _with_carries(self, change: Change, offered: _Offered, ways: _Ways, found: Verdicts) -> Verdicts:
         """The first try is straight from end to end. The others go by way of the commits, while more is proven."""
         tried: set[Carry] = set()
-        for attempt in range(1 + max(map(len, ways.values()), default=0)):
-            again = [(path, needs) for path, needs in failing(found) if path in ways]
+        lacking = _paths(failing(found)) & offered.keys()
+        for attempt in range(1 + max((len(ways(path)) for path in lacking), default=0)):
+            again = [(path, needs) for path, needs in failing(found) if path in offered]
             if not again:
                 break
             has_more = self._carry(change, ways, _paths(again), attempt == 0, tried)
@@ -366,9 +369,9 @@ class Verifier:
             before, after = change.files[path]
             starts, results = [before], [after]
             if not is_direct:
-                starts = list(reached(before, [*ways[path], *change.proven.get(path, ())]))
+                starts = list(reached(before, [*ways(path), *change.proven.get(path, ())]))
                 results += [tag_of(after) + blob for blob in self._between.get(path, ())]
-            for way, onto, result in product(ways[path], starts, results):
+            for way, onto, result in product(ways(path), starts, results):
                 if (claim := _claim(path, way, onto, result)) and claim not in tried:
                     claims.setdefault(claim, []).append(way)
         tried.update(claims)
@@ -400,11 +403,11 @@ def _has_an_answer_in(approval: Approval, statements: set[str]) -> bool:
     return any(yes["statement"] in statements for yes in approval["answers"])
 
 
-def _composed(ways: list[Link]) -> list[Link]:
+def _composed(ways: list[Link], may_begin: Callable[[Link], bool] = bool) -> list[Link]:
     """With each run of approvals that build on one another, as a squash leaves it."""
     return [
         Link(way.before, rest.after, way.ids + rest.ids)
-        for way in ways
+        for way in filter(may_begin, ways)
         for rest in reached(way.after, [other for other in ways if other != way]).values()
     ]
 

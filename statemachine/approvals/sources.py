@@ -29,7 +29,7 @@ from phasegate.statemachine.evolve import evolve
 from phasegate.statemachine.git import head, history
 from phasegate.statemachine.git.history import Span, Version
 from phasegate.statemachine.git.ignores import leaves_out_records
-from phasegate.statemachine.git.run import EACH_COMMIT, MOST_AT_ONCE, RAW, raw_changes
+from phasegate.statemachine.git.run import EACH_COMMIT, FEW, MOST_AT_ONCE, RAW, raw_changes
 from phasegate.statemachine.git.tree import Tree
 from phasegate.statemachine.home import IGNORE_FILE, READING_LEDGER, Home
 from phasegate.statemachine.lifetime import LIFETIME
@@ -192,6 +192,10 @@ class Ledgers:
     def _not_written_here(self, span: Span) -> dict[Version, bytes]:
         """phasegate's own files, with their texts, but for the records whose every line one of our logs holds."""
         ours = [each for each in span.versions if under(each.path.lower(), HOME)]
+        parts = (ours[at : at + FEW] for at in range(0, len(ours), FEW))
+        return {each: text for part in parts for each, text in self._foreign_among(span, part).items()}
+
+    def _foreign_among(self, span: Span, ours: list[Version]) -> dict[Version, bytes]:
         texts = span.contents(((each.path, each.blob) for each in ours), MOST_AT_ONCE)
         found = {
             each: texts.get(each.blob, b"")

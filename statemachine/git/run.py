@@ -34,7 +34,8 @@ _OF_HISTORY = frozenset(
 )
 """phasegate moves no reference, so these are answered once: one `Git` is one look at the commits."""
 _MOST_REMEMBERED = 2**20
-_FEW = 200
+FEW = 200
+"""So many small files are read at a time, where all of them together could fill the memory."""
 _FATAL = 128
 _NOT_THERE = (
     r"(?im)^fatal: .*(unknown revision|bad revision|not a valid (object|commit) name|not a tree object"
@@ -122,8 +123,8 @@ class Git:
 
     def each_content(self, ids: list[str]) -> Iterator[tuple[str, bytes]]:
         """As `contents`, for objects that are many and small. Only some are in memory at a time."""
-        for at in range(0, len(ids), _FEW):
-            yield from self.contents(ids[at : at + _FEW]).items()
+        for at in range(0, len(ids), FEW):
+            yield from self.contents(ids[at : at + FEW]).items()
 
     def start(self, *arguments: str) -> subprocess.Popen[bytes]:
         settings = [word for setting in self.settings for word in ("-c", setting)]
