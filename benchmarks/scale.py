@@ -56,7 +56,10 @@ def wide(folder, count):
 
 def compared(work, ours, usual, against, target=None):
     figure = f"{(ratio := ours[0] / usual[0]):.2f} of the time {against}"
-    row(work, figure, target or "", not target or ratio <= target, milliseconds(ours, usual))
+    if target:
+        row(work, figure, target, ratio <= target, milliseconds(ours, usual))
+    else:
+        print(f"| {work} | {figure} | | | {milliseconds(ours, usual)} |", flush=True)
 
 
 def wide_branches(folder):
@@ -83,7 +86,12 @@ def wide_rebase(folder):
     took = interleaved({(name, at): jobs[at][name] for name in jobs[0] for at in (0, 1)}, 10)
     took |= interleaved({("the push", at): judging(repos[at], PUSH) for at in (0, 1)}, 5)
     usual = took["`status`", 0]
-    compared("the first `status` after a clean rebase of 2,000 files", (first[1],) * 2, usual, "with none")
+    compared(
+        "the first `status` after a clean rebase of 2,000 files",
+        (first[1], first[1], None),
+        usual,
+        "with none",
+    )
     compared("the second", took["`status`", 1], usual, "with none", 1.5)
     for name in [*jobs[0], "the push"][1:]:
         compared(f"{name} after it", took[name, 1], took[name, 0], "with none")
