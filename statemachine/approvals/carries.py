@@ -11,7 +11,7 @@ from collections.abc import Iterable, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
-from phasegate.events.event import fingerprint
+from phasegate.events.event import digest
 from phasegate.statemachine import disk
 from phasegate.statemachine.git import diffs
 from phasegate.statemachine.git.blobs import MOST_FILE, is_content_of
@@ -46,7 +46,7 @@ class Carry(NamedTuple):
 
 def proven(tree: Tree, claims: Iterable[Carry]) -> set[Carry]:
     """Those that hold. Each is remembered at once, so that a hook which runs out of time has less to do next."""
-    keys = {each: fingerprint([bare(blob) for blob in each[1:]])[:24] for each in claims if each.is_plausible}
+    keys = {each: digest(" ".join(map(bare, each[1:])))[:24] for each in claims if each.is_plausible}
     known: dict[str, bool] = (tree.memory.get(_PROOFS) if keys and tree.memory else None) or {}
     due = [each for each, key in keys.items() if key not in known]
     sizes = tree.objects.sizes(list(_texts_of(due))) if due else {}

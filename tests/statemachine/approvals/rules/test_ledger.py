@@ -3,7 +3,7 @@
 import pytest
 
 from phasegate.events.event import digest
-from phasegate.statemachine.approvals.ledger import shown_by
+from phasegate.statemachine.approvals.ledger import Ledger, Page, shown_by
 from phasegate.statemachine.state import FILES_CHANGED, SYSTEM
 from tests.statemachine.rules.memory import (
     APP,
@@ -108,6 +108,17 @@ def test_the_first_revocation_is_the_one_that_is_told():
     ledger = log.revoke(*log.ids, reason="first").revoke(*log.ids, reason="second").ledger
     ledger.add(ledger_of(log.lines[-1:]))
     assert ledger.revocation(*ledger.approvals())["reason"] == "first"
+
+
+def test_works_that_are_kept_as_text_are_found_by_what_they_name():
+    whole = Log(BUILT).ledger
+    approvals, texts = whole.approvals(), {name: page.text() for name, page in whole.works.pages.items()}
+    assert whole.works.pages["s2"].text() == texts["s2"]
+    kept = Ledger({name: Page(text) for name, text in texts.items()})
+    assert not kept.about(["elsewhere.py"]).works and not kept.about([]).works
+    assert (
+        kept.about([APP]).approvals() == kept.about([*"abcdefghijklmnopqrstuvwxyz"]).approvals() == approvals
+    )
 
 
 def test_a_narrower_ledger_keeps_every_revocation_and_knows_its_own_log():
