@@ -42,6 +42,7 @@ from phasegate.statemachine.approvals.messages import (
     watched,
 )
 from phasegate.statemachine.checkout import Checkout
+from phasegate.statemachine.checks.messages import OUT_OF_HOOK_TIME
 from phasegate.statemachine.checks.rules import judges_pushes
 from phasegate.statemachine.disk import LocalState
 from phasegate.statemachine.gating import (
@@ -187,7 +188,7 @@ def _before_a_push(
     is_live = hooks.is_live(project.root, "pre-push") and not script.is_unmarked
     is_live = is_live and (is_here or bool(hooks.GitHooks(folder).way("pre-push")))
     is_checked_again = is_live and not (skips_git_hooks(script, step) or pushes.hookless_push(step))
-    this_push = fingerprint([head.read(project.root), step.argv])
+    this_push = fingerprint([(now := head.read(project.root)) and now.commit, step.argv])
     was_too_slow = project.home.cache.get(_JUDGING) == this_push
 
     def loads(tx: Transaction, checkout: Checkout) -> list[Outgoing]:
@@ -213,14 +214,14 @@ def _before_a_push(
 
     is_noted = is_checked_again and LIFETIME.deadline and not was_too_slow
     with project.home.cache.noting(_JUDGING, this_push) if is_noted else nullcontext():
-        _Gate(call, project, f"{at + 1}").push(loads, reply)
+        _Gate(call, project, f"{at + 1}", is_checked_again).push(loads, reply)
 
 
 class _Gate:
     """A project's, for one commit or push. `place` tells that from the others of its call."""
 
-    def __init__(self, call: Call, project: Project, place: str) -> None:
-        self.call, self.project = call, project
+    def __init__(self, call: Call, project: Project, place: str, is_checked_again: bool = False) -> None:
+        self.call, self.project, self.is_checked_again = call, project, is_checked_again
         self.delivery = call.delivery and f"{call.delivery} {place}"
         self.is_by_git = place == _BY_GIT
 
@@ -288,6 +289,8 @@ class _Gate:
             if why == _NO_RECORD and (load.is_to_a_trunk or watches):
                 # No check of a branch follows, and the record still can.
                 tx.notices.append(f"phasegate: {said}")
+            elif self.is_checked_again and OUT_OF_HOOK_TIME in said:
+                return tx.state, [], None  # git's own hook has the time to search it all
             elif why:
                 return self._refused(tx, why, f"BLOCKED: {said}" if why == _NO_RECORD else said)
         return self._logged(tx, checkout, rulings)

@@ -9,6 +9,7 @@ import pytest
 
 from phasegate.hooks import main, push
 from phasegate.statemachine.approvals import carries, judging, ledger, sources
+from phasegate.statemachine.checks import runs
 from phasegate.statemachine.git.run import Git
 from phasegate.statemachine.lifetime import LIFETIME
 from phasegate.statemachine.submissions import matches
@@ -209,6 +210,20 @@ def test_a_push_that_git_will_not_judge_is_never_left_to_it(flow):
     cut_off(push, "of_push", 0, lambda: flow.refusal(PUSH))
     with mock.patch.object(push.hooks, "is_live", return_value=False):
         assert flow.refusal(PUSH)
+
+
+def test_a_search_for_forbidden_lines_that_has_no_time_is_left_to_gits_own_hook(tmp_path):
+    flow = Flow(tmp_path / "project").ready(
+        ("gates:", 'checks:\n  keys: {files: "*.md", forbid: KEY}\ngates:')
+    )
+    flow.put({"PLAN.md": "KEY\n"})
+    flow.commit()
+    with mock.patch.object(
+        runs, "_search", lambda _, places, *rest: [(runs.UNFINISHED, runs.OUT_OF_HOOK_TIME)] * len(places)
+    ):
+        assert not flow.refusal(PUSH)
+        assert flow.refusal(f"{PUSH} --no-verify")
+    assert "forbids" in flow.sh(f"! CLAUDECODE=1 {PUSH} 2>&1")
 
 
 def test_a_turn_that_ends_out_of_time_names_the_command_that_submits(flow, monkeypatch):
