@@ -122,7 +122,8 @@ class Ledgers:
     def within_reach(self, ledger: Ledger, tree: Tree, commit: str | None, branch: str | None) -> Ledger:
         """Another branch's approval of the same bytes is of no use to CI, which never sees its record."""
         state, paths = self._tx.state, {record_path(name): name for name in ledger.works}
-        here = {*tree.files_at(commit, paths), *tree.walk(RECORDS)}
+        here = set(tree.walk(RECORDS))
+        here.update(tree.files_at(commit, paths.keys() - here))
         names = {name for path, name in paths.items() if path in here}
         others = ledger.only(ledger.works.keys() - names).about([branch] if branch else [])
         names |= {name for name, work in others.works.items() if work["branch"] == branch}
