@@ -73,8 +73,8 @@ def long_log(folder):
     row(
         "`verify` of 1,000,000 events",
         f"{rate / peer:.2f} times eventsourcing's rate",
-        2,
-        rate >= 2 * peer,
+        3,
+        rate >= 3 * peer,
         f"{rate:,.0f} against {peer:,.0f} events/s",
     )
     row("its memory", f"{kilobytes / 1024:.0f} MB", 100, kilobytes < 100 * 1024)

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import json
+import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import cast
 
 from phasegate.events.errors import InvalidEventError, NewerLogError
-from phasegate.events.event import Event, Head, digest, follow, parse
+from phasegate.events.event import FORMAT, Event, Head, digest, follow, parse
 from phasegate.statemachine import legacy
 from phasegate.statemachine.decide import as_seen, decide
 from phasegate.statemachine.events import (
@@ -40,6 +42,7 @@ from phasegate.statemachine.state import (
     approved_manifest,
     initial,
     is_watching,
+    place_of,
     starts_a_record,
 )
 
@@ -47,9 +50,24 @@ SignatureCheck = Callable[[Json, str, object], bool]
 """Whether this approver made this signature over this text."""
 Explain = Callable[[State, Request, Refusal], str]
 
-ANSWERS_KEPT = 10_000
 RECORD_STARTS = ("session.begun", "change.approved", REVOKED)
 _TOGETHER = "an acceptance is followed by the others that were signed with it"
+
+# The envelope of a gate's answer as phasegate spells it, in two parts. No string in it holds an escape, so its text
+# is its value, and no key can be given twice.
+_TEXT = r"[ !#-\[\]-~]*+"
+_PLACE = re.compile(
+    rf'\{{"v":{FORMAT},"rules":{RULES},"log":"({_TEXT})","seq":([0-9]++),"prev":"({_TEXT})",'
+    rf'"id":"{_TEXT}","time":"{_TEXT}",'
+)
+_ANSWER = re.compile(
+    rf'"type":"(gate\.allowed|gate\.denied)","session":(?:null|"({_TEXT})"),'
+    rf'"actor":\{{"kind":"{_TEXT}","name":"{_TEXT}","channel":"{_TEXT}"\}},"data":(?=\{{)'
+)
+_decode = json.JSONDecoder().raw_decode
+ANSWERS_KEPT = 10_000
+LONGEST_SKIMMED = 1200
+"""This bounds what is kept, and leaves no room for data that is nested too deeply for `parse`."""
 
 
 class Replay:
@@ -105,8 +123,6 @@ class Audit(Replay):
         self.from_the_forge = 0  # the answers that were fetched from there
         self.from_upstream = 0  # the adoptions that went without their quorum
         self.signed = self.unsigned = self.overrides = self.adoptions = self.unjudged = 0
-        # The gate's answers in the present state, with their facts.
-        self._answers: dict[tuple[object, ...], tuple[Json, GateDecision | None]] = {}
         self.statements: dict[int, str] = {}  # what each approval's signature is over, or would be, by seq
 
         self._approvals: dict[int, tuple[str, str | None, Manifest]] = {}  # id, checkpoint and files, by seq
@@ -115,6 +131,54 @@ class Audit(Replay):
 
         self.sees_all = True  # whether it is given every event, or only those that change the state
         self._reach = deque[str](maxlen=SIGNATURE_REACH)  # the heads that a signature may have been made at
+
+    def skim(self, lines: Iterable[str]) -> Iterator[str]:
+        """Take the gates' answers that are in order, and give every other line, to be taken before the next.
+
+        They are most of a log, and move only the head. This spares them an event and a state each, for a caller
+        that wants neither. It rejects nothing: whatever it doubts is left to `take`.
+        """
+        rest = iter(lines)
+        for line in rest:
+            yield line
+            while not self.owed and (other := self._take_answers(rest)) is not None:
+                yield other
+
+    def _take_answers(self, lines: Iterator[str]) -> str | None:
+        """As far as the first other line, which it returns."""
+        state, seq, last = self.state, self.state["head"]["seq"], self.state["head"]["hash"]
+        passed: set[str] = set()  # the rules are pure, and the state stands still
+        try:
+            for line in lines:
+                place = _PLACE.match(line) if len(line) <= LONGEST_SKIMMED else None
+                if not place or place.groups() != (state["log"], str(seq + 1), last):
+                    return line
+                if (answer := line[place.end() :]) not in passed:
+                    unjudged = self.unjudged
+                    if not self._is_in_order(state, answer):
+                        return line
+                    if self.unjudged == unjudged and len(passed) < ANSWERS_KEPT:
+                        passed.add(answer)
+                self._reach.append(state["chain"] or last)
+                seq, last = seq + 1, digest(line)
+            return None
+        finally:
+            self.count += seq - state["head"]["seq"]
+            self.state = {**state, "head": {"seq": seq, "hash": last}}
+
+    def _is_in_order(self, state: State, answer: str) -> bool:
+        """`answer` is a line from its type on."""
+        if not (envelope := _ANSWER.match(answer)):
+            return False
+        kind, session = envelope.groups()
+        try:
+            data, end = _decode(answer, envelope.end())
+            if answer[end:] != "}" or session != place_of(state, kind, data)[0] or "signed_after" in data:
+                return False
+            self._judge_answer(state, kind, data)
+        except (InvalidEventError, *MALFORMED):
+            return False
+        return True
 
     def mark(self) -> Json:
         return vars(self).copy()
@@ -154,7 +218,6 @@ class Audit(Replay):
             elif kind == "gate.allowed" or kind == "gate.denied":
                 self._judge_answer(state, kind, data)
             elif kind not in STATELESS:
-                self._answers = {}
                 self._judge_change(state, event, after)
                 if kind in ENDS_REACH:
                     self._reach.clear()
@@ -233,18 +296,12 @@ class Audit(Replay):
         raise InvalidEventError(f"by the rules, this {action} {ruled}")
 
     def _ask(self, state: State, data: Json) -> GateDecision | None:
-        """The gate is pure, and most of a log asks it the same few things."""
-        question, facts = (state["rules"], data["action"], *data["paths"]), data["facts"]
-        known = self._answers.get(question)
-        if known and known[0] == facts:
-            return known[1]
+        asked, facts = (data["action"], *data["paths"]), data["facts"]
+        hash(asked)  # raises for a list or an object among them, which not every gate would look at
         _check_drift(state, facts)
-        answer = gate(
+        return gate(
             state, data["action"], data["paths"], facts, self._grants if state["rules"] < RULES else None
         )
-        if len(self._answers) < ANSWERS_KEPT and len(data["paths"]) == 1:
-            self._answers[question] = facts, answer
-        return answer
 
     def _judge_change(self, state: State, event: Event, after: State) -> None:
         kind, data, actor = event["type"], event["data"], event["actor"]

@@ -79,7 +79,7 @@ def verify(
     sieve = SetAsideAudit(audit)
     error: Json | None
     try:
-        for event, state in sieve.steps(lines):
+        for event, state in sieve.steps(lines if each else audit.skim(lines)):
             if each:
                 each(event, state)
     except (InvalidEventError, NewerLogError) as fault:
