@@ -85,8 +85,8 @@ def server(folder):
         row(
             "appends by 32 writers to 200 logs",
             f"{ours / theirs:.2f} of bare inserts",
-            0.5,
-            ours >= theirs / 2,
+            0.6,
+            ours >= theirs * 0.6,
             f"{ours:,.0f} against {theirs:,.0f} a second",
         )
     finally:

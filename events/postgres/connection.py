@@ -86,6 +86,19 @@ class Connection:
             cursor = db.execute(query, values, binary=binary)
             return cursor.fetchall() if cursor.description else []
 
+    def ask(self, query: str, values: Sequence[str | None]) -> bool:
+        """Run one statement that says yes or no, once. `$1` and so on stand for `values`, in their text form.
+
+        It goes straight to libpq, as a cursor's conversions would be most of what the client spends on it.
+        """
+        with self.patience(self.seconds) as db, db.lock:
+            result = db.pgconn.exec_params(
+                query.encode(), [None if v is None else v.encode() for v in values]
+            )
+            if result.status != psycopg.pq.ExecStatus.TUPLES_OK:
+                raise psycopg.errors.error_from_result(result)
+            return result.get_value(0, 0) == b"t"
+
     @contextlib.contextmanager
     def transaction(self) -> Iterator[psycopg.Connection[Any]]:
         with self.patience(BULK_SECONDS) as db, db.transaction():

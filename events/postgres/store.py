@@ -36,14 +36,14 @@ class PostgresStore:
 
     def append(self, expected: Head, entries: Sequence[Entry], snapshot: str | None) -> None:
         lines = [line for _, line in entries]
-        query = "SELECT phasegate.append(%s, %s, %b::text[], %s, %s)"
-        values = [self.log, expected["hash"], lines, snapshot, self.moving]
+        query = "SELECT phasegate.append($1, $2, $3, $4, $5)"
+        values = [self.log, expected["hash"], _array(lines), snapshot, str(self.moving)]
         try:
             try:
-                stored = self.server.run(query, values)[0][0]
+                stored = self.server.ask(query, values)
             except ConnectionLostError:
                 # The expected head lets at most one of the two attempts through.
-                again = self.server.run(query, values)[0][0]
+                again = self.server.ask(query, values)
                 stored = again or list(self.read(expected["seq"], expected["seq"] + len(lines))) == lines
         except UnreachableError as error:  # a server goes on with a statement whose client has given up
             raise type(error)(f"{error.cause}. What was sent may still be stored", error.cure) from None
@@ -150,3 +150,9 @@ class PrefetchedStore(PostgresStore):
     def read(self, after: int = 0, until: int | None = None, skip: Sequence[str] = ()) -> Iterator[str]:
         lines = self.lines.get((after, until, tuple(skip)))
         return super().read(after, until, skip) if lines is None else iter(lines)
+
+
+def _array(texts: Sequence[str]) -> str:
+    """As PostgreSQL spells one."""
+    escaped = (text.replace("\\", "\\\\").replace('"', '\\"') for text in texts)
+    return "{" + ",".join(f'"{text}"' for text in escaped) + "}"

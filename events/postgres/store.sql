@@ -13,13 +13,15 @@ END $$;
 CREATE SCHEMA IF NOT EXISTS phasegate;
 
 CREATE TABLE IF NOT EXISTS phasegate.logs (
-    id text PRIMARY KEY CHECK (id ~ '^[0-9a-f]{32}$'),
+    id text PRIMARY KEY,
     owner name,                               -- the one agent role that may use it
     seq bigint NOT NULL DEFAULT 0,
     hash text NOT NULL DEFAULT repeat('0', 64),
     waiting text[] NOT NULL DEFAULT '{}',     -- the subjects of events that still want an answer
     away boolean NOT NULL DEFAULT false       -- it lives in another store, or is still arriving
 ) WITH (fillfactor = 50);
+-- `append` checks a new log's id. A constraint would be compiled and run again at every move of the head.
+ALTER TABLE phasegate.logs DROP CONSTRAINT IF EXISTS logs_id_check;
 
 CREATE TABLE IF NOT EXISTS phasegate.events (
     log text NOT NULL,
@@ -86,6 +88,9 @@ DECLARE
     wake boolean := false;
 BEGIN
     IF expected = repeat('0', 64) THEN
+        IF log_id !~ '^[0-9a-f]{32}$' THEN
+            RAISE check_violation USING MESSAGE = 'a log''s id is 32 hexadecimal digits';
+        END IF;
         INSERT INTO phasegate.logs (id, owner) VALUES (log_id, CASE WHEN NOT reviews THEN session_user END)
             ON CONFLICT DO NOTHING;
     END IF;

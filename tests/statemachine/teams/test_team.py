@@ -136,6 +136,12 @@ def test_with_raw_sql_an_agent_can_neither_approve_nor_rewrite_nor_reach_another
     assert database.sql("other", "SELECT * FROM phasegate.events WHERE log = %s", [log]) == []
 
 
+@pytest.mark.parametrize("log", ["", "a" * 31, "A" * 32, "../" + "a" * 32, "a" * 32 + "\n"])
+def test_no_log_begins_under_an_id_of_another_shape(database, log):
+    with pytest.raises(psycopg.errors.CheckViolation):
+        database.sql("agent", APPEND, [log, "0" * 64, [], None, False])
+
+
 def test_a_forged_snapshot_opens_no_gate(waiting, database):
     state = open_project(str(waiting.path)).state()
     state["checkpoints"]["plan"]["status"] = "approved"
@@ -239,6 +245,8 @@ class Relay:
             while data := source.recv(65536):
                 if self.mode == "silent" or (self.mode == "silent later" and b"phasegate.load" in data):
                     continue
+                if self.mode == "silent last" and b"phasegate.append" in data:
+                    continue
                 if self.mode == "hang up" and b"phasegate.append" in data:
                     self.mode = "pass"
                     source.shutdown(socket.SHUT_RDWR)
@@ -261,6 +269,13 @@ def test_without_the_server_gated_writes_are_denied_and_other_work_needs_no_netw
     if mode == "down":
         relay.listener.shutdown(socket.SHUT_RDWR)
     assert f"PostgreSQL at 127.0.0.1:{relay.port}" in repo.write("src/app.py")
+
+
+def test_an_append_that_gets_no_answer_gives_up(relayed):
+    relay, repo = relayed
+    relay.mode = "silent last"
+    said = repo.cli("start", "plan").stderr
+    assert "did not answer" in said and "may still be stored" in said
 
 
 def test_a_connection_lost_during_commit_leaves_the_event_there_once(relayed):
