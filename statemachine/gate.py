@@ -71,7 +71,7 @@ def gate(
     return {
         "allowed": not stopped,
         "action": action,
-        "paths": list(dict.fromkeys(each.path for each in found)),
+        "paths": list({each.path: None for each in found}),
         "rule": found[0].pattern,
         "needs": found[0].needs,
         "why": found[0].why,
@@ -81,7 +81,7 @@ def gate(
 def sensitive(workflow: Workflow, paths: Iterable[str]) -> Iterator[tuple[str, str, str]]:
     """As `matches`, for the write gates that have `ask`."""
     asking = [each for each in workflow["gates"] if each.get("ask")]
-    return matches({**workflow, "gates": asking}, "write", paths if asking else ())
+    return matches({**workflow, "gates": asking}, "write", paths) if asking else iter(())
 
 
 def write_mark(session: str, pattern: str) -> str:
