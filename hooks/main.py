@@ -85,7 +85,7 @@ class Exchange:
         self._speaking = _thread.allocate_lock()
 
     def answer(self, content: bytes) -> Reply:
-        text = content.decode(errors="replace").removeprefix("\ufeff")
+        text = content.decode(errors="replace").lstrip("\ufeff")
         self.event = self.host.event_in(text)
         if len(content) > MAX_PAYLOAD:
             raise Error(f"The payload is past the limit of {MAX_PAYLOAD // 2**20} MiB. Write or print less.")

@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator, Mapping
 
 from phasegate.events.errors import Error
 from phasegate.hooks.call import BEFORE, TURN_END
-from phasegate.hooks.hosts import json_files
+from phasegate.hooks.hosts import json_files, shells
 from phasegate.hooks.hosts.host import Finding, Needs, Setup
 from phasegate.hooks.hosts.tabled import Tabled
 from phasegate.statemachine import disk
@@ -35,7 +35,7 @@ WATCHING = (
     f" do d=${{d%/*}}; done; {WATCHES}; }}"
 )
 """A shell function: whether the project around the client only watches."""
-_UNGROUPED = rf"(sh -c ')?(command -v {PROGRAM} >/dev/null|{PROGRAM}( --host \w+)?) \|\| "
+_EARLIER = rf"(sh -c ')?((command -v {PROGRAM} >/dev/null|{PROGRAM}( --host \w+)?) \|\| |\{{ watching\(\))"
 _PROBED_WORKFLOW = "{version: 1, checkpoints: {probe: {}}, gates: [{write: /gated, needs: probe}]}"
 _PROBE_SECONDS = 5
 
@@ -108,21 +108,23 @@ class JsonHooks(HookFile):
 
     with_comments = False
     switch = "what switches hooks off"
+    posix_key = "command"
     heading: Mapping[str, object] = {}  # what a file needs besides
-    passing = ""  # what follows the command that lets a call pass, if silence will not do
+    passing = ""  # the reply that lets a call pass, if silence will not do
+    windows_key = ""  # of an entry's command for PowerShell. With none, one command serves both shells
 
     # What a host may have of its own.
 
-    def listed(self, command: str, is_gate: bool) -> Json:
+    def listed(self, commands: Json, is_gate: bool) -> Json:
         """What stands in an event's list."""
-        return {"hooks": [{"type": "command", "command": command, "timeout": SECONDS}]}
+        return {"hooks": [{"type": "command", **commands, "timeout": SECONDS}]}
 
-    def refusing(self, said: str) -> str:
-        """The command that denies a call in these words."""
-        return f"printf '%s\\n' {shlex.quote(said)} >&2; exit 2"
+    def refusing(self, said: str) -> tuple[str, str]:
+        """The commands that deny a call in these words, for `sh` and for PowerShell."""
+        return f"printf '%s\\n' {shlex.quote(said)} >&2; exit 2", shells.refusing(said)
 
     def spelled(self, command: str) -> str:
-        """Cursor appends the payload as a heredoc, which would otherwise go to the last part alone."""
+        """A list of commands for `sh`, as one."""
         return f"{{ {command}; }}"
 
     def switches(self, settings: Json) -> object:
@@ -161,15 +163,14 @@ class JsonHooks(HookFile):
         return None if is_empty else self._written(settings, content)
 
     def how_to_install(self, content: bytes | None) -> str | None:
-        return next(filter(None, map(_how_to_install, self._commands(content))), None)
+        commands = (shells.posix_part(_command(entry)) for entry in self._entries(content))
+        return next(filter(None, map(_how_to_install, commands)), None)
 
     def is_outdated(self, content: bytes | None) -> bool:
-        return any(map(is_outdated, self._commands(content)))
+        return any(map(is_outdated, self._entries(content)))
 
     def gate(self, how_to_install: str | None) -> str:
-        refusing = self.refusing(failure(how_to_install))
-        asking = f"command -v {PROGRAM} >/dev/null && {self.program}"
-        return self.spelled(f"{WATCHING}; {asking} || {{ watching{self.passing}; }} || {{ {refusing}; }}")
+        return self._gate(how_to_install)[self.posix_key]
 
     def missing_hooks(self, root: str, needs: Needs) -> list[str]:
         content = self.read(root)
@@ -197,17 +198,35 @@ class JsonHooks(HookFile):
             return None
 
     def _wanted(self, content: bytes | None, needs: Needs) -> dict[str, list[Json]]:
-        gate = self.gate(needs.how_to_install or self.how_to_install(content))
-        other = self.spelled(f"if command -v {PROGRAM} >/dev/null; then {self.program}; fi")
+        gate = self._gate(needs.how_to_install or self.how_to_install(content))
+        posix = f"if command -v {PROGRAM} >/dev/null; then {self.program}; fi"
+        other = self._commands(posix, shells.if_installed(self._in_powershell))
         return {
             event: [self.listed(gate if moment == BEFORE else other, is_gate=moment == BEFORE)]
             for event, moment in self.host.moments.items()
             if needs.turns or moment != TURN_END
         }
 
-    def _commands(self, content: bytes | None) -> list[str]:
-        found = (entry for _, item in _items(self.parsed(content)) for entry in item.get("hooks", [item]))
-        return [str(entry.get("command") or entry.get("bash")) for entry in found]
+    def _gate(self, how_to_install: str | None) -> dict[str, str]:
+        refusing, in_powershell = self.refusing(failure(how_to_install))
+        asking = f"command -v {PROGRAM} >/dev/null && {self.program}"
+        passing = f" && echo {shlex.quote(self.passing)}" if self.passing else ""
+        return self._commands(
+            f"{WATCHING}; {asking} || {{ watching{passing}; }} || {{ {refusing}; }}",
+            shells.gate(self._in_powershell, in_powershell, self.passing),
+        )
+
+    @property
+    def _in_powershell(self) -> str:
+        return self.program if self.windows_key else shells.piped(self.program)
+
+    def _commands(self, posix: str, powershell: str) -> dict[str, str]:
+        if self.windows_key:
+            return {self.posix_key: self.spelled(posix), self.windows_key: powershell}
+        return {self.posix_key: shells.either(self.spelled(posix), powershell)}
+
+    def _entries(self, content: bytes | None) -> list[Json]:
+        return [entry for _, item in _items(self.parsed(content)) for entry in item.get("hooks", [item])]
 
     def _written(self, settings: Json, like: bytes | None) -> bytes:
         if like and json_files.has_comments(like):
@@ -240,9 +259,13 @@ def failure(how_to_install: str | None) -> str:
     return FAILED + (how_to_install or "install it.")
 
 
-def is_outdated(command: str) -> bool:
-    """Whether it is the gate's command as earlier releases wrote it."""
-    return bool(re.match(_UNGROUPED, command))
+def is_outdated(entry: Json) -> bool:
+    """Whether it is the gate as earlier releases wrote it, for `sh` alone."""
+    return bool(re.match(_EARLIER, _command(entry))) and "$LASTEXITCODE" not in str(entry)
+
+
+def _command(entry: Json) -> str:
+    return str(entry.get("command") or entry.get("bash"))
 
 
 def _how_to_install(text: str) -> str | None:

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 WRITE, EDIT, DELETE, CHANGE = "write", "edit", "delete", "change"  # the last in some way that is not known
 PATCH, SHELL, POWERSHELL, HARMLESS = "patch", "shell", "powershell", "harmless"
+IS_WINDOWS = os.name == "nt"
 SKILL = ".agents/skills/phasegate"
 
 

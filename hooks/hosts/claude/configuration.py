@@ -17,6 +17,7 @@ from itertools import pairwise
 import yaml
 
 from phasegate.hooks.call import Call
+from phasegate.hooks.hosts import shells
 from phasegate.hooks.hosts.host import Host, part
 from phasegate.statemachine.shapes import Json
 
@@ -26,6 +27,7 @@ _ANSWERING_EVENTS = ("PreToolUse", "PermissionRequest")
 _OUR_COMMAND = (
     r"(\{ )?(if command -v phasegate-hook >/dev/null; then )?phasegate-hook( --host claude)?(; fi)?(; \})?"
 )
+_IN_POWERSHELL = shells.if_installed(shells.piped("phasegate-hook"))
 _INLINE_COMMAND = r"(?s)```!\s*(.*?)```|(?<!\S)!`([^`]+)`"
 _VARIABLE = r"\$(ARGUMENTS(?:\[\d+\])?|\d+|\{\w+\})"
 
@@ -158,7 +160,8 @@ def _rivals_in(value: object, tool: str) -> set[str]:
 def _is_ours(hook: object) -> bool:
     if not (isinstance(hook, dict) and hook.keys() <= {"type", "command", "timeout"}):
         return False
-    return bool(re.fullmatch(_OUR_COMMAND, str(hook.get("command"))))
+    posix = shells.posix_part(command := str(hook.get("command")))
+    return bool(re.fullmatch(_OUR_COMMAND, posix)) and command in (posix, shells.either(posix, _IN_POWERSHELL))
 
 
 def _may_match(matcher: object, tool: str) -> bool:

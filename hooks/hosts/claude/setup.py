@@ -14,7 +14,7 @@ from pathlib import Path
 
 from phasegate.events.errors import Error
 from phasegate.hooks.call import AFTER, BEFORE, TURN_END, TYPED, Call, Reply
-from phasegate.hooks.hosts import json_files
+from phasegate.hooks.hosts import json_files, shells
 from phasegate.hooks.hosts.claude import (
     ATTENDED,
     FILE_TOOLS,
@@ -25,7 +25,7 @@ from phasegate.hooks.hosts.claude import (
     PROJECT_DIR,
     configuration,
 )
-from phasegate.hooks.hosts.hook_files import PROGRAM, is_outdated, objection, probe, without_ours
+from phasegate.hooks.hosts.hook_files import PROGRAM, failure, is_outdated, objection, probe, without_ours
 from phasegate.hooks.hosts.host import EVENT_KEY, Finding, Needs, Setup, free_commands, part
 from phasegate.statemachine import disk
 from phasegate.statemachine.shapes import Json
@@ -126,7 +126,7 @@ class ClaudeSetup(Setup):
         return [name for name in _FILES if _as_init_writes(_read(root, name))]
 
     def outdated_files(self, root: str) -> list[str]:
-        return [name for name in _FILES if any(map(is_outdated, _commands(_read(root, name))))]
+        return [name for name in _FILES if any(is_outdated(hook[2]) for hook in our_hooks(_read(root, name)))]
 
     def missing_hooks(self, root: str, needs: Needs) -> list[str]:
         """The jobs that the workflow needs done, and no hook does."""
@@ -257,7 +257,7 @@ def _our_plugins(settings: Json) -> Json:
 
 
 def _commands(settings: Json) -> list[str]:
-    return [str(entry["command"]) for _, _, entry in our_hooks(settings)]
+    return [shells.posix_part(str(entry["command"])) for _, _, entry in our_hooks(settings)]
 
 
 def _as_init_writes(settings: Json) -> list[str]:
@@ -318,7 +318,9 @@ def _wanted(needs: Needs, before: Json) -> Json:
     how = needs.how_to_install
     if hint := shlex.quote(_NOT_INSTALLED + how) if how else _install_hint(before):
         gate = events["PreToolUse"][0]["hooks"][0]
-        gate["command"] = re.sub(_PRINTED, lambda _: hint, gate["command"])
+        posix = re.sub(_PRINTED, lambda _: hint, shells.posix_part(gate["command"]))
+        refusing = shells.refusing(failure(shlex.split(hint)[0].removeprefix(_NOT_INSTALLED)))
+        gate["command"] = shells.either(posix, shells.gate(shells.piped(PROGRAM), refusing))
     return {event: groups for event, groups in events.items() if groups}
 
 

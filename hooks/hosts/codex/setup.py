@@ -11,6 +11,7 @@ import tomllib
 from collections.abc import Iterator
 
 from phasegate.events.errors import Error
+from phasegate.hooks.hosts import tabled
 from phasegate.hooks.hosts.codex import HOST
 from phasegate.hooks.hosts.hook_files import PROGRAM, JsonHooks, entries, names_us, objection
 from phasegate.hooks.hosts.host import EVENT_KEY, Finding, part
@@ -23,6 +24,8 @@ _TRUST = "Start Codex here, trust the folder, and trust each of phasegate's hook
 
 
 class CodexSetup(JsonHooks):
+    windows_key = "commandWindows"
+
     def sample(self, cwd: str, path: str) -> Json:
         given = {"command": f"*** Begin Patch\n*** Add File: {path}\n+\n*** End Patch\n"}
         return {EVENT_KEY: "PreToolUse", "cwd": cwd, "tool_name": "apply_patch", "tool_input": given}
@@ -88,6 +91,10 @@ class CodexSetup(JsonHooks):
 
 
 def _hash(event: str, group: Json, entry: Json) -> str:
+    """It is of the command that this system runs."""
+    entry = dict(entry)
+    if (command := entry.pop(CodexSetup.windows_key, None)) and tabled.IS_WINDOWS:
+        entry["command"] = command
     known = {**group, "event_name": _snake(event), "hooks": [{"async": False, **entry}]}
     text = json.dumps(known, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
     return f"sha256:{hashlib.sha256(text.encode(errors='replace')).hexdigest()}"

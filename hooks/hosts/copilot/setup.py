@@ -7,7 +7,7 @@ import os
 import shlex
 from collections.abc import Iterator
 
-from phasegate.hooks.hosts import json_files
+from phasegate.hooks.hosts import json_files, shells
 from phasegate.hooks.hosts.copilot import HOST
 from phasegate.hooks.hosts.hook_files import SECONDS, JsonHooks, names_us
 from phasegate.hooks.hosts.host import Finding
@@ -22,17 +22,23 @@ class CopilotSetup(JsonHooks):
     with_comments = True
     switch = "`disableAllHooks`"
     heading = {"version": 1}
+    posix_key, windows_key = "bash", "powershell"
 
     def sample(self, cwd: str, path: str) -> Json:
         return {"cwd": cwd, "toolName": "create", "toolArgs": {"path": path, "file_text": ""}}
 
-    def listed(self, command: str, is_gate: bool) -> Json:
-        return {"type": "command", "bash": command, "timeoutSec": SECONDS}
+    def listed(self, commands: Json, is_gate: bool) -> Json:
+        return {"type": "command", **commands, "timeoutSec": SECONDS}
 
-    def refusing(self, said: str) -> str:
-        """It hides standard error from its agent."""
+    def refusing(self, said: str) -> tuple[str, str]:
+        """It hides standard error from its agent. VS Code, which runs this file too, shows nothing else."""
         denial = json.dumps({"permissionDecision": "deny", "permissionDecisionReason": said})
-        return f"printf '%s\\n' {shlex.quote(denial)}; exit 2"
+        table = f"@{{permissionDecision = 'deny'; permissionDecisionReason = {shells.quoted(said)}}}"
+        posix, powershell = super().refusing(said)
+        return (
+            f"printf '%s\\n' {shlex.quote(denial)}; {posix}",
+            f"{table} | ConvertTo-Json -Compress; {powershell}",
+        )
 
     def switches(self, settings: Json) -> object:
         return [settings.get(key) or None for key in (*_SWITCHES, "trustedFolders")]

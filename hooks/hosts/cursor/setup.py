@@ -14,13 +14,13 @@ class CursorSetup(JsonHooks):
     with_comments = True
     switch = "`version`"
     heading = {"version": 1}
-    passing = " && echo '{}'"
+    passing = "{}"
 
     def sample(self, cwd: str, path: str) -> Json:
         return {EVENT_KEY: "preToolUse", "cwd": cwd, "tool_name": "Write", "tool_input": {"file_path": path}}
 
-    def listed(self, command: str, is_gate: bool) -> Json:
-        return {"command": command, "timeout": SECONDS, **({"failClosed": True} if is_gate else {})}
+    def listed(self, commands: Json, is_gate: bool) -> Json:
+        return {**commands, "timeout": SECONDS, **({"failClosed": True} if is_gate else {})}
 
     def left_to_do(self, root: str) -> Iterator[Finding]:
         yield from super().left_to_do(root)

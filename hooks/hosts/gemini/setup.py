@@ -22,8 +22,8 @@ class GeminiSetup(JsonHooks):
         given = {"file_path": path, "content": ""}
         return {EVENT_KEY: "BeforeTool", "cwd": cwd, "tool_name": "write_file", "tool_input": given}
 
-    def listed(self, command: str, is_gate: bool) -> Json:
-        return {"hooks": [{"name": _NAME, "type": "command", "command": command, "timeout": SECONDS * 1000}]}
+    def listed(self, commands: Json, is_gate: bool) -> Json:
+        return {"hooks": [{"name": _NAME, "type": "command", **commands, "timeout": SECONDS * 1000}]}
 
     def switches(self, settings: Json) -> bool:
         """Whether they switch our hooks off. Earlier versions had these keys under `hooks`."""

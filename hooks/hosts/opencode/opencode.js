@@ -5,6 +5,7 @@ import { existsSync, readFileSync } from "node:fs"
 import { dirname, join } from "node:path"
 
 const FAILED = "TELLING"
+const PROGRAM = process.platform === "win32" ? "phasegate-hook.exe" : "phasegate-hook"
 const SECONDS = 30
 
 // Whether the workflow only watches, in its file and as last adopted.
@@ -23,11 +24,12 @@ export const Phasegate = async ({ client, directory }) => {
   let servers = []
 
   const ask = (event, more) => {
-    const done = spawnSync("phasegate-hook", ["--host", "opencode"], {
+    const done = spawnSync(PROGRAM, ["--host", "opencode"], {
       input: JSON.stringify({ hook_event_name: event, cwd: directory, servers, ...more }),
       encoding: "utf8",
       timeout: SECONDS * 1000,
       maxBuffer: 2 ** 26,
+      windowsHide: true,
     })
     let reply
     try {

@@ -40,7 +40,7 @@ class OpenCodeSetup(HookFile):
         return str(json.loads(said[1])).removeprefix(FAILED) if said else None
 
     def is_outdated(self, content: bytes | None) -> bool:
-        return bool(self.how_to_install(content)) and "const watching" not in _text(content)
+        return bool(self.how_to_install(content)) and "const PROGRAM" not in _text(content)
 
     def missing_hooks(self, root: str, needs: Needs) -> list[str]:
         content = self.read(root)
