@@ -28,6 +28,7 @@ class Call:
         self.host: str | None = None  # by name
         self.event = ""  # the host's name for this moment
         self.project_dir: str | None = None
+        self.other_roots: list[str] = []  # of its workspace, where it belongs to no one of them
         self.id: str | None = None  # the same before and after one tool call
         self.delivery: str | None = None  # the same when one payload is delivered twice
         self.tree_stamp: str | None = None  # from before any look at the files: see `looks`
@@ -36,6 +37,9 @@ class Call:
         self.changes: list[Change] = []
         self.command: str | None = None  # for the shell
         self.is_powershell = False  # and not bash
+        self.shell: str | None = (
+            None  # names one that outlasts the call, and of which `cwd` is only the first folder
+        )
         self.is_background = False  # the host runs it as a job, which goes on after the call
         self.outcome: Outcome | None = None
         self.has_failed = False  # the host says so, after the call
@@ -64,7 +68,7 @@ class Call:
 
         # Where its host falls short.
         self.can_type_unseen = False  # the agent can type into the running command, and no hook hears of it
-        self.skips_git_hooks = False  # the host's shell does
+        self.skips_git_hooks = False  # the host's shell does, or does not show git that it is an agent's
         self.may_come_twice = False  # through two settings files
         self.hears_prompts = True  # a hook of the host's can speak to the agent as a turn begins
         self.reaches_agent = True  # a reply that is no denial does
@@ -84,7 +88,7 @@ class Call:
 
     @property
     def folders(self) -> list[str]:
-        return [self.cwd, *filter(None, [self.project_dir])]
+        return [self.cwd, *filter(None, [self.project_dir]), *self.other_roots]
 
 
 class Outcome:

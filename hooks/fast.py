@@ -76,7 +76,7 @@ def _work_for(call: Call) -> Callable[[Call, Home, Transaction], bool] | None:
     if call.moment in (BEFORE, AFTER) and _is_a_write(call):
         return _write
     if call.moment == AFTER and call.command and not (call.changes or call.is_background):
-        return _after_reading
+        return None if call.shell and not _only_reads(call) else _after_reading  # it may have moved
     return _before_reading if call.moment == BEFORE and _only_reads(call) else None
 
 

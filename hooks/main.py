@@ -93,9 +93,8 @@ class Exchange:
             payload = json.loads(text)
         except (ValueError, RecursionError):
             payload = None
-        if not self.is_named:
-            self.host = hosts.sender(payload)
-            self.event = self.host.event_in(text)
+        self.host = hosts.sender(payload, self.host if self.is_named else None)
+        self.event = self.host.event_in(text)
         if self.event is None:
             return self._answer_original(text, payload)
         call = self.host.parse(payload, text)

@@ -78,6 +78,11 @@ def of_turn(call: Call) -> str:
     return f"calls/{call.chat}-turn.json"
 
 
+def of_shell(call: Call) -> str:
+    """The note of where a shell is that outlasts its calls."""
+    return f"calls/{fingerprint(call.shell)[:32]}-shell.json"
+
+
 def of_run(call: Call) -> str:
     """The note of a call that a `run` gate has let through."""
     return f"calls/{_name(call)}-run.json"

@@ -69,6 +69,7 @@ _CLOCK_STEP = 2.0
 
 
 def before(call: Call, projects: projects.Projects, reply: Reply) -> None:
+    _follow_shell(call, projects)
     script = bash_script.script_of(call, call.cwd)
     near = projects.around(step.cwd for step in script.direct)
     shell_guard.judge_human_only(call, script, near, reply)
@@ -103,6 +104,20 @@ def before(call: Call, projects: projects.Projects, reply: Reply) -> None:
             notes.call_begins(call, project.home, any(map(effects.detaches, script.steps)), is_blind)
 
 
+def _follow_shell(call: Call, projects: projects.Projects) -> None:
+    """A shell that lasts is in the folder where its last command left it. One that is lost track of starts anew."""
+    for project in projects.of([call.project_dir])[:1] if call.shell else ():
+        local, name = project.home.local, notes.of_shell(call)
+        last = local.get(name) or {}
+        folder = last.get("began" if last.get("call") == call.id else "ended")  # it may come twice
+        call.cwd = folder if folder and os.path.isdir(folder) else call.cwd
+        if call.outcome and (call.is_background or not call.outcome.unfinished):
+            script = bash_script.script_of(call, call.cwd)
+            is_left = call.outcome.may_go_on or any(step.name == "exit" for step in script.certain[-1:])
+            ended = None if is_left else script.ends_in
+            local.put(name, {"call": call.id, "began": call.cwd, "ended": ended})
+
+
 def _stashed(script: bash_script.Script) -> tuple[list[str], list[str]]:
     """The tracked files that it would stash, and the untracked ones."""
     found = [effects.stashed(step) for step in script.direct if bash_git.stashes(step)]
@@ -114,7 +129,7 @@ def _judge_writes(
     call: Call, script: bash_script.Script, stashed: list[str], projects: projects.Projects, reply: Reply
 ) -> None:
     changes = _mode_changes(script, projects)  # first, so that a write of the same file has the last word
-    changes += [change for step in script.direct for change in effects.changes(step)]
+    changes += [*call.changes, *(change for step in script.direct for change in effects.changes(step))]
     changes += [Change(path, deletes=True) for path in guard.vital(stashed)]
     active = [step.name for step in script.direct if not effects.is_inert(step)]
     write.judge(call, changes, projects, reply, is_sure=active in (["apply_patch"], ["applypatch"]))
@@ -261,9 +276,11 @@ def _baselines_of_open_gates(checkout: Checkout, state: State) -> dict[str, Base
 
 
 def after(call: Call, projects: projects.Projects, reply: Reply) -> None:
+    _follow_shell(call, projects)
     found = projects.around()
-    if not found and "cd " in (call.command or ""):  # from outside, it may have gone into one
-        found = projects.of(step.cwd for step in bash_script.script_of(call, call.cwd).direct)
+    if "cd " in (call.command or ""):  # it may have gone into another
+        entered = projects.of(step.cwd for step in bash_script.script_of(call, call.cwd).direct)
+        found += [each for each in entered if not found or (each not in found and notes.get(each.home, call))]
     for project in found:
         report(call, project, reply)
 

@@ -10,7 +10,7 @@ from phasegate.hooks import projects as hook_projects
 from phasegate.hooks.bash import effects, evasions, programs, wrappers
 from phasegate.hooks.bash.git import git_command
 from phasegate.hooks.bash.script import Script
-from phasegate.hooks.bash.step import Step, has, options
+from phasegate.hooks.bash.step import Role, Step, has, options
 from phasegate.hooks.call import Call, Reply
 from phasegate.hooks.messages import humans_command, open_shell, outside_the_cone
 from phasegate.statemachine.git import head
@@ -47,6 +47,10 @@ def judge_git_hooks(call: Call, script: Script, projects: list[Project], reply: 
             if reason := _switching_off(script, step, project, note):
                 guard.refuse(call, project, [], reason, reply)
                 return
+        if call.shell and not hook_projects.only_watches(project):  # what it unsets stays unset
+            marks, next_call = list(hosts.named(call.host).marks), Step([], None, Role())
+            if how := evasions.unmarking(script, next_call, marks):
+                guard.refuse(call, project, [], unmarked(how, marks[0]), reply)
 
 
 def judge_sparse_checkouts(call: Call, script: Script, projects: list[Project], reply: Reply) -> None:

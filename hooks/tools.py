@@ -188,6 +188,7 @@ class Tool:
     def __init__(self, call: Call, workflows: list[Workflow]) -> None:
         self.called, self.given = call.tool or ("", {})
         self.cwd, self.workflows = call.cwd, workflows
+        self._known_changes = call.changes
         # Of the names that it may have, the one that a workflow knows.
         known = [*filter(self._listings, call.tool_names), *filter(self._is_remote, call.tool_names)]
         self.name = known[0] if known else self.called
@@ -213,7 +214,7 @@ class Tool:
     def changes(self) -> list[Change]:
         """Of the files on this machine."""
         if not (fields := [field for listing in self._listings(self.name) for field in listing]):
-            return self._guessed_changes()
+            return self._known_changes or self._guessed_changes()
         found = []
         for path in _paths([_at(self.given, field.split(".")) for field in fields], self.cwd):
             found += removals(path) if os.path.isdir(path) else [Change(path)]

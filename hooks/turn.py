@@ -80,6 +80,9 @@ def has_left(author: Json, call: Call) -> bool:
 
 def end(call: Call, projects: Projects, reply: Reply) -> None:
     """What is ready is submitted. If that lacks only a step of the agent's own, the agent is sent back for it."""
+    first = projects.around()[:1] if call.may_come_twice else []
+    if any(not chats.is_news(project.home, [call.delivery]) for project in first):
+        return  # or this would hand over the work that the other hook has sent the agent back to
     for project in with_asks(call, projects):  # a notice from the middle of the turn may have scrolled away
         if dropped := project.transact(trees.drop_outdated):
             reply.for_human.append(ask_messages.outdated(dropped))

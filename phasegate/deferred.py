@@ -27,6 +27,7 @@ _OURS = {
         shell_guard tools turn waking write
     """,
     "phasegate.hooks.hosts.claude": "configuration",
+    "phasegate.hooks.hosts.vscode": "tasks",
     "phasegate.hooks.hosts": "original unknown",
     "phasegate.hooks.readers": "junit",
     "phasegate.report": "verdict",

@@ -263,7 +263,46 @@ class Cursor(Claude):
         return json.loads(settings)["hooks"][event][-1]["command"]
 
 
-DIALECTS = {each.name: each() for each in (Claude, Codex, Gemini, Copilot, OpenCode, Cursor)}
+class VsCode(Claude):
+    name, actor, file = "vscode", "vscode", ".github/hooks/phasegate-vscode.json"
+
+    def payload(self, event, cwd, tool=None, use=0):
+        own = {
+            "timestamp": str(next(_COUNT)),
+            "hook_event_name": event,
+            "transcript_path": "/none/GitHub.copilot-chat/transcripts/s.jsonl",
+        }
+        return {**own, **super().payload(event, cwd, tool, use or next(_COUNT))}
+
+    def patches(self, text):
+        return "apply_patch", {"input": text, "explanation": "Change"}
+
+    def write(self, path, text):
+        return "create_file", {"filePath": path, "content": text}
+
+    def edit(self, path, old, new):
+        return "replace_string_in_file", {"filePath": path, "oldString": old, "newString": new}
+
+    def shell(self, command):
+        return "run_in_terminal", {"command": command, "explanation": "Run", "mode": "sync"}
+
+    def mcp(self, server, name, given):
+        return f"mcp_{server}_{name}", given
+
+    def result(self, payload, output, code):
+        return {**payload, "tool_response": output + f"\n\nCommand exited with code {code}" * bool(code)}
+
+    def heard(self, output, event):
+        specific = json.loads(output or "{}").get("hookSpecificOutput", {})
+        return (
+            Heard(specific["reason"]) if specific.get("decision") == "block" else super().heard(output, event)
+        )
+
+    def command(self, settings, event):
+        return json.loads(settings)["hooks"][event][0]["command"]
+
+
+DIALECTS = {each.name: each() for each in (Claude, Codex, Gemini, Copilot, OpenCode, Cursor, VsCode)}
 
 
 class Hosted(Flow):
@@ -325,7 +364,9 @@ class Hosted(Flow):
 
     def tests(self):
         """As the agent is told to."""
-        return self.runs("phasegate run -- sh check.sh" if self.dialect.name == "codex" else "sh check.sh")
+        return self.runs(
+            "phasegate run -- " * (not hosts.named(self.dialect.name).shows_exit_codes) + "sh check.sh"
+        )
 
     def starts(self):
         return self.told(self.event(2), self.dialect.events[2])

@@ -63,6 +63,7 @@ class Script:
         scope = Scope(cwd)
         scope.variables = _positional([*arguments]) if arguments else {}
         self._code(self.text, scope, Role(proves=True, decides=True))
+        self.ends_in = scope.cwd
         self.direct = [step for step in self.steps if not step.indirect]
         self.certain = [step for step in self.direct if not step.launcher]
         self.faking = [step for step in self.certain if _fakes_success(step)]

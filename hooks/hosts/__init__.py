@@ -8,7 +8,7 @@ from functools import cache
 from phasegate.events.errors import Error
 from phasegate.hooks.hosts.host import Host
 
-NAMES = ("claude", "codex", "gemini", "copilot", "opencode", "cursor")
+NAMES = ("claude", "codex", "gemini", "copilot", "opencode", "cursor", "vscode")
 """Each is a folder or a module here, with a `HOST`. The first is the default."""
 _UNGATED_MARKS = ("AI_AGENT",)
 
@@ -25,10 +25,13 @@ def every() -> tuple[Host, ...]:
     return tuple(map(named, NAMES))
 
 
-def sender(payload: object) -> Host:
-    """Of a payload that came with no host's name. Some hosts run the default one's hooks too."""
-    claiming = (host for host in every() if isinstance(payload, dict) and host.has_sent(payload))
-    return next(claiming, named())
+def sender(payload: object, given: Host | None = None) -> Host:
+    """Of a payload that came to the hooks of the `given` host, or of the default one. Others run those too."""
+    if given and not given.hooks_folder:
+        return given
+    possible = (host for host in reversed(every()) if not given or host.hooks_folder == given.hooks_folder)
+    claiming = (host for host in possible if isinstance(payload, dict) and host.has_sent(payload))
+    return next(claiming, given or named())
 
 
 def of_this_shell() -> Host | None:
@@ -37,7 +40,7 @@ def of_this_shell() -> Host | None:
 
 
 def used_in(root: str) -> list[Host]:
-    """The hosts whose folders a project has, or else the default."""
+    """The hosts whose folders or settings a project has, or else the default."""
     return [host for host in every() if host.is_used_in(root)] or [named()]
 
 

@@ -35,7 +35,7 @@ WATCHING = (
     f" do d=${{d%/*}}; done; {WATCHES}; }}"
 )
 """A shell function: whether the project around the client only watches."""
-_EARLIER = rf"(sh -c ')?((command -v {PROGRAM} >/dev/null|{PROGRAM}( --host \w+)?) \|\| |\{{ watching\(\))"
+_EARLIER = rf"(sh -c ')?((command -v {PROGRAM} >/dev/null|{PROGRAM}( --host \w+)?) \|\| |(\{{ )?watching\(\))"
 _PROBED_WORKFLOW = "{version: 1, checkpoints: {probe: {}}, gates: [{write: /gated, needs: probe}]}"
 _PROBE_SECONDS = 5
 

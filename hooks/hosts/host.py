@@ -36,7 +36,8 @@ class Host:
     marks: tuple[str, ...] = ()  # the variables that it sets in its agent's shell
     hook_variables: tuple[str, ...] = ()  # and those that it gives to hooks
     folder = ""  # of its settings, in a project
-    own_folders: tuple[str, ...] = ()  # below that, those that are phasegate's
+    hooks_folder = ""  # if it runs every hook file there, whichever host that was written for
+    own_folders: tuple[str, ...] = ()  # below its folder, those that are phasegate's
     note_folders: tuple[str, ...] = ()  # and those where it keeps Markdown notes of its own
     worktree_folder = ""  # where it makes worktrees for its agents, in a repository's first tree
     own_tree = ""  # how its agent gets one
@@ -63,7 +64,7 @@ class Host:
         return found
 
     def has_sent(self, payload: Json) -> bool:
-        """Whether a payload can only be this host's. Not asked of a host that is named."""
+        """Whether a payload is this host's. Where several say so, it is the last one's in `NAMES`."""
         return False
 
     def event_in(self, text: str) -> str | None:

@@ -10,7 +10,8 @@ from contextlib import suppress
 from phasegate.events.errors import Error
 from phasegate.statemachine.shapes import Json
 
-_STRING_OR_COMMENT = re.compile(r'(?s)"(?:[^"\\]|\\.)*+"|(//[^\r\n]*|/\*.*?\*/)')
+_STRING = r'"(?:[^"\\]|\\.)*+"'
+_STRING_OR_COMMENT = re.compile(rf"(?s){_STRING}|(//[^\r\n]*|/\*.*?\*/)")
 
 
 def parsed(
@@ -29,6 +30,17 @@ def parsed(
             hooks_in(settings)
             return settings
     raise Error(f"{name} does not have the shape of a settings file. Fix it, then try again.")
+
+
+def leniently(content: bytes | None) -> Json | None:
+    """An object as an editor reads it, with comments and trailing commas. None if it is not one."""
+    text = _blanked((content or b"").decode("utf-8-sig", "replace"))
+    text = re.sub(rf"({_STRING})|,(?=\s*+[\]}}])", r"\1", text)
+    try:
+        found = json.loads(text.strip() or "{}")
+    except (ValueError, RecursionError):
+        return None
+    return found if isinstance(found, dict) else None
 
 
 def written(settings: Json, like: bytes | None) -> bytes:

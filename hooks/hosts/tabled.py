@@ -20,7 +20,8 @@ if TYPE_CHECKING:
     from phasegate.statemachine.shapes import Json
 
 WRITE, EDIT, DELETE, CHANGE = "write", "edit", "delete", "change"  # the last in some way that is not known
-PATCH, SHELL, POWERSHELL, HARMLESS = "patch", "shell", "powershell", "harmless"
+SHELL, POWERSHELL, TERMINAL = "shell", "powershell", "terminal"  # the last is whichever the system has
+PATCH, HARMLESS, OPAQUE = "patch", "harmless", "opaque"  # what the last changes is found out afterwards
 IS_WINDOWS = os.name == "nt"
 SKILL = ".agents/skills/phasegate"
 
@@ -44,8 +45,16 @@ class Tabled(Host):
         raise NotImplementedError
 
     def output(self, event: str, denial: str | None, for_agent: str, for_human: str) -> list[Json]:
-        """The lines of a reply. An allowed call gets no decision: "allow" would skip the user's own prompt."""
-        raise NotImplementedError
+        """The lines of a reply. An allowed call gets no decision: "allow" would skip the user's own prompt.
+
+        Nor may it have any other key: with one that it does not know, Codex would drop a denial.
+        """
+        specific = {"additionalContext": for_agent} if for_agent else {}
+        if denial:
+            specific = {"permissionDecision": "deny", "permissionDecisionReason": denial}
+        output: Json = {"hookSpecificOutput": {"hookEventName": event, **specific}} if specific else {}
+        output |= {"systemMessage": for_human} if for_human else {}
+        return [output] if output else []
 
     def going_on(self, reason: str) -> Json:
         """The reply to the end of a turn that sends the agent back."""
@@ -57,6 +66,10 @@ class Tabled(Host):
     def targets(self, path: str, cwd: str, kind: str) -> list[str]:
         """The files that a tool may take this path for."""
         return list(dict.fromkeys(os.path.join(cwd, each) for each in (path, os.path.expanduser(path))))
+
+    def is_powershell(self, command: str) -> bool:
+        """Of a command for its `TERMINAL`. No host says which shell that has, but PowerShell has no heredoc."""
+        return IS_WINDOWS and "<<" not in command
 
     # What all share.
 
@@ -119,17 +132,18 @@ class Tabled(Host):
             call.changes = patches.changes_in(patch, call.cwd)
             if not call.changes:
                 raise PayloadError("the patch names no file, as `*** Update File: PATH` would")
-        elif kind in (SHELL, POWERSHELL):
-            call.command, call.is_powershell = self._text(given, "command"), kind == POWERSHELL
+        elif kind in (SHELL, POWERSHELL, TERMINAL):
+            call.command = self._text(given, "command")
+            call.is_powershell = self.is_powershell(call.command) if kind == TERMINAL else kind == POWERSHELL
             call.project_dir = call.project_dir or call.cwd
             call.cwd = os.path.normpath(os.path.join(call.cwd, *self._texts(given, "folder")[:1]))
             call.outcome = self.outcome(payload) if call.moment == AFTER else None
             call.is_background = bool(call.outcome and call.outcome.may_go_on)
-        elif kind:
+        elif kind and kind != OPAQUE:
             call.changes = self._changes(kind, given, call.cwd)
         else:
             call.tool = name, given if isinstance(given, dict) else {"text": given} if given else {}
-            if call.moment == BEFORE and not name.startswith("mcp__"):
+            if call.moment == BEFORE and not (kind or name.startswith("mcp__")):
                 use = {"tool": name, "input": call.tool[1]}
                 call.unknown = unknown.objection(call.event, use, is_known_event=True)
         what = [call.chat, call.cwd, call.command, call.tool, [change.path for change in call.changes]]
@@ -162,3 +176,15 @@ class Tabled(Host):
         if not (texts := self._texts(given, what)):
             raise PayloadError(f"`{self.keys[what].split()[0]}` is missing or of the wrong type")
         return "\n".join(texts)
+
+
+def local_path(text: str) -> str:
+    """The file that an editor means by a path or a URI. On Windows, either may have a slash before its drive."""
+    if uri := re.match(r"([A-Za-z][\w+.-]+):(?://([^/]*))?(/[^?#]*)", text):
+        server = f"//{uri[2]}" if IS_WINDOWS and uri[1].lower() == "file" and uri[2] else ""
+        text = server + re.sub(r"(?:%[\da-fA-F]{2})+", _unescaped, uri[3])
+    return re.sub(r"^/(?=[A-Za-z]:)", "", text) if IS_WINDOWS else text
+
+
+def _unescaped(escapes: re.Match[str]) -> str:
+    return bytes.fromhex(escapes[0].replace("%", "")).decode(errors="replace")

@@ -132,7 +132,7 @@ def _hooks(folder: str, project: Project) -> Iterator[Finding]:
     for host in hosts.every():
         if host not in gating and host.is_used_in(root):
             cure = f"If its agent works here, run `phasegate init --host {host.name}`."
-            yield "warning", f"{host.title} has a folder here, but no hooks of phasegate's.", cure
+            yield "warning", f"{host.title} has a folder or settings here, but no hooks of phasegate's.", cure
 
 
 def _packagers(project: Project) -> Iterator[Finding]:

@@ -164,8 +164,8 @@ def test_gemini_writes_no_other_file_than_the_one_judged(real):
     assert agent.sh("git status --short -- . :!.phasegate").split() == ["M", SAVED, "??", "docs/plans/b.md"]
 
 
-@pytest.mark.parametrize("files", [["claude"], ["claude", "copilot"]])
-def test_copilot_through_claude_codes_settings(real, files):
+@pytest.mark.parametrize("files", [["claude"], ["claude", "copilot"], ["vscode"], ["vscode", "copilot"]])
+def test_copilot_through_other_clients_hooks(real, files):
     agent = real("copilot")
     agent.cli("uninstall", "--host", "copilot")
     agent.cli("init", *(f"--host={name}" for name in files))

@@ -161,7 +161,10 @@ def _is_ours(hook: object) -> bool:
     if not (isinstance(hook, dict) and hook.keys() <= {"type", "command", "timeout"}):
         return False
     posix = shells.posix_part(command := str(hook.get("command")))
-    return bool(re.fullmatch(_OUR_COMMAND, posix)) and command in (posix, shells.either(posix, _IN_POWERSHELL))
+    return bool(re.fullmatch(_OUR_COMMAND, posix)) and command in (
+        posix,
+        shells.either(posix, _IN_POWERSHELL),
+    )
 
 
 def _may_match(matcher: object, tool: str) -> bool:

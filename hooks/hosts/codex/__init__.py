@@ -8,13 +8,26 @@ from typing import TYPE_CHECKING
 from phasegate.events.event import digest, encode
 from phasegate.hooks.call import AFTER, BEFORE, OTHER, PROMPT, START, TURN_END, Call, Outcome
 from phasegate.hooks.hosts.host import field
-from phasegate.hooks.hosts.tabled import HARMLESS, PATCH, SHELL, Tabled
+from phasegate.hooks.hosts.tabled import CHANGE, HARMLESS, PATCH, TERMINAL, Tabled
 
 if TYPE_CHECKING:
     from phasegate.statemachine.shapes import Json
 
 _NO_TOOL_CALLS = "PermissionRequest SubagentStart SubagentStop PreCompact PostCompact SessionEnd"
-_HARMLESS = "update_plan view_image spawn_agent send_input request_permissions request_user_input"
+_OF_AGENTS = (
+    "spawn_agent send_input send_message followup_task wait_agent resume_agent interrupt_agent stop_agent close_agent"
+    " list_agents create_channel get_channels list_threads search_posts read_thread read_post post"
+)
+_HARMLESS = {
+    "": f"{_OF_AGENTS} update_plan view_image request_permissions request_user_input create_goal update_goal get_goal"
+    " list_agent_models tool_search list_mcp_resources list_mcp_resource_templates read_mcp_resource",
+    "collaboration": _OF_AGENTS,
+    "multi_agent_v1": _OF_AGENTS,
+    "notes": "list_files_by_prefix search_contents read_file append_to_file write_file",  # kept on its server
+    "memories": "list read search add_ad_hoc_note",
+    "skills": "list read",
+}
+"""By namespace, which it puts in front of a name with nothing between."""
 
 
 class Codex(Tabled):
@@ -31,8 +44,11 @@ class Codex(Tabled):
         "Stop": TURN_END,
     }
     also_known = dict.fromkeys(_NO_TOOL_CALLS.split(), OTHER)
-    tools = {"apply_patch": PATCH, "Bash": SHELL, **dict.fromkeys(_HARMLESS.split(), HARMLESS)}
-    keys = {"patch": "command", "command": "command"}
+    tools = {
+        **{"apply_patch": PATCH, "Bash": TERMINAL, "copy_file": CHANGE},
+        **{space + name: HARMLESS for space, names in _HARMLESS.items() for name in names.split()},
+    }
+    keys = {"patch": "command", "command": "command", "path": "target_path"}
     programs = ("codex",)
     hookless = r"--disable[ =]\W?(codex_)?hooks|features\.(codex_)?hooks|hooks\.state|--ignore-user-config|CODEX_HOME="
 
@@ -55,15 +71,6 @@ class Codex(Tabled):
         outcome = Outcome(str(payload.get("tool_response") or ""))
         outcome.hider = self.title
         return outcome
-
-    def output(self, event: str, denial: str | None, for_agent: str, for_human: str) -> list[Json]:
-        """With any key that it does not know, Codex would drop a denial."""
-        specific = {"additionalContext": for_agent} if for_agent else {}
-        if denial:
-            specific = {"permissionDecision": "deny", "permissionDecisionReason": denial}
-        output: Json = {"hookSpecificOutput": {"hookEventName": event, **specific}} if specific else {}
-        output |= {"systemMessage": for_human} if for_human else {}
-        return [output] if output else []
 
     def users_settings(self) -> list[str]:
         home = os.environ.get("CODEX_HOME") or os.path.expanduser("~/.codex")

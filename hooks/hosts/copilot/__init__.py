@@ -16,6 +16,7 @@ from phasegate.hooks.hosts.tabled import (
     CHANGE,
     EDIT,
     HARMLESS,
+    OPAQUE,
     PATCH,
     POWERSHELL,
     SHELL,
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from phasegate.statemachine.shapes import Json
 
 _FILE = ".github/hooks/phasegate.json"
+VS_CODES_FILE = "phasegate-vscode.json"
 _TRANSCRIPT_BYTES, _TRANSCRIPT_SECONDS = 2**20, 1.0
 _AS_CLAUDES = {
     **{"PreToolUse": BEFORE, "PostToolUse": AFTER, "PostToolUseFailure": AFTER, "SessionStart": START},
@@ -45,13 +47,15 @@ _SIGNS = {
 _HARMLESS = (
     "view grep rg glob read_bash stop_bash list_bash read_powershell stop_powershell task skill sql write_agent"
     " web_fetch ask_user report_intent update_todo store_memory exit_plan_mode task_complete Read Grep Glob Agent"
+    " list_powershell read_agent list_agents session_store_sql session_history fetch_copilot_cli_documentation"
+    " context_board read_inbox send_inbox manage_schedule read_memories vote_memory execution_subagent"
 )
 
 
 class Copilot(Tabled):
     title = "Copilot CLI"
     marks = ("COPILOT_CLI",)
-    folder = ".github"
+    folder, hooks_folder = ".github", ".github/hooks"
     own_folders = (SKILL, _FILE)
     settings_files = (_FILE, ".github/copilot/settings.json", ".github/copilot/settings.local.json")
     moments = {
@@ -68,6 +72,7 @@ class Copilot(Tabled):
         **{"edit": EDIT, "Edit": EDIT, "str_replace": EDIT},
         **{"apply_patch": PATCH, "bash": SHELL, "Bash": SHELL, "write_bash": SHELL},
         **{"powershell": POWERSHELL, "write_powershell": POWERSHELL},
+        **{"run_dynamic_workflow": OPAQUE, "session_artifacts": OPAQUE},
         **dict.fromkeys(_HARMLESS.split(), HARMLESS),
     }
     keys = {
@@ -83,7 +88,9 @@ class Copilot(Tabled):
         return is_own or (is_as_claudes and str(payload.get(EVENT_KEY)) in _AS_CLAUDES)
 
     def is_used_in(self, root: str) -> bool:
-        return any(os.path.isdir(os.path.join(root, self.folder, name)) for name in ("hooks", "copilot"))
+        hooks = os.path.join(root, self.hooks_folder)
+        has_hooks = os.path.isdir(hooks) and os.listdir(hooks) != [VS_CODES_FILE]
+        return has_hooks or os.path.isdir(os.path.join(root, self.folder, "copilot"))
 
     def event_in(self, text: str) -> str:
         signs = (event for key, event in _SIGNS.items() if re.search(rf'(?<!\\)"{key}"\s*:', text))
@@ -101,11 +108,12 @@ class Copilot(Tabled):
         if call.moment == TURN_END and (payload.get("parentAgentId") or payload.get("parent_agent_id")):
             call.moment = OTHER  # a sub-agent has ended, and the turn goes on
         if call.moment == TURN_END:
-            call.last_message = _last_message(payload.get("transcriptPath") or payload.get("transcript_path"))
+            call.last_message = last_message(payload.get("transcriptPath") or payload.get("transcript_path"))
         if call.moment in (BEFORE, AFTER):
             name, given = _tool(payload)
             self.take_tool(call, name, given, payload)
-            call.tool_names = _possible_names(name) if name.startswith("mcp__") else []
+            if name.startswith("mcp__"):
+                call.tool_names = possible_names(name.removeprefix("mcp__").replace("__", "-", 1), "-")
         if isinstance(at := payload.get("timestamp"), int) and 0 <= at < 10**14:
             at = f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(at // 1000))}.{at % 1000:03}Z"
         call.delivery = digest(json.dumps([call.chat, call.id, call.moment, at])) if at else None
@@ -142,16 +150,18 @@ class Copilot(Tabled):
         return [os.path.join(home, name) for name in ("config.json", "settings.json")]
 
 
-def _last_message(transcript: object) -> str:
+def last_message(transcript: object, is_whole: bool = False) -> str:
     """The agent's, which no payload holds. The transcript is written in batches, and is whole once it has this hook."""
     deadline = time.monotonic() + _TRANSCRIPT_SECONDS
     while isinstance(transcript, str) and time.monotonic() < deadline:
         with contextlib.suppress(OSError, ValueError, LookupError), open(transcript, "rb") as file:
             file.seek(max(0, os.fstat(file.fileno()).st_size - _TRANSCRIPT_BYTES))
             text = file.read()
-            if b'"agentStop"' in text[text.rfind(b'{"type":"hook.start"') :]:
+            if is_whole or b'"agentStop"' in text[text.rfind(b'{"type":"hook.start"') :]:
                 said = [line for line in text.splitlines() if line.startswith(b'{"type":"assistant.message"')]
                 return str(json.loads(said[-1])["data"]["content"]) if said else ""
+        if is_whole:
+            break
         time.sleep(0.02)
     return ""
 
@@ -176,10 +186,10 @@ def _tool(payload: Json) -> tuple[str, object]:
     return name, given
 
 
-def _possible_names(name: str) -> list[str]:
-    """Every way to read the name of an MCP server's tool."""
-    parts = name.removeprefix("mcp__").replace("__", "-", 1).split("-")
-    return [f"mcp__{'-'.join(parts[:at])}__{'-'.join(parts[at:])}" for at in range(1, len(parts))]
+def possible_names(name: str, joint: str) -> list[str]:
+    """Every way to read the names of an MCP server and of its tool, where they are joined so."""
+    parts = name.split(joint)
+    return [f"mcp__{joint.join(parts[:at])}__{joint.join(parts[at:])}" for at in range(1, len(parts))]
 
 
 HOST = Copilot()

@@ -9,7 +9,18 @@ from typing import TYPE_CHECKING
 from phasegate.events.event import digest
 from phasegate.hooks.call import AFTER, BEFORE, OTHER, START, TURN_END, Call, Outcome
 from phasegate.hooks.hosts.host import field
-from phasegate.hooks.hosts.tabled import CHANGE, DELETE, EDIT, HARMLESS, PATCH, SHELL, WRITE, Tabled
+from phasegate.hooks.hosts.tabled import (
+    CHANGE,
+    DELETE,
+    EDIT,
+    HARMLESS,
+    PATCH,
+    TERMINAL,
+    WRITE,
+    Tabled,
+    local_path,
+)
+from phasegate.statemachine import disk
 
 if TYPE_CHECKING:
     from phasegate.statemachine.shapes import Json
@@ -21,6 +32,7 @@ _NO_TOOL_CALLS = (
 )
 _HARMLESS = (
     "Read Grep Glob List LS Task ReadLints SemanticSearch WebSearch WebFetch TodoWrite CreatePlan AskQuestion"
+    " SwitchMode Await AwaitShell ListMcpResources"
 )
 
 
@@ -43,7 +55,7 @@ class Cursor(Tabled):
     }
     tools = {
         **{"Write": WRITE, "StrReplace": EDIT, "Edit": EDIT, "EditNotebook": CHANGE, "Delete": DELETE},
-        **{"ApplyPatch": PATCH, "Shell": SHELL, **dict.fromkeys(_HARMLESS.split(), HARMLESS)},
+        **{"ApplyPatch": PATCH, "Shell": TERMINAL, **dict.fromkeys(_HARMLESS.split(), HARMLESS)},
     }
     keys = {
         **{"path": "file_path path target_notebook", "content": "content contents", "all": "replace_all"},
@@ -61,13 +73,15 @@ class Cursor(Tabled):
     def read(self, payload: Json, call: Call) -> None:
         self.identify(call, payload.get("conversation_id"), payload.get("tool_use_id"))
         folders = payload.get("workspace_roots")
-        call.project_dir = str(folders[0]) if isinstance(folders, list) and folders else None
-        call.cwd = payload.get("cwd") or call.project_dir or call.cwd
+        roots = [local_path(str(each)) for each in folders] if isinstance(folders, list) else []
+        call.cwd = local_path(payload.get("cwd") or "") or next(iter(roots), call.cwd)
         call.reaches_agent, call.reaches_human = call.moment != BEFORE, False
         call.hears_prompts = False
         call.can_go_on = payload.get("status", "completed") == "completed"  # and not stopped by the human
-        call.may_come_twice = bool(call.id)
-        call.delivery = call.id and digest(f"{call.id} {call.moment}")
+        is_of_a_turn = call.moment in (START, TURN_END) and payload.get("generation_id")
+        turn = f"{call.chat} {payload['generation_id']} {payload.get('loop_count')}" if is_of_a_turn else None
+        call.may_come_twice = bool(which := call.id or turn)
+        call.delivery = which and digest(f"{which} {call.moment}")
         if payload.get("failure_type") == "permission_denied":
             call.moment = OTHER
         elif call.event in _OF_ONE_TOOL:
@@ -77,6 +91,7 @@ class Cursor(Tabled):
             if name.startswith("MCP:") or call.event == "beforeMCPExecution":
                 name = f"mcp__{payload.get('mcp_server_name') or 'mcp'}__{name.removeprefix('MCP:')}"
             self.take_tool(call, name, _unpacked(payload.get("tool_input")), payload)
+        _choose_root(call, roots)
 
     def going_on(self, reason: str) -> Json:
         return {"followup_message": reason}
@@ -102,6 +117,21 @@ class Cursor(Tabled):
 
     def users_settings(self) -> list[str]:
         return [os.path.expanduser(f"~/{self.settings_files[0]}")]
+
+
+def _choose_root(call: Call, roots: list[str]) -> None:
+    """A call belongs to the workspace's root that its file or its command is in. Any other concerns them all."""
+    places = [change.path for change in call.changes] if call.command is None else [call.cwd]
+    holding = [
+        root
+        for root in roots
+        if places and all(disk.relative(os.path.normpath(each), root) is not None for each in places)
+    ]
+    if holding:
+        call.project_dir = max(holding, key=len)
+        call.cwd = call.project_dir if call.changes else call.cwd
+    else:
+        call.project_dir, call.other_roots = next(iter(roots), None), roots[1:]
 
 
 def _unpacked(value: object) -> object:

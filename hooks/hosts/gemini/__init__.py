@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from phasegate.hooks.call import AFTER, BEFORE, OTHER, PROMPT, START, TURN_END, Call, Outcome
 from phasegate.hooks.changes import files_in
 from phasegate.hooks.hosts.host import EVENT_KEY, field, part
-from phasegate.hooks.hosts.tabled import EDIT, HARMLESS, SHELL, WRITE, Tabled
+from phasegate.hooks.hosts.tabled import EDIT, HARMLESS, TERMINAL, WRITE, Tabled
 
 if TYPE_CHECKING:
     from phasegate.statemachine.shapes import Json
@@ -17,7 +17,9 @@ if TYPE_CHECKING:
 _NO_TOOL_CALLS = "BeforeModel AfterModel BeforeToolSelection PreCompress Notification SessionEnd"
 _HARMLESS = (
     "read_file read_many_files list_directory glob grep_search web_fetch google_web_search write_todos save_memory"
-    " enter_plan_mode exit_plan_mode ask_user activate_skill invoke_agent update_topic complete_task"
+    " enter_plan_mode exit_plan_mode ask_user activate_skill invoke_agent update_topic complete_task get_internal_docs"
+    " list_mcp_resources read_mcp_resource list_background_processes read_background_output tracker_create_task"
+    " tracker_update_task tracker_get_task tracker_list_tasks tracker_add_dependency tracker_visualize"
 )
 _ENDING = (
     r"(?:\nExit Code: (?P<code>-?\d{1,9}))?(?P<signal>\nSignal: .*)?(?:\nBackground PIDs: .*)?"
@@ -41,7 +43,7 @@ class Gemini(Tabled):
     tools = {
         "write_file": WRITE,
         "replace": EDIT,
-        "run_shell_command": SHELL,
+        "run_shell_command": TERMINAL,
         **dict.fromkeys(_HARMLESS.split(), HARMLESS),
     }
     keys = {

@@ -7,13 +7,15 @@ from typing import TYPE_CHECKING
 
 from phasegate.hooks.call import AFTER, BEFORE, PROMPT, START, TURN_END, Call, Outcome
 from phasegate.hooks.hosts.host import field, part
-from phasegate.hooks.hosts.tabled import CHANGE, EDIT, HARMLESS, PATCH, SHELL, SKILL, WRITE, Tabled
+from phasegate.hooks.hosts.tabled import CHANGE, EDIT, HARMLESS, PATCH, SKILL, TERMINAL, WRITE, Tabled
 
 if TYPE_CHECKING:
     from phasegate.statemachine.shapes import Json
 
 _FILE = ".opencode/plugins/phasegate.js"
-_HARMLESS = "read glob grep list lsp task skill todowrite todoread webfetch websearch question invalid"
+_HARMLESS = (
+    "read glob grep list lsp task skill todowrite todoread webfetch websearch question plan_exit invalid"
+)
 
 
 class OpenCode(Tabled):
@@ -32,7 +34,7 @@ class OpenCode(Tabled):
     }
     tools = {
         **{"write": WRITE, "edit": EDIT, "multiedit": CHANGE, "apply_patch": PATCH, "patch": PATCH},
-        **{"bash": SHELL, **dict.fromkeys(_HARMLESS.split(), HARMLESS)},
+        **{"bash": TERMINAL, **dict.fromkeys(_HARMLESS.split(), HARMLESS)},
     }
     keys = {
         **{"path": "filePath", "content": "content", "old": "oldString", "new": "newString"},
@@ -40,6 +42,10 @@ class OpenCode(Tabled):
     }
     programs = ("opencode", "opencode-ai")
     hookless = r"--pure\b|OPENCODE_(PURE|DISABLE_PROJECT_CONFIG)="
+
+    def is_used_in(self, root: str) -> bool:
+        names = (self.folder, "opencode.json", "opencode.jsonc")
+        return any(os.path.exists(os.path.join(root, name)) for name in names)
 
     def event_of(self, payload: Json) -> str:
         is_after = "args" in part(payload, "input")

@@ -100,6 +100,16 @@ def test_one_host_comes_and_goes_with_no_breach(repo):
     assert repo.breaches() == [".opencode/plugins/phasegate.js"]
 
 
+@pytest.mark.parametrize(
+    ("path", "gated"),
+    [("opencode.json", "opencode"), ("opencode.jsonc", "opencode"), (".vscode/settings.json", "claude")],
+)
+def test_which_client_a_lone_settings_file_stands_for(new, path, gated):
+    new.put({path: "{}"})
+    assert init(new)["hosts"] == [gated] and not findings(new, "fault")
+    assert "no hooks of phasegate's" not in findings(new, "warning")
+
+
 def test_a_folder_with_no_hooks_is_a_warning_beside_a_gated_host(repo):
     repo.put({".cursor/rules/a.mdc": "", ".github/workflows/ci.yml": ""})
     assert not findings(repo, "fault") and "Cursor has a folder" in findings(repo, "warning")
