@@ -12,6 +12,7 @@ import grimp
 import pytest
 
 from phasegate import deferred
+from tests.dialects import Hosted
 from tests.flow import Flow
 from tests.support import SOURCE, Repo
 
@@ -98,6 +99,13 @@ def test_the_usual_calls_take_the_fast_path(request, preset):
     assert not NOT_FAST & imported(repo, repo.after(shell, ""))
     for path in ("ontology/corpus/base.txt", "PLAN.md"):
         assert not NOT_FAST & imported(repo, writing(repo, path))
+
+
+def test_so_do_vs_codes(tmp_path):
+    agent = Hosted(tmp_path / "p").gated_for("vscode").with_plan()
+    agent.saves("app.py", "y")
+    for tool in (agent.dialect.shell("ls"), agent.dialect.write((agent.path / "app.py").as_uri(), "x")):
+        assert not NOT_FAST & imported(agent, agent.event(0, tool))
 
 
 def test_so_do_a_checked_write_and_a_turn_that_leaves_nothing(tmp_path):

@@ -71,7 +71,7 @@ def _lines(task: Json, known: list[Json], folder: str) -> Iterator[str | None]:
 
 def _of_notebook(path: str) -> str | None:
     """A cell is named by a mark that its file does not hold, so the shell commands of all cells count."""
-    lines = []
+    lines: list[str] = []
     for cell in _objects(path, "cells"):
         source = "".join(map(str, cell.get("source") or ())) if cell.get("cell_type") == "code" else ""
         script = re.match(r"(?s)\s*%%(?:ba)?sh\b[^\n]*\n(.*)", source)

@@ -98,7 +98,10 @@ def test_cursor_is_gated_by_claude_codes_hooks_alone(tmp_path, is_plugin):
 # An earlier release's hooks.
 
 
-@pytest.mark.parametrize(("name", "command"), [*((name, "doctor") for name in DIALECTS), ("cursor", "init")])
+@pytest.mark.parametrize(
+    ("name", "command"),
+    [*((name, "doctor") for name in DIALECTS if DIALECTS[name].file in EARLIER), ("cursor", "init")],
+)
 def test_an_earlier_releases_hooks_are_renewed_and_still_name_their_source(tmp_path, name, command):
     agent = project(tmp_path, name)
     agent.cli("init", "--from", SOURCE)
