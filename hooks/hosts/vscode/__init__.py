@@ -47,6 +47,7 @@ _TASKS = ("run_task", "create_and_run_task", "run_notebook_cell")
 _CMDLET = r"(?:^|[;|] *)(?:Get|Set|Add|Clear|Out|New|Remove|Move|Copy|Rename|Invoke|Start)-[A-Z]"
 _GOES_ON = r"(?m)^(?:Note: |Command is ).*(?:(?:running in|background) terminal (?:with )?ID|moved to the background)"
 _NOT_RUN = r"Note: The user manually edited|The user (?:chose to skip|cancelled)|ERROR while calling tool"
+_CUT = r"(?i)\[output too large|output truncated"
 
 
 class VsCode(Tabled):
@@ -156,6 +157,7 @@ class VsCode(Tabled):
         ending = re.search(r"(?m)^Command exited with code ([1-9]\d{0,9})\Z", text[-100:])
         outcome = Outcome(text.removesuffix(ending[0]), int(ending[1])) if ending else Outcome(text)
         outcome.hider = self.title
+        outcome.has_end = not re.search(_CUT, text)
         if re.match(_NOT_RUN, text):
             outcome.unfinished = "it was not run as it was given"
         elif re.search(_GOES_ON, text[:20_000]):
