@@ -51,4 +51,5 @@ if __name__ == "__main__":
         )
         print("| work | measured | target | | median |\n|---|---|---|---|---|")
         for name in sys.argv[1:] or BENCHMARKS:
-            getattr(importlib.import_module(f"benchmarks.{BENCHMARKS[name]}"), name)(Path(home))
+            folder = Path(tempfile.mkdtemp(prefix=name, dir=home))
+            getattr(importlib.import_module(f"benchmarks.{BENCHMARKS[name]}"), name)(folder)

@@ -1,7 +1,7 @@
 import pytest
 
 from phasegate.events.errors import InvalidEventError
-from phasegate.statemachine.checks.rules import forbidding, judges_pushes, scripts
+from phasegate.statemachine.checks.rules import PARSE_LP, forbidding, is_ours, job_key, judges_pushes, scripts
 from phasegate.statemachine.gate import gate
 from tests.statemachine.rules.memory import BUILDING, A, Log, source, workflow
 from tests.statemachine.rules.test_audit import audited
@@ -21,6 +21,24 @@ def said(verdict, path="src/app.py"):
 @pytest.mark.parametrize("verdict", ["fail", "crashed", "flooded", "unfinished", "altered", "fine", None])
 def test_only_a_pass_lets_a_file_be_submitted(verdict, required):
     assert building(required=required).answer("submit build", facts=said(verdict)) == "check"
+
+
+def test_a_check_is_ours_only_if_it_runs_none_of_the_users_programs():
+    assert is_ours({"forbid": ["TODO"]})
+    assert is_ours({"command": PARSE_LP})
+    assert not is_ours({"command": f"{PARSE_LP} && ./lint"})
+
+
+def test_a_verdict_is_remembered_for_one_check_of_one_version_of_one_file():
+    ours, theirs = (workflow(checks={"lint": LINT | {"command": c}, "same": LINT}) for c in ("a", "b"))
+    first = (ours, "lint", "a.py", "1")
+    others = [
+        (theirs, *first[1:]),
+        (ours, "same", "a.py", "1"),
+        (ours, "lint", "b.py", "1"),
+        (*first[:3], "2"),
+    ]
+    assert len({job_key(*job) for job in (first, first, *others)}) == 5
 
 
 def test_what_is_no_file_needs_no_pass():
