@@ -26,7 +26,8 @@ runs:
         esac
         unset PYTHONPATH PYTHONHOME
         "$PYTHON" -I -m venv --clear phasegate
-        phasegate/bin/python -I -m pip install --quiet --disable-pip-version-check "$GITHUB_ACTION_PATH"
+        [ -d phasegate/Scripts ] && scripts=Scripts || scripts=bin
+        "phasegate/$scripts/python" -I -m pip install --quiet --disable-pip-version-check "$GITHUB_ACTION_PATH"
 
     - name: Verify the branch
       shell: bash
@@ -42,6 +43,7 @@ runs:
         POSTS_STATUS: ${{ inputs.status }}
       run: |
         python="$RUNNER_TEMP/phasegate/bin/python"
+        [ ! -d "$RUNNER_TEMP/phasegate/Scripts" ] || python="$RUNNER_TEMP/phasegate/Scripts/python"
         if [ -z "$BRANCH_COMMIT" ] && [ -n "$COMMENTED_ON" ]; then
           PULL_REQUEST=$COMMENTED_ON
           ends=$("$python" -I -m phasegate.statemachine.forge "$PULL_REQUEST")

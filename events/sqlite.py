@@ -151,6 +151,7 @@ class SqliteStore:
         try:
             if writes:
                 db.execute("PRAGMA synchronous = FULL")
+                db.execute("PRAGMA fullfsync = ON")  # or macOS stops at the drive's cache
                 # A writer that holds the lock only waits for readers, and keeps new ones out meanwhile.
                 db.execute("BEGIN IMMEDIATE")
                 db.execute("PRAGMA busy_timeout = 500")

@@ -8,7 +8,6 @@ import os
 import re
 import secrets
 import shlex
-import socket
 import subprocess
 import sys
 import time
@@ -19,9 +18,10 @@ from phasegate.events.errors import Error
 from phasegate.events.event import Actor, digest
 from phasegate.hooks import notes, waking
 from phasegate.hooks.call import Call, Reply
+from phasegate.hooks.messages import unattended
 from phasegate.hooks.projects import Projects
 from phasegate.hooks.replies import announce, news_of_breaches
-from phasegate.statemachine import disk, notices
+from phasegate.statemachine import disk, notices, system
 from phasegate.statemachine.approvals import changes, revocations
 from phasegate.statemachine.approvals.messages import FOR_THE_AGENT
 from phasegate.statemachine.asking import Answered, ask
@@ -49,7 +49,7 @@ from phasegate.statemachine.sessions.messages import (
     next_in_plan,
     stays_open,
 )
-from phasegate.statemachine.shapes import Json, Manifest, Request, State, Undoing
+from phasegate.statemachine.shapes import Json, Manifest, Request, State, Undoing, Workflow
 from phasegate.statemachine.shelf import of_branch
 from phasegate.statemachine.state import (
     all_approved,
@@ -74,7 +74,7 @@ from phasegate.statemachine.state import (
 from phasegate.statemachine.store.journal import Transaction
 from phasegate.statemachine.submissions import chats
 from phasegate.statemachine.submissions.messages import MORE_WORK, ends_the_work, rejection_text
-from phasegate.statemachine.text import listed, one_line
+from phasegate.statemachine.text import AUDIENCE, listed, one_line
 
 _LEAVE_OUT = re.compile(r"(?:^|\s+)(?:--|[–—])leave-out(?:=|\s+|$)")
 _LEAVING = re.compile(r"(?i)leav\w*.?out|\b(without|except|exclud\w+)\b|(^|\s)(--|[–—])l")
@@ -84,6 +84,10 @@ _ALWAYS = re.compile(r"(?:^|\s+)(?:--|[–—])always(?!\S)")
 _REVOKE = re.compile(r"(?s)(?:((?=[a-f]*\d)[0-9a-f]{4,12}|[a-f]{12})(?:\s+|$))?(?:-m )?(.*)")
 """A first word that looks like the start of an id is one, so that a slip revokes nothing else."""
 _NOTHING_MORE = "Next: change nothing. Say in one line what has happened, and end your turn."
+_IN_A_TERMINAL = {
+    **{name: f"{name} -m WHY" for name in ("reject", "revoke")},
+    **{"override": "override CHECKPOINT -m WHY", "small": "skip CHECKPOINT", "drop": "abandon"},
+}
 _TICKET, _TICKET_SECONDS = "page-ticket.json", 60
 
 
@@ -120,6 +124,8 @@ class Typed:
         if refusal := answered.refusal:
             if refusal["why"] == "breach" and tells_all_in_chat(answered.state["workflow"]):
                 raise NotTakenError(notices.of_breaches(self.project, answered.state, self.chat))
+            if refusal["why"] == "human_only":
+                raise self.not_a_human(answered.state["workflow"])
             raise NotTakenError(f"phasegate: {refusal['message']}")
         if request.get("checkpoint") in asks_of(answered.state):
             waking.call_off(self.project, self.call)
@@ -128,6 +134,11 @@ class Typed:
         if not chats.drafts_of(self.project.home, answered.state, self.call.chat):
             notes.claim_work(self.call, self.project.home, answered.state)
         return answered
+
+    def not_a_human(self, workflow: Workflow) -> NotTakenError:
+        typed = self.call.typed[0] if self.call.typed else ""
+        command = AUDIENCE.command(workflow, _IN_A_TERMINAL.get(typed, typed), in_terminal=True)
+        return NotTakenError(f"phasegate: Only a human can do this. {unattended(command)}")
 
     def give_task(self) -> tuple[State, str]:
         """The open session is this chat's from now on. Returns what that makes of its drafts, too."""
@@ -513,9 +524,11 @@ def _as_told(typed: Typed, request: Request) -> Manifest | None:
 def _review(typed: Typed) -> None:
     workflow = typed.project.transact(lambda tx, _: tx.state)["workflow"]
     if not accepts(workflow, "approve", typed.actor):
-        is_human = typed.actor["kind"] == "human"
-        why = "This workflow takes no answer from the chat" if is_human else "Only a human can review"
-        raise NotTakenError(f"phasegate: {why}. Run `phasegate review` in a terminal.")
+        if typed.actor["kind"] != "human":
+            raise typed.not_a_human(workflow)
+        raise NotTakenError(
+            "phasegate: This workflow takes no answer from the chat. Run `phasegate review` in a terminal."
+        )
     try:
         address = _open_page(typed.project, typed.actor)
     except Error as error:
@@ -553,24 +566,27 @@ def _open_page(project: Project, actor: Actor) -> str:
     project.home.local.put(
         _TICKET, {"secret": digest(secret), "actor": actor, "until": time.time() + _TICKET_SECONDS}
     )
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        server = subprocess.Popen(
-            [sys.executable, "-P", "-m", "phasegate", "review", "--ticket"],
-            cwd=project.root,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            pass_fds=[listener.fileno()],
-            start_new_session=True,
-        )
-        if server.stdin:
-            with server.stdin as feed:
-                feed.write(json.dumps({"secret": secret, "socket": listener.fileno()}).encode())
-        return f"http://127.0.0.1:{listener.getsockname()[1]}/?secret={secret}"
+    server = subprocess.Popen(
+        [sys.executable, "-P", "-m", "phasegate", "review", "--ticket"],
+        cwd=project.root,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        **system.detached(),
+    )
+    assert server.stdin and server.stdout
+    with server.stdin as feed:
+        feed.write(json.dumps({"secret": secret}).encode())
+    with server.stdout as said:
+        if not (port := said.readline().strip()).isdigit():
+            raise Error(
+                "The page's server did not start. Run `phasegate review` in a terminal, which says why."
+            )
+    return f"http://127.0.0.1:{int(port)}/?secret={secret}"
 
 
 def redeem(project: Project, given: str) -> Json:
-    """The ticket's `actor`, with the `secret` and the `socket` that were given. It serves once."""
+    """The ticket's `actor`, with the `secret` that was given. It serves once."""
     ticket = project.home.local.get(_TICKET)
     disk.remove(project.home.local.path(_TICKET))
     if (

@@ -197,7 +197,7 @@ def _data(
 
 def _from_the_root(script: Script, root: str) -> str:
     """The command as it would be typed at the project's root."""
-    folder = os.path.relpath(os.path.realpath(script.cwd), root)
+    folder = disk.way_to(os.path.realpath(script.cwd), root)
     stands = folder == "." or script.text.startswith("cd /")
     return script.text if stands else f"cd {quoted(folder)} && {script.text}"
 

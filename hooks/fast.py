@@ -17,13 +17,13 @@ from phasegate.events.errors import Error
 from phasegate.events.sqlite import SqliteStore
 from phasegate.hooks import hosts, looks, notes
 from phasegate.hooks.call import AFTER, BEFORE, TURN_END, Call
-from phasegate.statemachine import disk, due, own_checks
+from phasegate.statemachine import disk, due, own_checks, system
 from phasegate.statemachine.breaches import calls
 from phasegate.statemachine.checks.rules import MISSING, named, scripts, spec_of
 from phasegate.statemachine.gate import gate, matches
 from phasegate.statemachine.home import DATABASE, PINNED_STORE, WORKFLOW_COPY, Home, initialised_above
 from phasegate.statemachine.mistaber import drop_in, session_view
-from phasegate.statemachine.patterns import IGNORE_FILES, WORKFLOW_FILE, is_work, under
+from phasegate.statemachine.patterns import IGNORE_FILES, WORKFLOW_FILE, folded, is_work
 from phasegate.statemachine.state import (
     asks_of,
     behind_write_gates,
@@ -133,7 +133,7 @@ def _is_shown(home: Home, state: State) -> bool:
 
 
 def _write(call: Call, home: Home, tx: Transaction) -> bool:
-    state, place = tx.state, call.changes[0].path
+    state, place = tx.state, call.changes[0].path.replace("/", os.sep)
     path, workflow = disk.relative(place, home.root), home.local.get(WORKFLOW_COPY)
     if not (path and workflow) or _may_be_protected(home, state, path, place):
         return False
@@ -195,10 +195,13 @@ def _may_be_protected(home: Home, state: State, path: str, place: str) -> bool:
     return bool(
         {WORKFLOW_FILE, "worktrees"}.intersection(segments)
         or path.endswith(IGNORE_FILES)
-        or any(f"/{host.folder}/" in place or host.is_settings_file(place) for host in hosts.every())
+        or any(
+            f"/{host.folder}/" in system.slashed(place) or host.is_settings_file(place)
+            for host in hosts.every()
+        )
         or hosts.settings_linked_to(place, [home.root])
-        or any(under(each.lower(), place.lower()) for each in (*run, *map(os.path.realpath, run)))
-        or (hooks and (place in (*hooks["files"], *hooks["configs"]) or under(place, hooks["shelf"])))
+        or any(disk.is_in(folded(each), folded(place)) for each in (*run, *map(os.path.realpath, run)))
+        or (hooks and (place in (*hooks["files"], *hooks["configs"]) or disk.is_in(place, hooks["shelf"])))
     )
 
 

@@ -14,7 +14,7 @@ from phasegate.hooks import hosts, projects
 from phasegate.hooks.call import Call, Reply
 from phasegate.hooks.changes import Change
 from phasegate.hooks.messages import checks_script, hook_settings, own_files, rival_hook, worktree_mark
-from phasegate.statemachine import disk, due
+from phasegate.statemachine import disk, due, system
 from phasegate.statemachine.checks.rules import scripts
 from phasegate.statemachine.gate import protection
 from phasegate.statemachine.git import head, hooks
@@ -29,7 +29,7 @@ from phasegate.statemachine.git.messages import (
     removed,
 )
 from phasegate.statemachine.home import DATABASE, HOOKS_REGISTER, PINNED_STORE
-from phasegate.statemachine.patterns import HOME, WORKFLOW_FILE, under
+from phasegate.statemachine.patterns import HOME, WORKFLOW_FILE, folded, under
 from phasegate.statemachine.project import Project
 from phasegate.statemachine.shapes import Json
 from phasegate.statemachine.submissions.chats import is_news
@@ -102,23 +102,23 @@ def vital(paths: list[str]) -> list[str]:
     """Those of these files without which the gate would be dead."""
     settings = (name for host in hosts.every() for name in host.settings_files)
     names = (DATABASE, PINNED_STORE, *settings)
-    return [path for path in paths if path.endswith(names)]
+    return [path for path in paths if system.slashed(path).endswith(names)]
 
 
 def _judge_scripts(call: Call, project: Project, paths: Iterable[str], reply: Reply) -> None:
     """What a check runs, and what that is a link to."""
     run = scripts(project.known_workflow())
     real = {disk.relative(os.path.realpath(project.home.path(p)), project.root) or p: run[p] for p in run}
-    checks = {script.lower(): check for script, check in (run | real).items()}
+    checks = {folded(script): check for script, check in (run | real).items()}
     for path in paths:
-        if check := next((checks[script] for script in checks if under(script, path.lower())), None):
+        if check := next((checks[script] for script in checks if under(script, folded(path))), None):
             refuse(call, project, [path], checks_script(path, check), reply)
 
 
 def _judge_rivals(call: Call, place: str, change: Change, projects: projects.Projects, reply: Reply) -> None:
     """Where the plan dialog is an approval, the agent may not add a hook that could answer it."""
     for host in hosts.every():
-        if not (f"/{host.folder}/" in place or host.is_settings_file(place)):
+        if not (f"/{host.folder}/" in system.slashed(place) or host.is_settings_file(place)):
             continue
         owners = [each for each in projects.around() if each.known_workflow()["source"].get("plan_mode")]
         if owners and host.setup.adds_rival(place, disk.read(change.path), _content(change)):
@@ -130,13 +130,13 @@ def _is_read_by_a_client(call: Call, place: str, projects: projects.Projects) ->
     """Of the settings outside any project, those of the user and of the folders above. A copy elsewhere is not."""
     users = [path for host in hosts.every() for path in host.users_settings()]
     names = [host.folder for host in hosts.every()]
-    if not any(f"/{name}/" in place.lower() for name in names):
-        return place in users
+    if not any(f"/{name}/" in system.slashed(place).lower() for name in names):
+        return os.path.normcase(place) in map(os.path.normcase, users)
     near = [*call.folders, *(project.root for project in projects.around())]
     folders = [os.path.dirname(path) for path in users]
     folders += [f"{above}/{name}" for each in near for above in disk.upwards(each) for name in names]
     spellings = (way(folder).lower() for folder in folders for way in (os.path.normpath, os.path.realpath))
-    return any(under(place.lower(), folder) for folder in spellings)
+    return any(disk.is_in(place.lower(), folder) for folder in spellings)
 
 
 def _content(change: Change) -> bytes | None:
@@ -213,7 +213,7 @@ def arrange_git_hooks(project: Project, source: Json) -> tuple[list[str], list[s
 
 
 def _objection(call: Call, project: Project, note: Json, path: str, change: Change) -> str | None:
-    if path.startswith(note["shelf"] + os.sep):
+    if disk.relative(path, note["shelf"]):
         return protected_file(_shown(project, path), None)
     if hook := note["files"].get(path):
         if change.deletes or change.executable is False or not hooks.starts_with_line(change.content(), hook):

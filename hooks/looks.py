@@ -11,6 +11,7 @@ import time
 from typing import TYPE_CHECKING
 
 from phasegate.events.event import digest
+from phasegate.statemachine import system
 from phasegate.statemachine.disk import CACHE_FOLDERS, is_at_rest
 from phasegate.statemachine.git.head import git_top
 from phasegate.statemachine.patterns import HOME, RECORDS
@@ -83,7 +84,7 @@ def _files(root: str) -> list[tuple[str, int, int]] | None:
                 if entry.is_symlink() or len(found) + len(folders) > _MOST_ENTRIES:
                     return None
                 if not entry.is_dir():
-                    status = entry.stat()
+                    status = system.status(entry.path)
                     found.append((folder + entry.name, status.st_ino, status.st_ctime_ns))
                 elif entry.name not in CACHE_FOLDERS and folder + entry.name not in _PASSED_OVER:
                     folders.append(f"{folder}{entry.name}/")

@@ -13,7 +13,7 @@ from phasegate.hooks import dispatch, fast, hosts, projects, waking
 from phasegate.hooks.call import ASKING, BEFORE, SETTINGS, TURN_END, TYPED, Call, Reply
 from phasegate.hooks.hosts import original
 from phasegate.hooks.hosts.host import PayloadError
-from phasegate.statemachine import explain
+from phasegate.statemachine import explain, system
 from phasegate.statemachine.lifetime import LIFETIME
 from phasegate.statemachine.state import SYSTEM
 from phasegate.statemachine.text import visible
@@ -44,7 +44,7 @@ def main(arguments: list[str]) -> None:
         content = os.fsencode(given) or sys.stdin.buffer.read(MAX_PAYLOAD + 1)
         while len(content) > MAX_PAYLOAD and sys.stdin.buffer.read(2**20):
             pass  # the host is still writing
-        LIFETIME.deadline = time.monotonic() + READING_SECONDS
+        LIFETIME.deadline = time.monotonic() + READING_SECONDS * exchange.patience
         _thread.start_new_thread(exchange.watchdog, ())
         reply = exchange.answer(content)
     except Error as error:
@@ -76,6 +76,7 @@ class Exchange:
 
     def __init__(self, script: str | None = None) -> None:
         self.script = script  # the original script that handed over to us
+        self.patience = 1 if script else system.PATIENCE  # that script's settings may give us only 5 s
         self.host = hosts.named()
         self.is_named = False  # or else the payload tells whose it is
         self.event: str | None = None  # the host's name for it, or None for the original protocol
@@ -164,8 +165,8 @@ class Exchange:
             os._exit(code)  # everything is stored, and tearing the interpreter down takes milliseconds
 
     def watchdog(self) -> None:
-        time.sleep(ANSWER_SECONDS)
-        cause = f"It took over {ANSWER_SECONDS:g} s. Run `phasegate status`, then try again."
+        time.sleep(seconds := ANSWER_SECONDS * self.patience)
+        cause = f"It took over {seconds:g} s. Run `phasegate status`, then try again."
         if self.host.moment_of(self.event or "") == TURN_END:  # `status` submits nothing
             cause += " If work is ready for review, `phasegate approve` submits it and shows it."
         self.say(self.failure(cause))

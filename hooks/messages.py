@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import os
+
+from phasegate.statemachine import system
 from phasegate.statemachine.breaches.messages import leave_alone
 from phasegate.statemachine.patterns import RECORDS, under
 from phasegate.statemachine.shapes import State
@@ -97,3 +100,27 @@ def if_remote(name: str) -> str:
 def to_pass_on(said: str) -> str:
     """Where a hook cannot speak to the human."""
     return f"The human does not see this, so tell them:\n{said}"
+
+
+def stray_marks(marks: list[str]) -> str:
+    """For what may be a human, in a terminal that bears an agent's marks."""
+    names, verb = " and ".join(marks), "are" if marks[1:] else "is"
+    cure = f"run `unset {' '.join(marks)}`"
+    if system.NAME == "Windows" and "MSYSTEM" not in os.environ:
+        cure = f"run `Remove-Item {', '.join(f'Env:{mark}' for mark in marks)}`"
+    if "TMUX" in os.environ:
+        for_good = r" \; ".join(f"set-environment -gr {mark}" for mark in marks)
+        cure += f", and `tmux {for_good}` for new windows"
+    return (
+        f"This terminal counts as an agent's, because {names} {verb} set in it. That is inherited by whatever an"
+        f" agent's shell starts, such as tmux or an editor. If the terminal is your own, {cure}."
+    )
+
+
+def unattended(command: str) -> str:
+    """For a slash command, in a session that its client says no human attends."""
+    return (
+        "The client calls this session unattended, as it does one in the background or one that a program started."
+        f" So nothing shows that a human typed this. Run `{command}` in a terminal of your own, or type it in a"
+        " session that you started in the foreground."
+    )

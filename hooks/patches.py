@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Callable
 
 from phasegate.hooks.changes import Change
-from phasegate.statemachine import disk
+from phasegate.statemachine import disk, system
 
 # The `apply_patch` format, which several hosts share: the files that a patch changes, and what they become.
 
@@ -53,7 +52,7 @@ def _changes(lines: list[str], cwd: str) -> list[Change]:
         if not header or "\0" in line or (updated and _is_context(line, body, updated[0])):
             body.append(line)
             continue
-        verb, path = header[1], os.path.join(cwd, header[2])
+        verb, path = header[1], system.located(header[2], cwd)
         if verb == "Move to":
             if updated:
                 found[updated[0]] = Change(updated[0], deletes=True)

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from phasegate.events.errors import Error
 from phasegate.events.sqlite import Mutex
-from phasegate.hooks import hosts
+from phasegate.hooks import hosts, messages
 from phasegate.hooks.call import Call
 from phasegate.hooks.changes import Change
 from phasegate.statemachine import disk, projects
@@ -32,6 +32,11 @@ def open_project(root: str, host: str | None = None) -> Project:
     AUDIENCE.has_chat, AUDIENCE.shows_exit_codes = client.has_chat, client.shows_exit_codes
     AUDIENCE.own_tree = client.own_tree
     return projects.open_project(root, hosts.note_folders())
+
+
+def why_not_a_human(has_terminal: bool | None = None) -> str | None:
+    """Where a terminal is an agent's only by what it has inherited."""
+    return messages.stray_marks(marks) if (marks := hosts.stray_marks(has_terminal)) else None
 
 
 def only_watches(project: Project) -> bool:

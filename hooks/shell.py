@@ -31,7 +31,7 @@ from phasegate.hooks.bash import step as bash_step
 from phasegate.hooks.call import Call, Reply
 from phasegate.hooks.changes import Change
 from phasegate.hooks.replies import announce, announce_breaches, news_of_breaches, news_of_marks
-from phasegate.statemachine import disk
+from phasegate.statemachine import disk, system
 from phasegate.statemachine.breaches import baselines, scan
 from phasegate.statemachine.checkout import Checkout
 from phasegate.statemachine.checks import runs
@@ -61,7 +61,7 @@ from phasegate.statemachine.submissions import chats
 from phasegate.statemachine.submissions.drift import observe_write_gates
 from phasegate.statemachine.text import listed
 
-_LOOKING_SECONDS = 2.5
+_LOOKING_SECONDS = 2.5 * system.PATIENCE
 _HOOK_DELAY = 2.0
 """How long after a command's end its hook may start."""
 _CLOCK_STEP = 2.0

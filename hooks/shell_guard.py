@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 
 from phasegate.hooks import guard, hosts
@@ -13,6 +12,7 @@ from phasegate.hooks.bash.script import Script
 from phasegate.hooks.bash.step import Role, Step, has, options
 from phasegate.hooks.call import Call, Reply
 from phasegate.hooks.messages import humans_command, open_shell, outside_the_cone
+from phasegate.statemachine import disk
 from phasegate.statemachine.git import head
 from phasegate.statemachine.git.messages import switched_off, unmarked
 from phasegate.statemachine.patterns import HOME
@@ -61,7 +61,7 @@ def judge_sparse_checkouts(call: Call, script: Script, projects: list[Project], 
         for project in projects:
             names = [HOME, *(host.folder for host in hosts.gating(project.root))]
             if lost := effects.outside_cone(step, [project.home.path(name) for name in names]):
-                lost = [os.path.relpath(folder, project.root) for folder in lost]
+                lost = [disk.way_to(folder, project.root) for folder in lost]
                 guard.refuse(call, project, lost, outside_the_cone(lost), reply)
 
 

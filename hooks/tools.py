@@ -22,7 +22,7 @@ from phasegate.hooks.call import Call, Outcome, Reply
 from phasegate.hooks.changes import Change, Edit, files_in, removals
 from phasegate.hooks.hosts import unknown
 from phasegate.hooks.messages import by_a_tool, if_remote, own_files
-from phasegate.statemachine import disk
+from phasegate.statemachine import disk, system
 from phasegate.statemachine.checkout import Checkout
 from phasegate.statemachine.gate import matches
 from phasegate.statemachine.git import head
@@ -137,7 +137,7 @@ def _judge(call: Call, tool: Tool, projects: projects.Projects, reply: Reply) ->
 
 def _judge_push(call: Call, tool: Tool, projects: projects.Projects, reply: Reply) -> None:
     """A server may lack the agent's variables, and so git's own hook is not counted on."""
-    folder = os.path.join(call.cwd, os.path.expanduser(tool.folder))
+    folder = system.located(os.path.expanduser(tool.folder), call.cwd)
     top = head.git_top(os.path.realpath(folder))
     for project in projects.around([folder]):
         if top in (None, head.git_top(project.root)):
@@ -308,7 +308,7 @@ def _as_typed(words: object) -> str:
 
 
 def _copies(source: str, destinations: list[str]) -> list[Change]:
-    below = [os.path.relpath(path, source) for path in files_in(source)] if os.path.isdir(source) else [""]
+    below = [disk.way_to(path, source) for path in files_in(source)] if os.path.isdir(source) else [""]
     return [Change(os.path.normpath(f"{to}/{each}")) for to in destinations for each in below]
 
 
@@ -336,4 +336,4 @@ def _paths(value: object, cwd: str) -> list[str]:
     if not isinstance(value, str) or not value or "\0" in value:
         return []
     value = unquote(value.removeprefix("file://")) if value.startswith("file://") else value
-    return [] if "://" in value else [os.path.join(cwd, os.path.expanduser(value))]
+    return [] if "://" in value else [system.located(os.path.expanduser(value), cwd)]

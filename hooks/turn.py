@@ -11,14 +11,13 @@ from phasegate.hooks import looks, notes
 from phasegate.hooks.call import START, TYPED, Call, Reply
 from phasegate.hooks.projects import Projects
 from phasegate.hooks.replies import announce, announce_asks, announce_breaches, passed_by_rule
-from phasegate.statemachine import disk, notices
+from phasegate.statemachine import disk, notices, system
 from phasegate.statemachine.asks import messages as ask_messages
 from phasegate.statemachine.asks import trees
 from phasegate.statemachine.breaches import scan
 from phasegate.statemachine.checkout import Checkout
 from phasegate.statemachine.events import REQUESTS
 from phasegate.statemachine.evidence.rules import objections
-from phasegate.statemachine.lifetime import is_running
 from phasegate.statemachine.masking import masked
 from phasegate.statemachine.messages import WATCHING, briefing, despite_evidence
 from phasegate.statemachine.next_step import next_sentence
@@ -75,7 +74,7 @@ def brief(call: Call, projects: Projects, reply: Reply) -> None:
 def has_left(author: Json, call: Call) -> bool:
     """Whether that chat is known to be over: its client has exited, or has cleared it for this one."""
     client = author["client"]
-    return call.is_cleared if client in (None, call.client) else not is_running(client)
+    return call.is_cleared if client in (None, call.client) else not system.is_running(client)
 
 
 def end(call: Call, projects: Projects, reply: Reply) -> None:
@@ -132,7 +131,7 @@ def _leaves_it_alone(call: Call, project: Project, reply: Reply) -> bool:
         return True
     author = chats.author_of(project.home, state)
     if author and author["chat"] != call.chat and author["client"] not in (None, call.client):
-        if is_running(author["client"]):
+        if system.is_running(author["client"]):
             return True
         notes.claim_work(call, project.home, state)
     return False

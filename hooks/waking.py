@@ -12,11 +12,10 @@ from phasegate.hooks import turn
 from phasegate.hooks.call import TURN_END, Call
 from phasegate.hooks.projects import Projects
 from phasegate.hooks.replies import unheard
-from phasegate.statemachine import disk, notices
+from phasegate.statemachine import disk, notices, system
 from phasegate.statemachine.asks import trees
 from phasegate.statemachine.events import HUMAN_REQUESTS, REQUESTS
 from phasegate.statemachine.forge import syncing
-from phasegate.statemachine.lifetime import is_running
 from phasegate.statemachine.project import Project
 from phasegate.statemachine.refresh import refresh
 from phasegate.statemachine.sessions.auto import submit_held_up
@@ -75,7 +74,7 @@ def _is_ours_to_wait(call: Call, project: Project, state: State) -> bool:
     author, other = chats.author_of(project.home, state), project.home.local.get(_WAITER)
     if author and (author["chat"] == call.chat or turn.has_left(author, call)):
         return True
-    is_free = not other or other["chat"] == call.chat or not is_running(other["pid"])
+    is_free = not other or other["chat"] == call.chat or not system.is_running(other["pid"])
     may_be_new = call.moment != TURN_END and author and author["client"] in (None, call.client)
     return bool(is_free and (not author or may_be_new))
 
@@ -98,7 +97,7 @@ def _wait(call: Call, project: Project, seen: int, note: str) -> str | None:
     local.put(note, ours := {"chat": call.chat, "pid": os.getpid(), "id": new_id()})
     answers: list[Event] = []
     poller = syncing.Poller(project) if note == _WAITER and at_the_forge(project.state()) else None
-    while local.get(note) == ours and is_running(call.client or 0):
+    while local.get(note) == ours and system.is_running(call.client or 0):
         if answers:
             disk.remove(local.path(note))
             if any(each["type"].startswith("breach.") for each in answers):

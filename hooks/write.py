@@ -10,13 +10,12 @@ from phasegate.hooks import checks, guard, notes, projects
 from phasegate.hooks.call import Call, Reply
 from phasegate.hooks.changes import Change
 from phasegate.hooks.replies import announce, announce_asks, fail_closed, tell
-from phasegate.statemachine import disk, gating, refresh
+from phasegate.statemachine import disk, gating, refresh, system
 from phasegate.statemachine.asks import rules, trees
 from phasegate.statemachine.checkout import Checkout
 from phasegate.statemachine.checks.rules import named
 from phasegate.statemachine.gate import UNANSWERED, gate, matches
 from phasegate.statemachine.git import litter
-from phasegate.statemachine.lifetime import is_running
 from phasegate.statemachine.mistaber.drop_in import sessionless_state
 from phasegate.statemachine.patterns import RECORDS, is_work
 from phasegate.statemachine.project import Project
@@ -155,7 +154,7 @@ def _under_anothers_plan(call: Call, project: Project, state: State) -> list[str
     """Said once, where the chat whose work this is has not gone away."""
     author, session = chats.author_of(project.home, state), state["session"]
     is_anothers = author and author["chat"] != call.whose and author["client"] not in (None, call.client)
-    if not (author and session and is_anothers and is_running(author["client"])):
+    if not (author and session and is_anothers and system.is_running(author["client"])):
         return []
     return (
         [messages.joins(session)] if chats.is_news(project.home, ["joins", call.whose, session["id"]]) else []

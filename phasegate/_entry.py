@@ -12,11 +12,13 @@ def hook() -> None:
     deferred.install_for_the_hook()
     from phasegate.hooks.main import main  # noqa: PLC0415
 
+    _prepare()
     main(sys.argv[1:])
 
 
 def command_line() -> None:
     deferred.install()
+    _prepare()
     if sys.argv[1:] == ["status", "--line"]:  # asked every few seconds, so it does without `click`
         from phasegate.cli.status_line import status_line  # noqa: PLC0415
 
@@ -26,3 +28,9 @@ def command_line() -> None:
     from phasegate.cli.main import main  # noqa: PLC0415
 
     main()
+
+
+def _prepare() -> None:
+    from phasegate.statemachine import system  # noqa: PLC0415
+
+    system.prepare()

@@ -15,8 +15,9 @@ from types import ModuleType
 _SHORT = 2**16
 
 _LIBRARIES = """
-    base64 calendar difflib getpass glob pathlib secrets shlex shutil signal socket subprocess tempfile tomllib
-    markdown_it packaging.requirements packaging.utils pathspec rich.progress structlog transitions yaml
+    base64 calendar difflib getpass glob pathlib secrets shlex shutil signal socket subprocess sysconfig tempfile
+    tomllib unicodedata markdown_it packaging.requirements packaging.utils pathspec psutil
+    rich.progress structlog transitions yaml
 """
 _OURS = {
     "phasegate": "api git_hook",

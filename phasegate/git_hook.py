@@ -7,14 +7,14 @@ import sys
 from urllib.parse import unquote
 
 from phasegate.events.errors import Error
-from phasegate.hooks import push
+from phasegate.hooks import hosts, push
 from phasegate.hooks.call import BEFORE, Call, Reply
-from phasegate.hooks.projects import only_watches, open_project, roots_in
+from phasegate.hooks.projects import only_watches, open_project, roots_in, why_not_a_human
 from phasegate.requester import caller
-from phasegate.statemachine import disk
+from phasegate.statemachine import disk, system
 from phasegate.statemachine.approvals.changes import Update
 from phasegate.statemachine.git import head
-from phasegate.statemachine.git.hooks import GitHooks
+from phasegate.statemachine.git.hooks import IN_A_TERMINAL, GitHooks
 from phasegate.statemachine.git.messages import cannot_judge, cannot_watch
 from phasegate.statemachine.git.run import Git
 from phasegate.statemachine.home import INITIALISED
@@ -24,7 +24,13 @@ from phasegate.statemachine.text import visible
 
 def main(hook: str, arguments: list[str]) -> int:
     """Given what git gives the hook. Any exit code but 0 stops git, so a crash does too."""
-    reply = _answer(hook, arguments, os.fsdecode(sys.stdin.buffer.read()) if hook == "pre-push" else "")
+    feed = os.fsdecode(sys.stdin.buffer.read()) if hook == "pre-push" else ""
+    has_terminal = bool(os.environ.get(IN_A_TERMINAL)) or system.runs_in_a_terminal()
+    if hosts.marks_here(has_terminal=False) and not hosts.marks_here(has_terminal):
+        return 0  # a human's, in an editor
+    reply = _answer(hook, arguments, feed)
+    if reply.denial and (cause := why_not_a_human(has_terminal)):
+        reply.for_human.append(cause)
     for said in filter(None, [reply.denial, *reply.for_agent, *reply.for_human]):
         print(visible(said), file=sys.stderr)
     return 1 if reply.denial else 0
@@ -60,9 +66,9 @@ def _answer(hook: str, arguments: list[str], feed: str) -> Reply:
 
 def _elsewhere(top: str, here: list[str], registered: list[str]) -> list[str]:
     """Projects that only another working tree has, as when this one is on a commit from before `init`."""
-    places = {os.path.relpath(root, top): "" for root in here}
+    places = {disk.way_to(root, top): "" for root in here}
     for root in sorted(registered, key=lambda root: bool(head.main_tree(head.git_top(root) or root))):
-        places.setdefault(os.path.relpath(root, head.git_top(root) or root), root)
+        places.setdefault(disk.way_to(root, head.git_top(root) or root), root)
     return list(filter(None, places.values()))
 
 
@@ -99,6 +105,6 @@ def _commit(name: str) -> str | None:
 
 
 def _is_this_repository(hooks: GitHooks, address: str) -> bool:
-    path = os.path.realpath(unquote(address[7:]) if address.startswith("file://") else address)
+    path = os.path.realpath(system.native(unquote(address[7:]) if address.startswith("file://") else address))
     folder = head.git_dir(path) if disk.holds(path, ".git") else path
     return os.path.realpath(head.common_dir(folder or path)) == hooks.common

@@ -5,7 +5,6 @@ The command line, the API and the review page all make their requests through `a
 
 from __future__ import annotations
 
-import os
 import sys
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
@@ -13,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from phasegate.events.errors import Error
 from phasegate.events.event import Actor
 from phasegate.hooks import hosts
-from phasegate.statemachine import asking, decide, events, notices, requests
+from phasegate.statemachine import asking, decide, events, notices, requests, system
 from phasegate.statemachine.checks.messages import held_back
 from phasegate.statemachine.patterns import WORKFLOW_FILE
 from phasegate.statemachine.project import Log
@@ -41,7 +40,7 @@ _signing: list[str] = []
 
 def caller(folder: str = ".") -> Caller:
     client = (hosts.of_this_shell() or hosts.named()).shell_actor
-    return Caller(folder, hosts.agent_marks(), vouched[0] if vouched else None, client)
+    return Caller(folder, hosts.marks_here(), vouched[0] if vouched else None, client)
 
 
 def actor_for(log: Log, workflow: Workflow, action: str, key: str | None) -> Actor:
@@ -156,11 +155,11 @@ def signing_waits_for() -> str | None:
 
 def _sign(log: Log, signer: signatures.Signer, unsigned: requests.Unsigned) -> str:
     # On the terminal, where the passphrase is asked for next.
-    if (rows := _what_is_signed(log, unsigned.draft)) and os.isatty(0):
+    if (rows := _what_is_signed(log, unsigned.draft)) and system.is_a_terminal(0):
         print("Signing for:", *rows, sep="\n", file=sys.stderr)
     how = signer.access()
     _signing.append(said := reviewer_messages.signing_waits_for(how, signer.public, signer.file))
-    if how == "touch" and os.isatty(0):  # ssh-keygen's own word of it is not shown
+    if how == "touch" and system.is_a_terminal(0):  # ssh-keygen's own word of it is not shown
         print(said, file=sys.stderr)
     try:
         return signer.sign(unsigned.text)

@@ -11,6 +11,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 from phasegate.events.event import encode, new_id
+from phasegate.statemachine import system
 
 if TYPE_CHECKING:
     from typing import Any
@@ -27,7 +28,7 @@ _ONCE_CACHED = ("ignores.json", "installed.json", "published.json", "session-fil
 
 def read(path: str, most: int = -1) -> bytes | None:
     try:
-        with open(path, "rb") as file:
+        with system.patiently(lambda: open(path, "rb")) as file:
             return file.read(most)
     except (FileNotFoundError, NotADirectoryError):
         return None
@@ -42,23 +43,27 @@ def write(path: str, content: bytes | Iterable[bytes], durable: bool = False) ->
             file.writelines([content] if isinstance(content, bytes) else content)
             if durable:
                 file.flush()
-                os.fsync(file.fileno())
+                system.flush(file.fileno())
         if os.path.exists(path):
             os.chmod(scratch, os.stat(path).st_mode)
-        os.replace(scratch, path)
+        replace(scratch, path)
     finally:
         remove(scratch)
 
 
+def replace(new: str, old: str) -> None:
+    system.patiently(lambda: os.replace(new, old))
+
+
 def remove(path: str) -> None:
     with contextlib.suppress(FileNotFoundError):
-        os.remove(path)
+        system.patiently(lambda: os.remove(path))
 
 
 def changed_at(path: str) -> float | None:
     """When a file last changed, by a clock that `touch` cannot set back."""
     try:
-        return os.lstat(path).st_ctime
+        return system.status(path).st_ctime
     except OSError:
         return None
 
@@ -80,7 +85,7 @@ def upwards(folder: str) -> Iterator[str]:
 
 def relative(path: str, root: str, flavour: ModuleType = os.path) -> str | None:
     """An absolute path as patterns see it: from the root, with slashes. None if it lies outside."""
-    path, root = (_plain(each, flavour) for each in (path, root))
+    path, root = (_plain(system.as_stored(each), flavour) for each in (path, root))
     prefix = root.rstrip(flavour.sep) + flavour.sep
     if not flavour.normcase(path + flavour.sep).startswith(flavour.normcase(prefix)):
         return None
@@ -88,6 +93,19 @@ def relative(path: str, root: str, flavour: ModuleType = os.path) -> str | None:
     if flavour.sep == "\\":  # Windows opens the same file for `a.lp`, `a.lp. ` and `a.lp::$DATA`
         segments = [segment.partition(":")[0].rstrip(". ") for segment in segments]
     return "/".join(segments)
+
+
+def is_in(path: str, folder: str) -> bool:
+    """Whether an absolute path is this folder, or lies below it."""
+    return relative(path, folder) is not None
+
+
+def way_to(path: str, start: str) -> str:
+    """As `os.path.relpath`, with slashes. Between two drives there is none, so it is the path itself."""
+    try:
+        return system.slashed(os.path.relpath(path, start))
+    except ValueError:
+        return system.slashed(path)
 
 
 class Cache:
@@ -145,5 +163,5 @@ def _plain(path: str, flavour: ModuleType) -> str:
 
 def stamp(path: str | None) -> str | None:
     """Names a file as it now is."""
-    status = os.stat(path) if path and os.path.exists(path) else None
+    status = system.status(path, follow=True) if path and os.path.exists(path) else None
     return path and f"{status and status.st_ino}:{status and status.st_ctime_ns} {path}"

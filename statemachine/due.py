@@ -6,6 +6,7 @@ import os
 from typing import TYPE_CHECKING
 
 from phasegate.events.event import digest, encode, fingerprint
+from phasegate.statemachine import system
 from phasegate.statemachine.checks.rules import judges_pushes
 from phasegate.statemachine.disk import stamp
 from phasegate.statemachine.git import head
@@ -22,7 +23,7 @@ PUBLISHED = "published.json"
 """In the local state: the log's id, its records and its workflow, as last written out."""
 GIT_HOOKS = "git-hooks.json"
 """What was last arranged: `for` what, by which `ways`, in which `files` and `configs`, and their `stamps`."""
-_SCRIPTS = 2
+_SCRIPTS = 3
 """Raise it when the scripts change, so that the next call renews them."""
 _STILL_OPEN = "uncommitted.json"
 """In the cache: why an approved session cannot end yet, which spares each hook until then a call to git."""
@@ -94,7 +95,7 @@ def stamps(paths: list[str]) -> dict[str, list[int] | None]:
     found: dict[str, list[int] | None] = dict.fromkeys(paths)
     for path in found:
         if os.path.exists(path):
-            status = os.stat(path)
+            status = system.status(path, follow=True)
             found[path] = [status.st_ctime_ns, status.st_ino, status.st_size, status.st_mode]
     return found
 

@@ -42,7 +42,7 @@ def matches(workflow: Workflow, action: str, paths: Iterable[str]) -> Iterator[t
     """Path, pattern and needed checkpoint, for each gate that a path falls under."""
     for path in paths:
         for each in workflow["gates"]:
-            pattern = each["action"] == action and rule(each["patterns"], path)
+            pattern = each["action"] == action and rule(each["patterns"], path, workflow)
             if pattern and not is_own(workflow, path):
                 yield path, pattern["text"], each["needs"]
 

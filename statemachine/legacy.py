@@ -66,7 +66,9 @@ def under(state: State, rules: int) -> State:
     workflow = state["workflow"].copy()
     workflow["own"] = [each for each in workflow["own"] if each not in _UNGATED_FILES]
     workflow["own_folders"] = [each for each in workflow["own_folders"] if each not in _UNGATED_FOLDERS]
+    workflow.pop("by_code_points", None)
     if rules < RULES:
+        workflow["by_code_points"] = True
         workflow["own"] += _UNGATED_FILES
         workflow["own_folders"] += _UNGATED_FOLDERS
     return {**state, "rules": rules, "workflow": workflow}

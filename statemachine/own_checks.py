@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import re
-import signal
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from phasegate.statemachine import system
 from phasegate.statemachine.checks import forbidden
 from phasegate.statemachine.checks.rules import MISSING, PARSE_LP, PASS
 from phasegate.statemachine.disk import Cache
@@ -35,20 +35,6 @@ def parse_lp(content: bytes, name: str, seconds: float, memory: Cache | None) ->
 
 
 def _lacks(pattern: str, content: bytes) -> bool:
-    """A regular expression can take years. In this process only a signal stops it, where the system has one."""
-
-    def stop(*_: object) -> None:
-        raise TimeoutError
-
-    try:
-        signal.signal(signal.SIGVTALRM, stop)
-    except (AttributeError, ValueError):  # Windows, or a thread
-        return False
-    try:
-        signal.setitimer(signal.ITIMER_VIRTUAL, _SEARCH_SECONDS)
-        try:
-            return not any(map(re.compile(pattern, re.M).search, forbidden.forms(content)))
-        finally:
-            signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-    except TimeoutError:
-        return False
+    """A regular expression can take years, and only `runs` has a process for it."""
+    texts = forbidden.forms(content)
+    return bool(system.within(_SEARCH_SECONDS, lambda: not any(map(re.compile(pattern, re.M).search, texts))))

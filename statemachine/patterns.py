@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable
 from functools import cache
 from itertools import takewhile
@@ -32,10 +33,24 @@ def _compiled(regex: str) -> re.Pattern[str]:
     return re.compile(regex, re.S | re.I)
 
 
-def rule(patterns: list[Pattern], path: str) -> Pattern | None:
-    """The pattern that takes in `path`. The last match wins, whatever the letter case."""
+def composed(text: str) -> str:
+    """An accent may be one character with its letter, or two. People and macOS take the two for the same."""
+    return text if text.isascii() else unicodedata.normalize("NFC", text)
+
+
+def folded(path: str) -> str:
+    """As patterns compare it."""
+    return composed(path).lower()
+
+
+def rule(patterns: list[Pattern], path: str, workflow: Workflow | None = None) -> Pattern | None:
+    """The pattern that takes in `path`. The last match wins, whatever the letter case and the form of an accent.
+
+    `workflow` says if earlier rules apply, which told those forms apart.
+    """
+    form = str if workflow and "by_code_points" in workflow else composed
     for pattern in reversed(patterns):
-        if _compiled(pattern["regex"]).search(path):
+        if _compiled(form(pattern["regex"])).search(form(path)):
             return pattern if pattern["include"] else None
     return None
 
@@ -54,7 +69,7 @@ def matcher(workflow: Workflow, lists: Iterable[list[Pattern]]) -> Callable[[str
 
     def matches(path: str) -> bool:
         for patterns in lists:
-            if rule(patterns, path):
+            if rule(patterns, path, workflow):
                 return not is_own(workflow, path)
         return False
 

@@ -76,6 +76,7 @@ class Check(TypedDict):
 
 
 class Workflow(TypedDict):
+    by_code_points: NotRequired[bool]  # as rules 1 and 2 see it: an accent's two forms differ
     """In a state it has the open session's name in place of `{name}`, so compare two by their `source`."""
 
     source: Json  # the file's content, in the normal form that events hold

@@ -10,9 +10,9 @@ from phasegate.hooks.bash.git import CHANGING_FILES, QUERIES, git_command
 from phasegate.hooks.bash.step import NAVIGATION, Step, given, has, options
 from phasegate.hooks.bash.words import UNKNOWN, unescaped
 from phasegate.hooks.changes import Change, removals
+from phasegate.statemachine import disk
 from phasegate.statemachine.git.run import RAW, Git, OutOfTimeError, raw_diff
 from phasegate.statemachine.git.tree import Tree
-from phasegate.statemachine.patterns import under
 
 _FORESEEN = "rm unlink mv cp tee touch truncate sed sort uniq find xargs".split()
 """What these write is named in their arguments, and so is judged before they run."""
@@ -146,7 +146,8 @@ def outside_cone(step: Step, folders: list[str]) -> list[str]:
     return [
         folder
         for folder in folders
-        if under(folder, top) and not any(under(folder, each) or under(each, folder) for each in kept)
+        if disk.is_in(folder, top)
+        and not any(disk.is_in(folder, each) or disk.is_in(each, folder) for each in kept)
     ]
 
 

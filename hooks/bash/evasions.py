@@ -13,7 +13,7 @@ from phasegate.hooks.bash.recipes import code_of
 from phasegate.hooks.bash.script import Script
 from phasegate.hooks.bash.step import Step, given, has, options
 from phasegate.hooks.bash.words import UNKNOWN
-from phasegate.statemachine import disk, events
+from phasegate.statemachine import disk, events, system
 from phasegate.statemachine.git import head
 from phasegate.statemachine.git import hooks as git_hooks
 
@@ -56,7 +56,7 @@ def human_only(script: Script, step: Step) -> str | None:
     # A wrapper that is not in our table, or a program whose name cannot be known.
     may_be_ours = UNKNOWN in name and "phase" in script.text
     for at, (word, following) in enumerate(pairwise(step.argv)):
-        is_ours = word.rpartition("/")[2] == "phasegate" or (at == 0 and may_be_ours)
+        is_ours = system.program_name(word) == "phasegate" or (at == 0 and may_be_ours)
         if is_ours and following in _human_commands():
             return _subcommand(step.argv[at + 1 :])
     return None

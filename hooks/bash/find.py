@@ -8,6 +8,7 @@ from itertools import takewhile
 
 from phasegate.hooks.bash.step import Step, options
 from phasegate.hooks.bash.words import UNKNOWN, paths
+from phasegate.statemachine import system
 from phasegate.statemachine.lifetime import LIFETIME
 
 _ACTIONS = ("-delete", "-exec", "-execdir", "-ok", "-okdir")
@@ -68,10 +69,12 @@ def _found(step: Step) -> list[str] | None:
         return None
     starts = next((at for at, word in enumerate(tests) if word.startswith(("-", "(", "!"))), len(tests))
     folders = [path for word in tests[:starts] for path in paths(word, step.cwd) if os.path.lexists(path)]
-    spelled = [path.removeprefix(f"{step.cwd}/") for path in folders]
+    spelled = [path.removeprefix(os.path.join(step.cwd, "")) for path in folders]
     if starts and not spelled:
         return []
-    command = ["find", *spelled, *tests[starts:], *([] if "-print0" in tests else ["-print0"])]
+    if not (program := system.unix_program("find")):
+        return None
+    command = [program, *spelled, *tests[starts:], *([] if "-print0" in tests else ["-print0"])]
     try:
         output = subprocess.run(
             command, cwd=step.cwd, capture_output=True, timeout=SECONDS, process_group=LIFETIME.group()

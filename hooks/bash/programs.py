@@ -100,7 +100,7 @@ def _copy(step: Step, found: dict[str, str], operands: list[str]) -> list[Change
 
 def _copies(name: str, source: str, target: str) -> list[Change]:
     if name != "ln" and os.path.isdir(source):
-        pairs = [(path, os.path.join(target, os.path.relpath(path, source))) for path in files_in(source)]
+        pairs = [(path, os.path.join(target, disk.way_to(path, source))) for path in files_in(source)]
     else:
         pairs = [(source, target)]
     return [Change(to, follows=name == "cp", copy_of=path if name != "ln" else None) for path, to in pairs]

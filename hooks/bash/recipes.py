@@ -10,6 +10,7 @@ from typing import NamedTuple
 from phasegate.hooks.bash import wrappers
 from phasegate.hooks.bash.script import Script
 from phasegate.hooks.bash.step import Step, given, has, options
+from phasegate.statemachine import system
 from phasegate.statemachine.text import quoted
 
 MAKES = ("make", "gmake")
@@ -115,7 +116,7 @@ def _of_make(script: Script, step: Step) -> _Book | None:
 
 
 def _from(step: Step, path: str) -> str:
-    return os.path.normpath(os.path.join(step.cwd or "", path))
+    return os.path.normpath(system.located(path, step.cwd or ""))
 
 
 def _of_package(script: Script, step: Step) -> _Book | None:

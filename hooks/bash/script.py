@@ -14,7 +14,7 @@ from phasegate.hooks.bash.step import Role, Step, options
 from phasegate.hooks.bash.syntax import HEREDOC, HERESTRING, LimitError, Stage, text_of
 from phasegate.hooks.bash.words import UNKNOWN, Expander, Glob, folder_named, paths
 from phasegate.hooks.call import Call
-from phasegate.statemachine import disk
+from phasegate.statemachine import disk, system
 from phasegate.statemachine.git import head
 
 MAX_DEPTH = 40
@@ -359,7 +359,11 @@ class Script:
 
     def _expander(self, scope: Scope) -> Expander:
         def variable(name: str) -> str | None:
-            return scope.cwd if name == "PWD" else scope.variables.get(name, os.environ.get(name))
+            return (
+                scope.cwd and system.slashed(scope.cwd)
+                if name == "PWD"
+                else scope.variables.get(name, os.environ.get(name))
+            )
 
         return Expander(variable, lambda node: self._substitute(node, scope))
 
@@ -380,9 +384,9 @@ def _output(step: Step) -> str | None:
     """What `$(…)` gives for the few commands that are used to spell a path."""
     last = step.argv[-1] if step.arguments else ""
     if step.name == "pwd":
-        return step.cwd
+        return system.slashed(step.cwd or "")
     if step.argv == ["git", "rev-parse", "--show-toplevel"] and step.cwd:
-        return head.git_top(step.cwd)
+        return system.slashed(head.git_top(step.cwd) or "")
     if step.name in ("dirname", "basename") and len(step.argv) == 2 and UNKNOWN not in last:
         return (os.path.dirname(last) or ".") if step.name == "dirname" else os.path.basename(last)
     if step.name in ("which", "command", "realpath"):
@@ -393,7 +397,8 @@ def _output(step: Step) -> str | None:
 def _globbed(word: str, cwd: str | None) -> list[str]:
     if not isinstance(word, Glob):
         return [word]
-    return [path.removeprefix(f"{cwd}/") if not word.startswith("/") else path for path in paths(word, cwd)]
+    start = "" if word.startswith("/") else os.path.join(cwd or "", "")
+    return [system.slashed(path.removeprefix(start)) for path in paths(word, cwd)]
 
 
 def _positional(argv: list[str]) -> dict[str, str]:

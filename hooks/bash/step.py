@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import os
 from typing import NamedTuple
 
 from phasegate.hooks.bash.words import UNKNOWN, unescaped
+from phasegate.statemachine import system
 
 NAVIGATION = ("", "cd", "pushd", "popd", "set", "export", "unset", "source", ".", "true", ":", "mkdir")
 """Steps that only prepare the ground: they print no result, and are not expected to fail."""
@@ -53,7 +53,7 @@ class Step:
 
     @property
     def name(self) -> str:
-        return os.path.basename(self.argv[0]).removesuffix(".exe") if self.argv else ""
+        return system.program_name(self.argv[0]) if self.argv else ""
 
     @property
     def arguments(self) -> list[str]:

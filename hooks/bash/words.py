@@ -10,6 +10,7 @@ from fnmatch import fnmatchcase
 from tree_sitter import Node
 
 from phasegate.hooks.bash.syntax import text_of
+from phasegate.statemachine import system
 
 UNKNOWN = "\0"
 """Stands in a word for a part that only running the command would tell."""
@@ -49,7 +50,7 @@ class Expander:
         return _plain(text) if len(text) < MOST_VALUE else UNKNOWN
 
     def _home(self) -> str:
-        return _literal(self.variable("HOME") or UNKNOWN)
+        return _literal(system.slashed(self.variable("HOME") or self.variable("USERPROFILE") or UNKNOWN))
 
     def _marked(self, node: Node) -> str:
         kind, text = node.type, text_of(node)
@@ -124,13 +125,14 @@ def unescaped(text: str) -> str:
 
 def paths(word: str, folder: str | None) -> list[str]:
     """The absolute paths that a word names, as far as they can be known. `..` and links stay as spelled."""
-    if not word or UNKNOWN in word or (folder is None and not os.path.isabs(word)):
+    if not word or UNKNOWN in word or (folder is None and not os.path.isabs(system.native(word))):
         return []
-    literal = os.path.join(folder or "", word)
+    literal = system.located(word, folder or "")
     if not isinstance(word, Glob):
         return [literal]
-    found = ["/" if word.startswith("/") else folder or ""]
-    for segment in filter(None, word.pattern.split("/")):
+    drive, pattern = os.path.splitdrive(system.native(word.pattern))
+    found = [f"{drive}/" if pattern.startswith("/") else folder or ""]
+    for segment in filter(None, pattern.split("/")):
         found = [path for parent in found for path in _matches(parent, segment)][:MOST_WORDS]
     return [path for path in found if os.path.lexists(path)] or [literal]
 

@@ -13,6 +13,7 @@ from itertools import pairwise
 
 from phasegate.hooks.bash.step import NAVIGATION, Step, given, has, options
 from phasegate.hooks.bash.words import UNKNOWN, paths
+from phasegate.statemachine import system
 from phasegate.statemachine.text import quoted
 
 _UV = (
@@ -152,7 +153,7 @@ def _inner(step: Step, found: dict[str, str], argv: list[str]) -> Step | None:
         name, _, value = inner.argv.pop(0).partition("=")
         inner.env[name] = value
     if folder := given(found, "-C --chdir --directory" if step.name != "sudo" else "-D --chdir"):
-        inner.cwd = None if UNKNOWN in folder or not step.cwd else os.path.join(step.cwd, folder)
+        inner.cwd = None if UNKNOWN in folder or not step.cwd else system.located(folder, step.cwd)
     if step.name == "setsid" and not has(found, "-w --wait"):
         inner.role = step.role.unsure
     return inner if inner.argv else None

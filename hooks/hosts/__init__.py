@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import os
+import re
 from functools import cache
 
 from phasegate.events.errors import Error
 from phasegate.hooks.hosts.host import Host
+from phasegate.statemachine import system
+from phasegate.statemachine.system import slashed
 
 NAMES = ("claude", "codex", "gemini", "copilot", "opencode", "cursor", "vscode")
 """Each is a folder or a module here, with a `HOST`. The first is the default."""
@@ -36,7 +39,39 @@ def sender(payload: object, given: Host | None = None) -> Host:
 
 def of_this_shell() -> Host | None:
     """Where one client runs in another, it is one that promises less than the default."""
-    return next((host for host in reversed(every()) if any(map(os.environ.get, host.marks))), None)
+    here = marks_here()
+    return next((host for host in reversed(every()) if any(mark in here for mark in host.marks)), None)
+
+
+def marks_here(has_terminal: bool | None = None) -> list[str]:
+    """The variables that show this process to be an agent's. `has_terminal` is by default that of its input.
+
+    A shared mark alone is a human's terminal in an editor, unless the client started this, as it does an MCP server.
+    """
+    found = list(filter(os.environ.get, agent_marks()))
+    is_shared = found and all(any(mark in host.shared_marks for host in every()) for mark in found)
+    if (
+        is_shared
+        and (system.is_a_terminal(0) if has_terminal is None else has_terminal)
+        and not client_above()
+    ):
+        return []
+    return found
+
+
+@cache
+def client_above() -> Host | None:
+    """The client that started this process, however many others lie between."""
+    words = [word for each in system.ancestors() for word in each]
+    return next((h for h in every() if h.process and any(re.search(h.process, w, re.I) for w in words)), None)
+
+
+def stray_marks(has_terminal: bool | None = None) -> list[str]:
+    """Those that a terminal has only inherited, as a tmux does that an agent's shell started: no client is above."""
+    has_terminal = system.is_a_terminal(0) if has_terminal is None else has_terminal
+    here = marks_here(has_terminal)
+    is_in_an_editor = any(mark in here for host in every() if not host.process for mark in host.marks)
+    return here if here and has_terminal and not (is_in_an_editor or client_above()) else []
 
 
 def used_in(root: str) -> list[Host]:
@@ -58,13 +93,15 @@ def note_folders() -> tuple[str, ...]:
 
 def with_worktrees_at(folder: str) -> Host | None:
     """The host among whose own worktrees this folder lies. It is told by the name alone."""
-    found = (host for host in every() if host.worktree_folder and f"/{host.worktree_folder}/" in folder)
+    found = (
+        host for host in every() if host.worktree_folder and f"/{host.worktree_folder}/" in slashed(folder)
+    )
     return next(found, None)
 
 
 def is_worktree_mark(path: str) -> bool:
     """Whether this is a file by which a host's own worktree is known."""
-    *folders, name = path.lower().split("/")
+    *folders, name = slashed(path).lower().split("/")
     return folders[-2:-1] == ["worktrees"] and any(name == each.worktree_mark.lower() for each in every())
 
 

@@ -17,7 +17,7 @@ from phasegate.hooks.call import BEFORE, TURN_END
 from phasegate.hooks.hosts import json_files, shells
 from phasegate.hooks.hosts.host import Finding, Needs, Setup
 from phasegate.hooks.hosts.tabled import Tabled
-from phasegate.statemachine import disk
+from phasegate.statemachine import disk, system
 from phasegate.statemachine.home import WATCHES
 from phasegate.statemachine.patterns import WORKFLOW_FILE
 from phasegate.statemachine.shapes import Json
@@ -37,7 +37,7 @@ WATCHING = (
 """A shell function: whether the project around the client only watches."""
 _EARLIER = rf"(sh -c ')?((command -v {PROGRAM} >/dev/null|{PROGRAM}( --host \w+)?) \|\| |(\{{ )?watching\(\))"
 _PROBED_WORKFLOW = "{version: 1, checkpoints: {probe: {}}, gates: [{write: /gated, needs: probe}]}"
-_PROBE_SECONDS = 5
+_PROBE_SECONDS = 5 * system.PATIENCE
 
 
 class HookFile(Setup):
@@ -345,8 +345,7 @@ def probe(
             feed = json.dumps(sample(scratch, os.path.join(scratch, name))).encode()
             try:
                 done = subprocess.run(
-                    command,
-                    shell=True,
+                    system.shell(command),
                     input=feed,
                     capture_output=True,
                     env=env,

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from phasegate.events.errors import Error
 from phasegate.hooks.call import BEFORE, Call, Reply
-from phasegate.statemachine import events
+from phasegate.statemachine import events, system
 from phasegate.statemachine.state import asks_humans
 
 if TYPE_CHECKING:
@@ -34,6 +34,8 @@ class Host:
     has_chat = False  # it proves that a human typed, and so can take their answer
     shows_exit_codes = True  # to its hooks
     marks: tuple[str, ...] = ()  # the variables that it sets in its agent's shell
+    shared_marks: tuple[str, ...] = ()  # those of them that its extension sets in an editor's terminals too
+    process = ""  # a pattern for its name or its file, as a process has them
     hook_variables: tuple[str, ...] = ()  # and those that it gives to hooks
     folder = ""  # of its settings, in a project
     hooks_folder = ""  # if it runs every hook file there, whichever host that was written for
@@ -96,7 +98,9 @@ class Host:
 
     def is_settings_file(self, path: str) -> bool:
         names = tuple(f"/{name}" for name in self.settings_files)
-        return path.lower().replace(os.sep, "/").endswith(names) or path in self.users_settings()
+        if system.slashed(path).lower().endswith(names):
+            return True
+        return os.path.normcase(path) in map(os.path.normcase, self.users_settings())
 
     def users_settings(self) -> list[str]:
         """The settings files that it reads in every project."""

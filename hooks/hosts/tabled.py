@@ -14,6 +14,7 @@ from phasegate.hooks.call import AFTER, BEFORE, OTHER, PROMPT, START, TURN_END, 
 from phasegate.hooks.changes import Change, Edit
 from phasegate.hooks.hosts import unknown
 from phasegate.hooks.hosts.host import EVENT_KEY, Host, PayloadError
+from phasegate.statemachine import system
 from phasegate.statemachine.text import visible
 
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 WRITE, EDIT, DELETE, CHANGE = "write", "edit", "delete", "change"  # the last in some way that is not known
 SHELL, POWERSHELL, TERMINAL = "shell", "powershell", "terminal"  # the last is whichever the system has
 PATCH, HARMLESS, OPAQUE = "patch", "harmless", "opaque"  # what the last changes is found out afterwards
-IS_WINDOWS = os.name == "nt"
+
 SKILL = ".agents/skills/phasegate"
 
 
@@ -37,6 +38,9 @@ class Tabled(Host):
     """The names that its tools have for: path, content, old, new, all, patch, command, folder. Spaces part several."""
     programs: tuple[str, ...] = ()  # that start it
     hookless = ""  # what in such a command makes it run without our hooks
+
+    def __init__(self) -> None:
+        self.process = rf"(^|/)({'|'.join(self.programs)})(\.exe|\.js)?$" if self.programs else ""
 
     # What each has of its own.
 
@@ -65,11 +69,11 @@ class Tabled(Host):
 
     def targets(self, path: str, cwd: str, kind: str) -> list[str]:
         """The files that a tool may take this path for."""
-        return list(dict.fromkeys(os.path.join(cwd, each) for each in (path, os.path.expanduser(path))))
+        return list(dict.fromkeys(system.located(each, cwd) for each in (path, os.path.expanduser(path))))
 
     def is_powershell(self, command: str) -> bool:
         """Of a command for its `TERMINAL`. No host says which shell that has, but PowerShell has no heredoc."""
-        return IS_WINDOWS and "<<" not in command
+        return system.NAME == "Windows" and "<<" not in command
 
     # What all share.
 
@@ -136,7 +140,7 @@ class Tabled(Host):
             call.command = self._text(given, "command")
             call.is_powershell = self.is_powershell(call.command) if kind == TERMINAL else kind == POWERSHELL
             call.project_dir = call.project_dir or call.cwd
-            call.cwd = os.path.normpath(os.path.join(call.cwd, *self._texts(given, "folder")[:1]))
+            call.cwd = os.path.normpath(system.located("".join(self._texts(given, "folder")[:1]), call.cwd))
             call.outcome = self.outcome(payload) if call.moment == AFTER else None
             call.is_background = bool(call.outcome and call.outcome.may_go_on)
         elif kind and kind != OPAQUE:
@@ -181,9 +185,9 @@ class Tabled(Host):
 def local_path(text: str) -> str:
     """The file that an editor means by a path or a URI. On Windows, either may have a slash before its drive."""
     if uri := re.match(r"([A-Za-z][\w+.-]+):(?://([^/]*))?(/[^?#]*)", text):
-        server = f"//{uri[2]}" if IS_WINDOWS and uri[1].lower() == "file" and uri[2] else ""
+        server = f"//{uri[2]}" if system.NAME == "Windows" and uri[1].lower() == "file" and uri[2] else ""
         text = server + re.sub(r"(?:%[\da-fA-F]{2})+", _unescaped, uri[3])
-    return re.sub(r"^/(?=[A-Za-z]:)", "", text) if IS_WINDOWS else text
+    return re.sub(r"^/(?=[A-Za-z]:)", "", text) if system.NAME == "Windows" else text
 
 
 def _unescaped(escapes: re.Match[str]) -> str:

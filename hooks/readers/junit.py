@@ -17,7 +17,7 @@ from phasegate.hooks.call import Outcome
 from phasegate.hooks.readers.pinned import Pinned
 from phasegate.hooks.readers.reading import Reading, inconclusive, is_runner, short_digest
 from phasegate.hooks.readers.runners import Runners, feeder
-from phasegate.statemachine import disk, patterns
+from phasegate.statemachine import disk, patterns, system
 from phasegate.statemachine.evidence.messages import NOT_LOADED, NOT_SET_UP
 from phasegate.statemachine.shapes import Json, Part, Run
 from phasegate.statemachine.text import one_line
@@ -39,7 +39,7 @@ def marks(path: str, root: str) -> dict[str, list[int]]:
     found = {}
     for file in sorted(set(_found(root, path.split("/")))):
         with contextlib.suppress(OSError):
-            status = os.stat(file)
+            status = system.status(file, follow=True)
             found[file] = [status.st_mtime_ns, status.st_ctime_ns, status.st_size]
     return found
 
@@ -251,7 +251,7 @@ def _were_handled(path: str, root: str, new: list[str], script: Script) -> bool:
             return True
         # Of many reports, the one with the failure may be gone.
         if has_run and patterns.is_glob(path) and step.name in ("rm", "mv", "unlink"):
-            named = (os.path.relpath(os.path.join(step.cwd or root, word), root) for word in step.arguments)
+            named = (disk.way_to(system.located(word, step.cwd or root), root) for word in step.arguments)
             if any(re.fullmatch(patterns.report_regex(path), each) for each in named):
                 return True
     return False

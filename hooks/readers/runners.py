@@ -13,6 +13,7 @@ from phasegate.hooks.call import Outcome
 from phasegate.hooks.readers import pytest
 from phasegate.hooks.readers.pinned import Pinned, job
 from phasegate.hooks.readers.reading import FAILED_BUILD, INFALLIBLE, Ending, short_digest
+from phasegate.statemachine import disk
 from phasegate.statemachine.evidence.commands import CONVERTER, likely_tests
 from phasegate.statemachine.masking import HIDDEN, masked_command
 from phasegate.statemachine.shapes import Part
@@ -97,7 +98,7 @@ class Runners:
             # The picks count as one, since a part of them may take in less.
             allowed += [" ".join([name, *tasks]), " ".join(sorted(picks)), *secret]
             allowed += [f"{key}={value}" for key, value in step.env.items() if "JUNIT" not in key]
-            folder = os.path.relpath(os.path.realpath(step.cwd or os.devnull), root)
+            folder = disk.way_to(os.path.realpath(step.cwd or os.devnull), root)
             allowed += [] if folder == "." else [f"cd {folder}"]
         return {"paths": [_THE_RUN, *_digests(needed)], "filters": _digests(allowed), "size": size}
 

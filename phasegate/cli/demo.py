@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -18,12 +19,13 @@ from phasegate.events.event import new_id
 from phasegate.hooks import hosts
 from phasegate.hooks.call import AFTER, BEFORE, TURN_END, TYPED, Call, Reply
 from phasegate.hooks.changes import Change
+from phasegate.statemachine import system
 from phasegate.statemachine.state import SYSTEM
 
 _PLAN = "# Add a calculator\n\n- [ ] Add `add(a, b)` to calc.py\n- [ ] Test it\n"
 _CODE = "def add(a, b):\n    return a + b\n"
 _TEST = "from calc import add\n\nassert add(2, 3) == 5\n"
-_TESTING = f"{os.path.basename(sys.executable)} test_calc.py"
+_TESTING = f"{system.program_name(sys.executable)} test_calc.py"
 _REPOSITORY = (
     "git init -q --bare ../origin && git init -q -b main && git remote add origin ../origin"
     " && git config user.name You && git config user.email you@example.org"
@@ -76,7 +78,8 @@ class Stage:
         self.env = {
             key: value for key, value in os.environ.items() if key not in left_out and key[:4] != "GIT_"
         }
-        self.env |= {"PATH": os.path.dirname(sys.executable) + os.pathsep + os.environ.get("PATH", "")}
+        ours = [system.our_scripts(), os.path.dirname(sys.executable)]
+        self.env |= {"PATH": os.pathsep.join([*ours, os.environ.get("PATH", "")])}
         self.env |= {"PYTHONIOENCODING": "utf-8", "GIT_CONFIG_GLOBAL": os.devnull}
 
     def write(self, name: str, text: str, refused: bool = False) -> None:
@@ -117,9 +120,12 @@ class Stage:
         _expect(not done.returncode, f"`phasegate {command}`")
 
     def prepare(self, script: str) -> None:
-        done = subprocess.run(script, shell=True, cwd=self.folder, env=self.env, capture_output=True)
-        _show(done.stderr.decode(errors="replace") * bool(done.returncode), "red")
-        _expect(not done.returncode, f"`{script}`")
+        """Plain commands between `&&`, which need no shell."""
+        for name, *words in map(shlex.split, script.split(" && ")):
+            program = shutil.which(name, path=self.env["PATH"]) or name
+            done = subprocess.run([program, *words], cwd=self.folder, env=self.env, capture_output=True)
+            _show(done.stderr.decode(errors="replace") * bool(done.returncode), "red")
+            _expect(not done.returncode, f"`{script}`")
 
     def _call(self, moment: str) -> Call:
         call = Call(moment, self.folder, SYSTEM)

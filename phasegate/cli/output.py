@@ -12,6 +12,7 @@ from rich.style import Style
 from rich.text import Text
 
 from phasegate.cli.options import finish
+from phasegate.hooks.projects import why_not_a_human
 from phasegate.statemachine.messages import WATCHING
 from phasegate.statemachine.shapes import Json
 from phasegate.statemachine.text import visible
@@ -72,8 +73,9 @@ def stop(*pieces: Piece) -> NoReturn:
     sys.exit(1)
 
 
-def stop_for_a_human(command: str) -> NoReturn:
-    stop(mark(False), f"Only a human can do this. Ask them to run `phasegate {command}` in a terminal.")
+def stop_for_a_human(command: str, what: str = "do this") -> NoReturn:
+    asking = f"Ask them to run `phasegate {command}` in a terminal."
+    stop(mark(False), f"Only a human can {what}. {why_not_a_human() or asking}")
 
 
 def _show_request(result: Json) -> None:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import posixpath
+import socket
 import sys
 from contextlib import suppress
 
@@ -10,7 +12,7 @@ import click
 
 from phasegate.cli import review_screen
 from phasegate.cli.options import all_option, json_option, key_option, reason_option
-from phasegate.cli.output import finish_request, mark, say, stop
+from phasegate.cli.output import finish_request, say, stop, stop_for_a_human
 from phasegate.events.errors import Error
 from phasegate.hooks import chat
 from phasegate.lookup import find_log, find_project, path_in
@@ -172,10 +174,16 @@ def quick(paths: tuple[str, ...], reason: str | None, key: str | None, yes: bool
 def review(key: str | None, everything: bool, port: int, no_browser: bool, ticket: bool) -> None:
     """Review in the browser, with comments on lines."""
     if ticket:  # from /phasegate:review
-        server.serve_for_chat(chat.redeem(find_project(), sys.stdin.read()))
+        redeemed = chat.redeem(find_project(), sys.stdin.read())
+        with socket.create_server(
+            ("127.0.0.1", 0)
+        ) as listener:  # before the server loads, as the hook is waiting
+            print(listener.getsockname()[1], flush=True)
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+            server.serve_for_chat(redeemed, listener.fileno())
         return
     if not caller().is_human:
-        stop(mark(False), "Only a human can review. Ask them to run `phasegate review` in a terminal.")
+        stop_for_a_human("review", "review")
 
     def announce(address: str) -> None:
         say("Review at ", (address, "cyan"), "\nCtrl-C stops it.")

@@ -22,6 +22,7 @@ from phasegate.hooks.bash.script import Script
 from phasegate.hooks.evidence import watched_run
 from phasegate.lookup import find_project
 from phasegate.requester import caller
+from phasegate.statemachine import system
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -32,7 +33,7 @@ def run(command: tuple[str, ...]) -> None:
     Its output and exit code are passed on. A single argument that holds spaces or shell syntax is run by bash.
     """
     project, text = find_project(), wrappers.code_to_run(list(command), os.getcwd())
-    words = ["bash", "-c", "--", text] if text else list(command)
+    words = system.shell(text, "bash") if text else [system.executable(command[0]), *command[1:]]
     script = Script(text or shlex.join(command), os.getcwd())
     code, said = watched_run(project, script, caller(project.root).actor, partial(_stream, words))
     for each in said or ["Nothing was recorded: the workflow's evidence does not come from this command."]:

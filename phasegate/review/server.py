@@ -51,12 +51,12 @@ def serve(
     server.serve_forever()
 
 
-def serve_for_chat(ticket: Json) -> None:
+def serve_for_chat(ticket: Json, socket: int) -> None:
     """Nobody can press Ctrl-C here, and the chat's transcript has the address: it works once, and not for long."""
     root, guard = find_project().root, AccessGuard()
     guard.once = ticket["secret"]
     requester.vouched.append(ticket["actor"])
-    server = _listen(_application(root, None, guard, {}), guard, socket=ticket["socket"])
+    server = _listen(_application(root, None, guard, {}), guard, socket=socket)
     threading.Thread(target=server.serve_forever, daemon=True).start()
     _open_browser(guard)
     while os.path.isdir(root):

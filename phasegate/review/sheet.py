@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -14,7 +13,7 @@ from phasegate.events.event import Actor, fingerprint
 from phasegate.review.comments import EarlierComment, of_last_round
 from phasegate.review.context import Context, context_of
 from phasegate.review.seen import Changes, Seen
-from phasegate.statemachine import decide, machine, next_step, notices, refresh
+from phasegate.statemachine import decide, machine, next_step, notices, refresh, system
 from phasegate.statemachine.breaches.messages import marks_for_reviewer
 from phasegate.statemachine.checkout import Checkout
 from phasegate.statemachine.checks.messages import not_run
@@ -419,7 +418,7 @@ def quick_to_confirm(project: Project, request: Request, key: str | None) -> Qui
     """None under version 1, with no terminal to ask on, and where it would be refused whatever it shows."""
 
     def work(tx: Transaction, checkout: Checkout) -> QuickSheet | None:
-        if tx.state["workflow"]["source"]["version"] == 1 or not os.isatty(0):
+        if tx.state["workflow"]["source"]["version"] == 1 or not system.is_a_terminal(0):
             return None
         asked: Request = {
             **request,

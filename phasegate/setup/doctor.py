@@ -10,7 +10,7 @@ from phasegate.events.errors import Error
 from phasegate.events.sqlite import REPAIR
 from phasegate.hooks import hosts
 from phasegate.hooks.hosts.host import Finding, Host, Needs
-from phasegate.hooks.projects import open_project
+from phasegate.hooks.projects import open_project, why_not_a_human
 from phasegate.setup import forge, in_git
 from phasegate.statemachine import disk
 from phasegate.statemachine.asks.entries import script_in
@@ -36,6 +36,7 @@ def examine(project: Project, folder: str) -> list[Json]:
         _store,
         partial(_hooks, folder),
         _packagers,
+        _terminal,
         in_git.examine,
         forge.examine,
     ):
@@ -133,6 +134,12 @@ def _hooks(folder: str, project: Project) -> Iterator[Finding]:
         if host not in gating and host.is_used_in(root):
             cure = f"If its agent works here, run `phasegate init --host {host.name}`."
             yield "warning", f"{host.title} has a folder or settings here, but no hooks of phasegate's.", cure
+
+
+def _terminal(project: Project) -> Iterator[Finding]:
+    if said := why_not_a_human():
+        cause, _, cure = said.rpartition(". If ")
+        yield "warning", f"{cause}.", f"If {cure}"
 
 
 def _packagers(project: Project) -> Iterator[Finding]:

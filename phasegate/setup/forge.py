@@ -48,7 +48,7 @@ def job(root: str, workflow: bytes, origin: str | None) -> Job:
     there = (each for each in folders if os.path.isdir(f"{tree.top}/{each}/workflows"))
     place = f"{tree.top}/{next(there, '.github' if kind == 'github' else '.gitea')}/workflows/phasegate.yml"
     path, action = (
-        os.path.relpath(place, root),
+        disk.way_to(place, root),
         _action(kind, origin or installed_origin(), is_installed=not origin),
     )
     text = _JOB.read_text("utf-8").replace(_PLACEHOLDER, action)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import os
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
@@ -256,7 +255,7 @@ class Plan:
         """Returns what became of each file."""
         home, files = self.home, {}
         if self.excludes and self.hidden and self.excludes.add(self.hidden):  # the last step that can refuse
-            files[os.path.relpath(self.excludes.path, self.root)] = "updated"
+            files[disk.way_to(self.excludes.path, self.root)] = "updated"
         if is_drop_in:  # what the session file says goes on record while it still counts
             self.project.transact(lambda tx, checkout: None)
         if disk.read(home.path(IGNORE_FILE)) == ALL_IGNORED:

@@ -28,7 +28,7 @@ def uninstall(project: Project) -> Json:
     if excludes and excludes.is_private:  # the log outlasts our rules in git's exclude file
         disk.write(home.path(IGNORE_FILE), ALL_IGNORED)
     if excludes and excludes.remove():
-        files[os.path.relpath(excludes.path, project.root)] = "updated"
+        files[disk.way_to(excludes.path, project.root)] = "updated"
     for path in (home.path(INITIALISED), home.local.path(FILES_NOTE), home.local.path(RULES_NOTE)):
         disk.remove(path)
     Repository(project.root).forget()

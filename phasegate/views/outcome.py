@@ -5,6 +5,7 @@ from __future__ import annotations
 from datetime import UTC, datetime
 
 from phasegate.events.event import Event, digest, parse
+from phasegate.hooks.projects import why_not_a_human
 from phasegate.statemachine import notices, shelf
 from phasegate.statemachine.approvals import changes, revocations
 from phasegate.statemachine.asking import Answered
@@ -46,6 +47,8 @@ def result(log: Log, answered: Answered) -> Json:
     files, offer = None, []
     if refusal:
         message = _refusal_message(log, answered, refusal)
+        if refusal["why"] == "human_only" and (cause := why_not_a_human()):
+            message = f"{message.partition('. ')[0]}. {cause}"
         is_of_work = answered.request.get("checkpoint") in answered.state["checkpoints"]
         if answered.request["action"] == "reject" and refusal["why"] in _NOT_WAITING and is_of_work:
             offer = offer_to_revoke(log, answered.state)

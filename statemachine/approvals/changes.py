@@ -169,9 +169,7 @@ def outgoing_of(tree: Tree, origin: str | None, update: Update) -> Outgoing:
     base = (commit and trunk and tree.git.line("merge-base", commit, trunk)) or origin
     files = _difference(tree, base, commit) if commit else {}
     if subtree:
-        files = {
-            path: blob for path, blob in files.items() if under(tree.path(path), f"{tree.top}/{subtree}")
-        }
+        files = {path: blob for path, blob in files.items() if under(tree.prefix + path, subtree)}
     is_to_a_trunk, lost = tree.is_trunk(branch), {}
     if is_to_a_trunk and old and not (commit and _descends(tree, commit, old)):
         lost = {path: blob for path, blob in _difference(tree, old, commit).items() if path not in files}

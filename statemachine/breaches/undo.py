@@ -72,7 +72,7 @@ def _obstacle(checkout: Checkout, state: State, file: Undoing, going: set[str]) 
             return "no_folder"
     is_link = os.path.islink(tree.path(path))
     inside = _files_in(tree.path(path)) if not is_link and os.path.isdir(tree.path(path)) else ()
-    if any(os.path.relpath(each, tree.root) not in going for each in inside):
+    if any(disk.way_to(each, tree.root) not in going for each in inside):
         return "folder"
     place_of_a_copy = rf"{re.escape(blobs.KEPT)}/[\w-]+/{re.escape(path)}\.kept"
     if file["after"] and not re.fullmatch(place_of_a_copy, file["kept"] or ""):
@@ -184,7 +184,7 @@ def _replace(place: str, content: bytes, tag: str, old_mode: int) -> None:
                 mode = (old_mode if stat.S_ISREG(old_mode) else os.stat(scratch).st_mode) & 0o666
                 os.chmod(scratch, mode | (mode & 0o444) >> 2 if tag == EXECUTABLE else mode)
                 file.write(content)
-        os.replace(scratch, place)
+        disk.replace(scratch, place)
     finally:
         disk.remove(scratch)
 
@@ -208,7 +208,7 @@ def _as_checked_out(tree: Tree, path: str, content: bytes) -> bytes:
         return content
     with index.scratch(tree.git.moved(tree.top)) as git:
         blob = git.run("hash-object", "-w", "--no-filters", "--stdin", feed=content).decode().strip()
-        return git.run("cat-file", "--filters", f"--path={os.path.relpath(tree.path(path), tree.top)}", blob)
+        return git.run("cat-file", "--filters", f"--path={disk.way_to(tree.path(path), tree.top)}", blob)
 
 
 def _staged(tree: Tree, paths: list[str]) -> Manifest:

@@ -23,7 +23,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from phasegate.events.errors import Error
-from phasegate.statemachine import disk, own_checks
+from phasegate.statemachine import disk, own_checks, system
 from phasegate.statemachine.checkout import Checkout
 from phasegate.statemachine.checks import forbidden, messages
 from phasegate.statemachine.checks.messages import (
@@ -285,7 +285,7 @@ def _search(pattern: str, places: list[list[str]], seconds: float, scratch: str)
     order = os.path.join(scratch, "order.json")
     disk.write(order, json.dumps([pattern, places]).encode())
     ran = _execute([sys.executable, "-I", "-S", forbidden.__file__, order], scratch, seconds)
-    lines = re.findall(r"(?m)^(\d+)\n", ran.output)
+    lines = re.findall(r"(?m)^(\d+)\r?\n", ran.output)
     found = [(PASS, "") if line == "0" else (FAIL, messages.forbidden(line, pattern)) for line in lines]
     rest = _stopped(seconds) if ran.code is None else (CRASHED, ran.output.strip().rpartition("\n")[2])
     return found + [rest] * (len(places) - len(found))
@@ -340,11 +340,14 @@ def _in_a_shell(home: Home, job: Job, scratch: str, seconds: float) -> _Ran:
     place = _place(home, job, scratch, copies=job.spec["when"] == "before")
     code = re.sub(r"""(['"]?)\{file\}\1""", f'"${_VARIABLE}"', job.spec["command"])
     # Whatever PATH holds, and whatever lies in the project, that word means this very installation.
-    code = re.sub(r"^phasegate(?= )", lambda _: f"{shlex.quote(sys.executable)} -P -m phasegate", code)
-    ran = _execute(["/bin/sh", "-c", code], home.root, seconds, {_VARIABLE: place, "NO_COLOR": "1"})
+    code = re.sub(
+        r"^phasegate(?= )", lambda _: f"{shlex.quote(system.slashed(sys.executable))} -P -m phasegate", code
+    )
+    spelled = system.slashed(place)
+    ran = _execute(system.shell(code), home.root, seconds, {_VARIABLE: spelled, "NO_COLOR": "1"})
     if place != home.path(job.path):
         disk.remove(place)
-    return ran._replace(output=ran.output.replace(place, job.path))
+    return ran._replace(output=ran.output.replace(spelled, job.path))
 
 
 def _execute(words: list[str], folder: str, seconds: float, env: Mapping[str, str] | None = None) -> _Ran:

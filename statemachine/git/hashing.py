@@ -15,7 +15,7 @@ from collections.abc import Callable
 from functools import cached_property
 
 from phasegate.events.event import fingerprint
-from phasegate.statemachine import disk
+from phasegate.statemachine import disk, system
 from phasegate.statemachine.disk import Cache
 from phasegate.statemachine.git import index
 from phasegate.statemachine.git.index import Entry, Index
@@ -146,7 +146,7 @@ class Hasher:
     def _was_at_rest(self, path: str, status: os.stat_result) -> bool:
         """Whether any change since it was read will show in its times."""
         try:
-            is_same = _stamp(os.lstat(self._path(path))) == _stamp(status)
+            is_same = _stamp(system.status(self._path(path))) == _stamp(status)
         except OSError:
             return False
         return is_same and disk.is_at_rest(status.st_ctime_ns, self._began)

@@ -16,7 +16,7 @@ from functools import cached_property
 from itertools import takewhile
 from typing import Any, NamedTuple, Self
 
-from phasegate.statemachine import disk
+from phasegate.statemachine import disk, system
 from phasegate.statemachine.disk import CACHE_FOLDERS, Cache
 from phasegate.statemachine.git.commits import Commits, Ends, inside, is_a_repository, placed
 from phasegate.statemachine.git.hashing import Hasher, algorithm_of, has_time_set, take_unread, unconfirmed
@@ -156,7 +156,7 @@ class Tree(Commits):
             if folder and is_initialised(self.path(folder)) and any(e.name == ".git" for e in entries):
                 continue
             for entry in entries:
-                path = f"{folder}/{entry.name}" if folder else entry.name
+                path = system.as_stored(f"{folder}/{entry.name}" if folder else entry.name)
                 if not entry.is_dir(follow_symlinks=False):
                     if entry.name != ".git" and not self.tool_caches.has(path, marked):
                         yield path
@@ -262,7 +262,7 @@ class Tree(Commits):
         start, unwatched, with_time_set = self.path(""), [], {}
         for path, mark in self.index.marks.items():
             try:
-                status = os.lstat(start + path)
+                status = system.status(start + path)
             except OSError:
                 if mark != PLAIN and not self.index.is_sparse:
                     unwatched.append(path)
@@ -301,7 +301,7 @@ class Tree(Commits):
 
     def _status(self, path: str) -> os.stat_result | None:
         try:
-            return os.lstat(self.path(path))
+            return system.status(self.path(path))
         except (FileNotFoundError, NotADirectoryError):
             return None
 

@@ -160,4 +160,4 @@ def _put_back(path: str) -> None:
     """As a young one, in case it takes the place of one that has been written meanwhile."""
     with suppress(FileNotFoundError):
         os.utime(path + _LEAVING)
-        os.replace(path + _LEAVING, path)
+        disk.replace(path + _LEAVING, path)

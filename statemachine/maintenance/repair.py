@@ -67,7 +67,7 @@ def repair(project: Project, actor: Actor) -> Json:
     with contextlib.suppress(FileNotFoundError):
         os.rename(f"{path}-journal", f"{aside}-journal")
     disk.remove(project.home.local.path(PUBLISHED))
-    os.replace(new.path, path)
+    disk.replace(new.path, path)
     lost_answer = any(last > len(entries) for _, last in recorded.values())
     reopened = project.transact(
         lambda tx, checkout: _reopen(tx, checkout, actor) if lost_answer else [], may_end=False

@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import getpass
-import os
-from collections.abc import Iterable
 
 from phasegate.events.errors import Error
 from phasegate.events.event import Actor
-from phasegate.statemachine import events
+from phasegate.statemachine import events, system
 from phasegate.statemachine.git.run import Git, GitError
 from phasegate.statemachine.reviewers import signatures
 from phasegate.statemachine.reviewers.rules import panels
@@ -17,18 +15,20 @@ from phasegate.statemachine.state import UNLISTED
 
 
 class Caller:
-    """Whoever started this process. `marks` are the variables that hosts set in an agent's shell.
+    """Whoever started this process. `marks` are the variables that show it to be an agent's.
 
     `vouched` is the human at a client, for whom its hook started this process. `client` is what the log calls
     the agent, if this is its shell.
     """
 
     def __init__(
-        self, folder: str, marks: Iterable[str], vouched: Actor | None = None, client: str = "agent"
+        self, folder: str, marks: list[str], vouched: Actor | None = None, client: str = "agent"
     ) -> None:
         self.folder, self.vouched, self.client = folder, vouched, client
-        self.is_agent = not vouched and any(os.environ.get(mark) for mark in marks)
-        self.is_human = not self.is_agent and os.isatty(0)  # some hosts give their model a terminal
+        self.is_agent = not vouched and bool(marks)
+        self.is_human = not self.is_agent and system.is_a_terminal(
+            0
+        )  # some hosts give their model a terminal
 
     @property
     def actor(self) -> Actor:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import socket
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple, cast
 
@@ -68,7 +69,7 @@ def claims(root: str) -> Claims:
     return {
         "repository": repository or os.path.basename((top and head.main_tree(top)) or top or root),
         "branch": branch,
-        "host": os.uname().nodename,
+        "host": socket.gethostname(),
         "client": AUDIENCE.client,
     }
 

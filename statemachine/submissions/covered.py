@@ -15,6 +15,7 @@ from phasegate.statemachine.git.tree import Tree
 from phasegate.statemachine.modes import tag_of
 from phasegate.statemachine.patterns import (
     MARKDOWN,
+    folded,
     gated,
     is_own,
     matcher,
@@ -205,7 +206,7 @@ class Links:
 
     def _leads_on(self, folder: str) -> bool:
         """Whether a pattern takes in this folder, or spells the way through it, and none excepts it."""
-        names, ways = folder.lower().split("/"), map(_segments, self._included)
+        names, ways = folded(folder).split("/"), map(_segments, self._included)
         is_way = any(len(names) <= len(way) and all(map(fnmatchcase, names, way)) for way in ways)
         return self._own(f"{folder}/") or (is_way and not rule(self._excepted, f"{folder}/"))
 
@@ -236,9 +237,9 @@ class Links:
 
 def _segments(pattern: Pattern) -> list[str]:
     """Its names from the root, as far as their depth is fixed."""
-    names = pattern["text"].lower().removeprefix("./").strip("/ ").split("/")
+    names = folded(pattern["text"]).removeprefix("./").strip("/ ").split("/")
     if not pattern["anchored"]:
-        return [pattern["prefix"].lower()] if pattern["prefix"] else []
+        return [folded(pattern["prefix"])] if pattern["prefix"] else []
     return names[: names.index("**")] if "**" in names else names
 
 

@@ -12,9 +12,10 @@ import stat
 from typing import TYPE_CHECKING
 
 from phasegate.events.event import digest, encode, fingerprint
+from phasegate.statemachine import system
 from phasegate.statemachine.disk import stamp
 from phasegate.statemachine.home import Home
-from phasegate.statemachine.patterns import matcher, under
+from phasegate.statemachine.patterns import folded, matcher, under
 
 if TYPE_CHECKING:
     from phasegate.statemachine.shapes import State
@@ -51,17 +52,17 @@ def digests(home: Home, state: State, name: str, when: int) -> dict[str, str] | 
     own = fixed["manifest"] if fixed else {}
     lists = workflow["checkpoints"][name]["covers"]
     taking = [pattern for patterns in lists for pattern in patterns if pattern["include"]]
-    prefixes = [pattern["prefix"].lower() if pattern["anchored"] else "" for pattern in taking]
+    prefixes = [folded(pattern["prefix"]) if pattern["anchored"] else "" for pattern in taking]
     wanted, found, waiting = matcher(workflow, lists), {}, [""] if taking else []
     entries_left, bytes_left = _MOST_ENTRIES, _MOST_BYTES
     while waiting:
         folder = waiting.pop()
-        is_inside = any(under(folder.lower(), each) for each in prefixes)
+        is_inside = any(under(folded(folder), each) for each in prefixes)
         with os.scandir(os.path.join(home.root, folder)) as entries:
             for entry in entries:
                 entries_left -= 1
-                path = folder + entry.name
-                lower = path.lower()
+                path = folder + system.as_stored(entry.name)
+                lower = folded(path)
                 if entry.name == ".git" or not (
                     is_inside or any(under(lower, p) or under(p, lower) for p in prefixes)
                 ):
@@ -71,8 +72,8 @@ def digests(home: Home, state: State, name: str, when: int) -> dict[str, str] | 
                 elif entry.is_dir(follow_symlinks=False):
                     waiting.append(f"{path}/")
                 elif wanted(path):
-                    status = entry.stat(follow_symlinks=False)
-                    is_read = path in own or status.st_ctime_ns + _AT_REST > when or os.name != "posix"
+                    status = system.status(entry.path)
+                    is_read = path in own or status.st_ctime_ns + _AT_REST > when
                     bytes_left -= status.st_size * is_read
                     if bytes_left < 0 or not stat.S_ISREG(status.st_mode):
                         return None

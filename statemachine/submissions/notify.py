@@ -6,6 +6,7 @@ import subprocess
 import tempfile
 
 from phasegate.events.event import Event, encode, now
+from phasegate.statemachine import system
 from phasegate.statemachine.asks.messages import subject
 from phasegate.statemachine.asks.rules import as_checkpoints
 from phasegate.statemachine.home import Home
@@ -77,11 +78,10 @@ def _start(home: Home, state: State, cause: str, name: str | None, said: str, mo
         feed.write(encode({**facts, "time": now(), "root": home.root, **more}).encode() + b"\n")
         feed.seek(0)
         subprocess.Popen(
-            command,
-            shell=True,
+            system.shell(command),
             cwd=home.root,
             stdin=feed,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
-            start_new_session=True,
+            **system.detached(),
         )

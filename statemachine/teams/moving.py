@@ -68,7 +68,7 @@ def to_sqlite(project: Project) -> Json:
         target.close()
         if not is_superseded:
             os.rename(path, f"{path}.earlier-{os.urandom(4).hex()}")
-        os.replace(target.path, path)
+        disk.replace(target.path, path)
         provenance.keep(SqliteStore(path), provenance.of(project.journal).notes)
         disk.remove(project.home.path(PINNED_STORE))
     return {"store": "SQLite", "log": source.log, "head": head}

@@ -26,6 +26,7 @@ from phasegate.hooks.changes import CellEdit, Change, Edit
 from phasegate.hooks.hosts import unknown
 from phasegate.hooks.hosts.claude import configuration
 from phasegate.hooks.hosts.host import EVENT_KEY, Host, PayloadError, field, part
+from phasegate.statemachine import system
 from phasegate.statemachine.text import visible
 
 if TYPE_CHECKING:
@@ -86,7 +87,9 @@ class Claude(Host):
     title = "Claude Code"
     has_chat = True
     shell_actor = "agent"
-    marks = ("CLAUDECODE",)
+    marks = ("CLAUDECODE", "CLAUDE_CODE_CHILD_SESSION")
+    shared_marks = ("CLAUDECODE",)
+    process = r"(^|/)claude(-code)?(\.exe)?$|/claude/versions/|/@anthropic-ai/claude-code[/-]"
     hook_variables = (PROJECT_DIR,)
     folder = ".claude"
     own_folders = (".claude/skills/phasegate", ".claude/commands/phasegate")
@@ -163,7 +166,8 @@ def _call(event: str, payload: Json, text: str) -> Call:
     call = Call(_MOMENTS.get(event, OTHER), payload.get("cwd") or project_dir or os.getcwd(), AGENT)
     if not isinstance(call.cwd, str):
         raise PayloadError("`cwd` is not text")
-    call.host, call.event, call.project_dir = HOST.name, event, project_dir
+    call.host, call.event, call.cwd = HOST.name, event, system.native(call.cwd)
+    call.project_dir = project_dir and system.native(project_dir)
     if payload.get("tool_use_id"):
         call.id = digest(encode([payload.get("session_id"), payload["tool_use_id"]]))[:32]
         call.delivery = digest(text.strip())
@@ -234,12 +238,12 @@ def file_change(given: Json, cwd: str, key: str = "file_path") -> Change:
         raise PayloadError(f"`{key}` is no path")
     if key == "notebook_path":
         words = (str(given.get(each) or "") for each in ("edit_mode", "cell_id", "new_source", "cell_type"))
-        return CellEdit(os.path.join(cwd, os.path.expanduser(path)), *words)
+        return CellEdit(system.located(os.path.expanduser(path), cwd), *words)
     edits: list[Edit] = [(None, given["content"], False)] if isinstance(given.get("content"), str) else []
     for each in given.get("edits") or [given]:
         if isinstance(each, dict) and isinstance(each.get("new_string"), str):
             edits.append((str(each.get("old_string", "")), each["new_string"], bool(each.get("replace_all"))))
-    return Change(os.path.join(cwd, os.path.expanduser(path)), edits=edits or None)
+    return Change(system.located(os.path.expanduser(path), cwd), edits=edits or None)
 
 
 def _output(event: str, reply: Reply) -> str:

@@ -10,7 +10,6 @@ import json
 import os
 import pathlib
 import re
-import subprocess
 from collections.abc import Iterator
 from itertools import pairwise
 
@@ -19,6 +18,7 @@ import yaml
 from phasegate.hooks.call import Call
 from phasegate.hooks.hosts import shells
 from phasegate.hooks.hosts.host import Host, part
+from phasegate.statemachine import system
 from phasegate.statemachine.shapes import Json
 
 _MANAGED = ("/etc/claude-code", "/Library/Application Support/ClaudeCode")
@@ -38,7 +38,7 @@ class Configuration:
     def __init__(self, host: Host, folders: list[str], process: int | None) -> None:
         self._host, self._folders = host, list(map(pathlib.Path, folders))
         self._users_folder = pathlib.Path(host.users_settings()[0]).parent
-        self._words = _command_line(process) if process else []
+        self._words = system.command_line(process) if process else []
 
     def rival(self, tool: str) -> str | None:
         """Where the first one is configured that could answer for this tool."""
@@ -176,13 +176,6 @@ def _may_match(matcher: object, tool: str) -> bool:
         return bool(re.search(matcher, tool))
     except re.error:
         return True
-
-
-def _command_line(process: int) -> list[str]:
-    if os.path.isdir("/proc/self"):
-        return os.fsdecode(_read(pathlib.Path(f"/proc/{process}/cmdline")) or b"").split("\0")
-    listing = subprocess.run(["ps", "-ww", "-o", "command=", "-p", str(process)], capture_output=True)
-    return re.findall(r"\{.*\}|[^\s{]+", os.fsdecode(listing.stdout))
 
 
 def _json(path: pathlib.Path) -> Json:

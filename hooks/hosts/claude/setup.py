@@ -7,7 +7,6 @@ import json
 import os
 import re
 import shlex
-import sys
 from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -27,7 +26,7 @@ from phasegate.hooks.hosts.claude import (
 )
 from phasegate.hooks.hosts.hook_files import PROGRAM, failure, is_outdated, objection, probe, without_ours
 from phasegate.hooks.hosts.host import EVENT_KEY, Finding, Needs, Setup, free_commands, part
-from phasegate.statemachine import disk
+from phasegate.statemachine import disk, system
 from phasegate.statemachine.shapes import Json
 
 Hook = tuple[str, str, Json]
@@ -44,7 +43,7 @@ _GUARDED_VARIABLES = (
     "CLAUDE_CODE_SHELL",
     "BASH_ENV",
 )
-_MANAGED = {"darwin": "/Library/Application Support/ClaudeCode", "win32": r"C:\Program Files\ClaudeCode"}
+_MANAGED = {"macOS": "/Library/Application Support/ClaudeCode", "Windows": r"C:\Program Files\ClaudeCode"}
 _STATUS_COMMAND = "if command -v phasegate >/dev/null; then phasegate status --line; fi"
 _NOT_INSTALLED = "BLOCKED: this project is gated by phasegate, which is not installed. Tell the human to "
 _PRINTED = r"(?s)(?<=\|\| \{ printf '%s\\n' ).*(?= >&2; exit 2; \})"
@@ -99,7 +98,7 @@ class ClaudeSetup(Setup):
 
     def other_status_line(self, root: str) -> str | None:
         """There is only one, so ours would hide the user's own."""
-        managed = _MANAGED.get(sys.platform, "/etc/claude-code")
+        managed = _MANAGED.get(system.NAME, "/etc/claude-code")
         for path in (
             os.path.join(managed, "managed-settings.json"),
             *sorted(glob.glob(os.path.join(managed, "managed-settings.d", "*.json"))),

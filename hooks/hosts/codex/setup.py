@@ -11,11 +11,10 @@ import tomllib
 from collections.abc import Iterator
 
 from phasegate.events.errors import Error
-from phasegate.hooks.hosts import tabled
 from phasegate.hooks.hosts.codex import HOST
 from phasegate.hooks.hosts.hook_files import PROGRAM, JsonHooks, entries, names_us, objection
 from phasegate.hooks.hosts.host import EVENT_KEY, Finding, part
-from phasegate.statemachine import disk
+from phasegate.statemachine import disk, system
 from phasegate.statemachine.git import head
 from phasegate.statemachine.shapes import Json
 
@@ -72,7 +71,7 @@ class CodexSetup(JsonHooks):
         """For each of our hooks: what Codex keeps on it, here or in the first tree, and the hash that trusts it."""
         top, trees = head.git_top(root) or root, [root]
         if main := head.main_tree(top):
-            trees.append(os.path.join(main, os.path.relpath(root, top)))
+            trees.append(os.path.join(main, disk.way_to(root, top)))
         paths = [os.path.normpath(os.path.join(tree, self.name)) for tree in trees]
         return [
             (next(filter(None, (part(known, f"{path}:{place}") for path in paths)), {}), wanted)
@@ -93,7 +92,7 @@ class CodexSetup(JsonHooks):
 def _hash(event: str, group: Json, entry: Json) -> str:
     """It is of the command that this system runs."""
     entry = dict(entry)
-    if (command := entry.pop(CodexSetup.windows_key, None)) and tabled.IS_WINDOWS:
+    if (command := entry.pop(CodexSetup.windows_key, None)) and system.NAME == "Windows":
         entry["command"] = command
     known = {**group, "event_name": _snake(event), "hooks": [{"async": False, **entry}]}
     text = json.dumps(known, sort_keys=True, separators=(",", ":"), ensure_ascii=False)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from phasegate.hooks.call import AFTER, BEFORE, PROMPT, START, TURN_END, Call, Outcome
 from phasegate.hooks.hosts.host import field, part
 from phasegate.hooks.hosts.tabled import CHANGE, EDIT, HARMLESS, PATCH, SKILL, TERMINAL, WRITE, Tabled
+from phasegate.statemachine import system
 
 if TYPE_CHECKING:
     from phasegate.statemachine.shapes import Json
@@ -85,7 +86,7 @@ class OpenCode(Tabled):
         return [{key: value for key, value in output.items() if value}]
 
     def targets(self, path: str, cwd: str, kind: str) -> list[str]:
-        return [os.path.join(cwd, path)]
+        return [system.located(path, cwd)]
 
 
 HOST = OpenCode()

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import re
 import shlex
-import sys
 from collections.abc import Iterator
 
 from phasegate.hooks.call import Call
@@ -13,10 +12,10 @@ from phasegate.hooks.changes import Change
 from phasegate.hooks.hosts import json_files
 from phasegate.hooks.hosts.host import field, part
 from phasegate.hooks.hosts.tabled import local_path
-from phasegate.statemachine import disk
+from phasegate.statemachine import disk, system
 from phasegate.statemachine.shapes import Json
 
-_SYSTEM = {"win32": "windows", "darwin": "osx"}.get(sys.platform, "linux")
+_SYSTEM = {"Windows": "windows", "macOS": "osx", "Linux": "linux"}[system.NAME]
 _ANYTHING = '"$_unknown"'
 
 

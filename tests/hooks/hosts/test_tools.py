@@ -3,6 +3,7 @@
 import pytest
 
 from phasegate.hooks.hosts import tabled
+from phasegate.statemachine import system
 from tests.dialects import DIALECTS, Hosted
 from tests.flow import PLAN, SAVED
 
@@ -55,7 +56,7 @@ def test_codex_copies_no_file_behind_a_shut_gate(tmp_path):
 @pytest.mark.parametrize("name", ["codex", "gemini", "opencode", "cursor", "vscode"])
 def test_on_windows_a_terminals_command_is_read_as_powershell(tmp_path, name, monkeypatch):
     agent = Hosted(tmp_path / "project").gated_for(name)
-    monkeypatch.setattr(tabled, "IS_WINDOWS", True)
+    monkeypatch.setattr(system, "NAME", "Windows")
     for line in ("del .\\app.py", "cat > app.py <<END\nx\nEND"):
         assert "BLOCKED: app.py" in agent.tries(agent.dialect.shell(line))
     assert not agent.tries(agent.dialect.shell("Get-Content app.py"))

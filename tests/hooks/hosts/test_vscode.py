@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from phasegate.hooks.hosts import tabled
+from phasegate.statemachine import system
 from tests.dialects import DIALECTS, Hosted, patch
 from tests.flow import PLAN, SAVED
 
@@ -215,5 +216,5 @@ def test_doctor_finds_its_hooks_switched_off(agent, off):
     ],
 )
 def test_an_editors_paths_on_windows(monkeypatch, text, path):
-    monkeypatch.setattr(tabled, "IS_WINDOWS", True)
+    monkeypatch.setattr(system, "NAME", "Windows")
     assert tabled.local_path(text) == path
