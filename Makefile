@@ -4,7 +4,11 @@ NPM := npm install --silent --no-package-lock --ignore-scripts
 MERMAID := 12.4.0
 VENDOR := phasegate/review/static/vendor
 
-.PHONY: generate demo test test-newest test-slow coverage lint bench stress mutate screenshots vendor
+WINE := $(BIN)/python -m tests.windows.wine pytest -q -n auto -p no:cacheprovider
+# What must pass on Windows and macOS too. The other tests need a POSIX system around them.
+PORTABLE := $(shell cat tests/windows/portable.txt)
+
+.PHONY: generate docs demo test test-newest test-slow test-windows test-windows-short coverage lint bench stress mutate screenshots vendor
 
 demo: .venv/ready
 	$(BIN)/phasegate demo
@@ -19,6 +23,17 @@ test-newest: .venv/newest/ready
 test-slow: .venv/ready .tools/page/ready
 	$(BIN)/pytest -q -n auto -m "slow or long"
 
+# The installed wheel on Windows's Python and git, under Wine.
+test-windows: .venv/ready .tools/wine/git/bin/git.exe
+	$(BIN)/python -m tests.windows.wine phasegate demo
+	$(WINE) $(PORTABLE)
+
+test-windows-short: .venv/ready .tools/wine/git/bin/git.exe
+	$(WINE) tests/windows tests/statemachine/test_system.py
+
+.tools/wine/git/bin/git.exe:
+	tests/windows/install.sh
+
 # Branch coverage of the pure rules by their direct tests alone. It fails if one is missed.
 coverage: .venv/ready
 	$(BIN)/pytest -q tests/statemachine/rules tests/statemachine/*/rules --cov --cov-fail-under=100
@@ -27,6 +42,8 @@ lint: .venv/ready .tools/page/ready
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy --platform win32 --cache-dir .mypy_cache/win32
+	$(BIN)/mypy --platform darwin --cache-dir .mypy_cache/darwin
 	$(BIN)/lint-imports --no-cache
 	.tools/page/node_modules/.bin/biome ci --error-on-warnings
 

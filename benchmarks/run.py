@@ -40,6 +40,7 @@ if __name__ == "__main__":
         os.environ |= {"HOME": home, "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
         for name in (
             "CLAUDECODE",
+            "CLAUDE_CODE_CHILD_SESSION",
             "AI_AGENT",
             "PHASEGATE_STORE",
             "XDG_CACHE_HOME",

@@ -17,7 +17,7 @@ from phasegate.cli.screens import status_lines
 from phasegate.statemachine.store.location import ORIGINS
 from tests.crowd import Crowd
 from tests.database import Database
-from tests.support import BIN, Repo
+from tests.support import AGENT, BIN, Repo
 
 PLAN = """# Retry failed uploads
 
@@ -146,7 +146,7 @@ def report(scratch, browser, picture):
 
 def main(scratch, pictures, every_state):
     os.environ |= {"HOME": str(scratch), "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
-    for mark in ("CLAUDECODE", "AI_AGENT", "XDG_STATE_HOME", "XDG_CACHE_HOME", "PHASEGATE_STORE"):
+    for mark in (*AGENT, "AI_AGENT", "XDG_STATE_HOME", "XDG_CACHE_HOME", "PHASEGATE_STORE"):
         os.environ.pop(mark, None)
     (scratch / ".gitconfig").write_text("[user]\nname = Reviewer\nemail = reviewer@example.org\n")
     repo = Repo(scratch / "project").set_up(

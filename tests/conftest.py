@@ -19,7 +19,7 @@ MEMORY = "/dev/shm"
 @pytest.hookimpl(tryfirst=True)
 def pytest_configure(config):
     """Scratch projects go in memory where there is room, as each event waits for its file to reach the disk."""
-    if os.path.isdir(MEMORY) and "TMPDIR" not in os.environ:
+    if sys.platform == "linux" and os.path.isdir(MEMORY) and "TMPDIR" not in os.environ:
         room = os.statvfs(MEMORY)
         if room.f_bavail * room.f_frsize > 8 * 2**30 and not room.f_flag & os.ST_NOEXEC:
             os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", MEMORY)
@@ -56,8 +56,9 @@ def isolated(tmp_path_factory):
         (home / ".gitconfig").write_text(
             "[user]\nname = Reviewer\nemail = reviewer@example.org\n[init]\ndefaultBranch = main\n"
         )
-        patch.setenv("REAL_HOME", os.environ["HOME"])
+        patch.setenv("REAL_HOME", os.path.expanduser("~"))
         patch.setenv("HOME", str(home))
+        patch.setenv("USERPROFILE", str(home))
         patch.setenv("PATH", str(BIN), prepend=os.pathsep)
         patch.setenv("PAGER", "cat")
         patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)

@@ -3,9 +3,12 @@
 Our own modules are loaded afresh there, through the real entry points.
 """
 
+import contextlib
+import ctypes
 import gc
 import os
 import signal
+import struct
 import subprocess
 import sys
 import tempfile
@@ -15,16 +18,39 @@ import warnings
 import rich.console
 import rich.table  # noqa: F401
 
+from phasegate.statemachine.system import PATIENCE
+
 ENTRIES = {"phasegate": "command_line", "phasegate-hook": "hook"}
+
+
+@contextlib.contextmanager
+def keyboard():
+    """A real terminal: the descriptor to read it by, and a way to type at it."""
+    if sys.platform != "win32":
+        ours, theirs = os.openpty()
+        with open(ours, "wb", 0) as keys, open(theirs):
+            yield theirs, lambda text: keys.write(text.encode())
+        return
+    import msvcrt  # noqa: PLC0415
+
+    def press(text):
+        for key in text.replace("\n", "\r"):
+            record = struct.pack("HxxiHHHHI", 1, True, 1, 0, 0, ord(key), 0)  # a key goes down, once
+            assert kernel.WriteConsoleInputW(handle, record, 1, ctypes.byref(ctypes.c_ulong()))
+
+    kernel = ctypes.windll.kernel32
+    with open(os.open("CONIN$", os.O_RDWR)) as console:
+        kernel.FlushConsoleInputBuffer(handle := ctypes.c_void_p(msvcrt.get_osfhandle(console.fileno())))
+        yield console.fileno(), press
 
 
 def run(command, cwd, stdin, env, timeout):
     """As `subprocess.run` with text output. `stdin` is text, a descriptor, or None for none."""
-    starts_python = any(name.startswith(("PYTHON", "LC_", "LANG")) for name in env)
+    starts_python = sys.platform != "linux" or any(name.startswith(("PYTHON", "LC_", "LANG")) for name in env)
     with (
         tempfile.TemporaryFile() as feed,
-        tempfile.TemporaryFile("w+") as out,
-        tempfile.TemporaryFile("w+") as err,
+        tempfile.TemporaryFile("w+", encoding="utf-8") as out,
+        tempfile.TemporaryFile("w+", encoding="utf-8") as err,
     ):
         feed.write(stdin.encode() if isinstance(stdin, str) else b"")
         feed.seek(0)
@@ -32,7 +58,7 @@ def run(command, cwd, stdin, env, timeout):
         env = {**os.environ, **env}
         if command[0] not in ENTRIES or starts_python or env["PATH"] != os.environ["PATH"]:
             given = dict(zip(("stdin", "stdout", "stderr"), streams, strict=True))
-            code = subprocess.run(command, cwd=cwd, env=env, timeout=timeout, **given).returncode
+            code = subprocess.run(command, cwd=cwd, env=env, timeout=timeout * PATIENCE, **given).returncode
         else:
             with warnings.catch_warnings(
                 action="ignore"

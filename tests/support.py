@@ -15,6 +15,7 @@ from phasegate.events.errors import Error
 from phasegate.events.event import digest, encode
 from phasegate.hooks.main import Exchange
 from phasegate.setup import install
+from phasegate.statemachine import system
 from phasegate.statemachine.events import ADDED_LATER, OBSERVATIONS, REQUESTS, request_of
 from phasegate.statemachine.projects import open_project
 from tests import programs
@@ -25,6 +26,8 @@ DATA = SOURCE / "tests" / "data"
 STRESS = bool(os.environ.get("PHASEGATE_STRESS"))
 SEIF = "mistaber/ontology/corpus/yd_87/seif_1.lp"
 SESSION_FILE = ".mistaber-session.yaml"
+AGENT = {"CLAUDECODE": "1", "CLAUDE_CODE_CHILD_SESSION": "1"}
+"""What Claude Code sets for its agent's commands."""
 
 
 def check_declared(kind, data):
@@ -36,21 +39,20 @@ def check_declared(kind, data):
 
 
 def cases(name):
-    return [json.loads(line) for line in (DATA / name).read_text().splitlines()]
+    return [json.loads(line) for line in (DATA / name).read_text("utf-8").splitlines()]
 
 
 @contextlib.contextmanager
 def terminal():
     """Standard input is a real terminal meanwhile."""
-    ours, theirs = os.openpty()
-    saved = os.dup(0)
-    os.dup2(theirs, 0)
-    try:
-        yield
-    finally:
-        os.dup2(saved, 0)
-        for descriptor in (ours, theirs, saved):
-            os.close(descriptor)
+    with programs.keyboard() as (theirs, _):
+        saved = os.dup(0)
+        os.dup2(theirs, 0)
+        try:
+            yield
+        finally:
+            os.dup2(saved, 0)
+            os.close(saved)
 
 
 def resealed(events):
@@ -87,7 +89,7 @@ class Reply:
 
 
 class Repo:
-    shell = ("bash", "-c")  # the agent's
+    shell = (system.unix_program("bash"), "-c")  # the agent's
 
     def __init__(self, path):
         self.path = Path(path)
@@ -115,7 +117,13 @@ class Repo:
         return (self.path / name).read_text()
 
     def sh(self, command):
-        done = subprocess.run(["bash", "-ec", command], cwd=self.path, capture_output=True, text=True)
+        done = subprocess.run(
+            [Repo.shell[0], "-ec", command],
+            cwd=self.path,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+        )
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout.strip()
 
@@ -178,13 +186,11 @@ class Repo:
 
     def cli(self, *words, typed=None, env=None, cwd=""):
         """With `typed`, it runs on a terminal, where that is typed."""
-        ours, theirs = os.openpty()
-        os.write(ours, (typed or "").encode())
-        done = programs.run(
-            ["phasegate", *words], self.path / cwd, None if typed is None else theirs, env or {}, 60
-        )
-        os.close(ours)
-        os.close(theirs)
+        with programs.keyboard() as (theirs, press):
+            press(typed or "")
+            done = programs.run(
+                ["phasegate", *words], self.path / cwd, None if typed is None else theirs, env or {}, 60
+            )
         done.text = done.stdout + done.stderr
         assert "Traceback" not in done.text and "fault of its own" not in done.text, done.text
         return done
@@ -192,16 +198,16 @@ class Repo:
     @contextlib.contextmanager
     def on_terminal(self, *words):
         """A running command, and a way to type at it."""
-        ours, theirs = os.openpty()
-        with subprocess.Popen(
-            ["phasegate", *words], cwd=self.path, stdin=theirs, stdout=subprocess.PIPE
-        ) as process:
+        with (
+            programs.keyboard() as (theirs, press),
+            subprocess.Popen(
+                ["phasegate", *words], cwd=self.path, stdin=theirs, stdout=subprocess.PIPE
+            ) as process,
+        ):
             try:
-                yield process, lambda text: os.write(ours, text.encode())
+                yield process, press
             finally:
                 process.kill()
-                os.close(ours)
-                os.close(theirs)
 
     # The client.
 
@@ -242,7 +248,7 @@ class Repo:
             return before
         began = time.monotonic()
         merged = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "stdin": subprocess.DEVNULL}
-        env = {**os.environ, "CLAUDECODE": "1", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+        env = {**os.environ, **AGENT, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
         done = subprocess.run([*self.shell, command], cwd=self.path, env=env, timeout=60, **merged)
         payload["duration_ms"] = (time.monotonic() - began) * 1000
         reply = self.send(

@@ -136,6 +136,7 @@ def test_actionlint_passes_the_manuals_job_and_the_actions_steps(need, tmp_path)
     repo.put(
         {
             ".github/workflows/manual.yml": manuals_job("jobs").replace("OWNER/phasegate@COMMIT", "./"),
+            ".github/workflows/systems.yml": (SOURCE / ".github/workflows/systems.yml").read_text(),
             ".github/workflows/steps.yml": yaml.dump(
                 {"on": {"workflow_call": {"inputs": inputs}}, "jobs": {"a": job}}
             ),

@@ -116,7 +116,7 @@ def test_other_settings_stay_editable(project):
         and denied({**settings, "disableAllHooks": True})
         and denied({**settings, "env": {"PATH": "."}})
     )
-    assert edit("Write|Edit", "Edit") and edit('"timeout": 5', '"async": true') and edit("{", "")
+    assert edit("Write|Edit", "Edit") and edit('"timeout": 30', '"async": true') and edit("{", "")
 
 
 def test_phasegates_files_cannot_be_written_even_through_a_link(project):

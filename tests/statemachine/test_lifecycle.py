@@ -26,7 +26,7 @@ def test_a_checkpoint_waits_for_those_before_it(repo):
 def test_human_requests_need_a_terminal_outside_an_agent(repo, monkeypatch, action):
     repo.do("begin task", "start plan", "submit plan")
     assert repo.ask(action, "plan", reason="r")["why"] == "human_only"
-    monkeypatch.setenv("CLAUDECODE", "1")
+    monkeypatch.setenv("CLAUDE_CODE_CHILD_SESSION", "1")
     assert repo.human(action, "plan", reason="r")["why"] == "human_only"
 
 

@@ -21,6 +21,11 @@ _DRIVES = {"z": "", "c": f"{PREFIX}/drive_c"}
 FOR_TESTS = ["colorama", "tzdata", "pytest", "pytest-xdist", "hypothesis", "jsonschema", "psycopg[binary]"]
 """pip goes by this system's markers, so the first two, which only Windows needs, are named."""
 _PASSED_ON = r"GIT_.*|CLAUDE.*|AI_AGENT|PHASEGATE_.*|HOME|NO_COLOR|PYTEST_DISABLE.*"
+_WITH_A_CONSOLE = (
+    "import shutil, subprocess as s, sys\n"
+    "command = [shutil.which(sys.argv[1]), *sys.argv[2:]]\n"
+    "sys.exit(s.call(command, stdin=0, stdout=1, stderr=2, creationflags=s.CREATE_NO_WINDOW))"
+)
 _LAUNCHERS = (
     "import sys; from pip._vendor.distlib.scripts import ScriptMaker\n"
     "maker = ScriptMaker(None, sys.argv[1]); maker.variants, maker.clobber = {''}, True\n"
@@ -154,7 +159,8 @@ if __name__ == "__main__":
     with started() as wine, tempfile.TemporaryDirectory() as scratch:
         streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         env = wine.env | {"PYTEST_DEBUG_TEMPROOT": windows(scratch)}
-        with subprocess.Popen(wine.command(*sys.argv[1:]), env=env, **streams) as process:
+        command = wine.command("python", "-c", _WITH_A_CONSOLE, *sys.argv[1:])
+        with subprocess.Popen(command, env=env, **streams) as process:
             process.stdin.close()
             while said := process.stdout.read1():
                 os.write(1, said)

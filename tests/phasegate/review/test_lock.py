@@ -8,6 +8,7 @@ from urllib.parse import urlencode, urlsplit
 from phasegate.review import markup
 from tests.diffing import compare
 from tests.phasegate.review.browsing import serving
+from tests.support import AGENT
 
 
 def test_the_page_is_locked(waiting):
@@ -71,11 +72,7 @@ def test_the_page_is_locked(waiting):
 
 
 def test_only_a_human_starts_it(waiting):
-    assert (
-        waiting.cli("review").returncode
-        == waiting.cli("review", typed="", env={"CLAUDECODE": "1"}).returncode
-        == 1
-    )
+    assert waiting.cli("review").returncode == waiting.cli("review", typed="", env=AGENT).returncode == 1
 
 
 def test_everything_from_the_agent_stays_text():

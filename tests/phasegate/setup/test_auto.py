@@ -54,7 +54,7 @@ def test_auto_gets_every_hook_and_only_the_harmless_rules(fresh):
     planning = [event for event, matcher, _ in hooks(fresh) if matcher == "ExitPlanMode"]
     assert planning == ["PreToolUse", "PostToolUse", "PermissionRequest"]
     stops = [(hook["timeout"], hook.get("asyncRewake")) for event, _, hook in hooks(fresh) if event == "Stop"]
-    assert stops == [(5, None), (28800, True)]
+    assert stops == [(30, None), (28800, True)]
     assert set(json.loads(ran(fresh, "init", "--json"))["files"].values()) == {"unchanged"}
     assert "✗" not in ran(fresh, "doctor")
 

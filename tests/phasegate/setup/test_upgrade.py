@@ -3,6 +3,7 @@ import json
 import pytest
 
 from tests.phasegate.setup.helping import LOCAL, RULES, SHARED, files, ran, settings
+from tests.support import AGENT
 
 pytestmark = pytest.mark.slow
 
@@ -42,7 +43,7 @@ def test_only_the_digit_changes(fresh, text, encoding):
 
 @pytest.mark.parametrize(
     ("words", "options"),
-    [([], {"typed": "n\n"}), (["--yes"], {}), (["--yes"], {"typed": "", "env": {"CLAUDECODE": "1"}})],
+    [([], {"typed": "n\n"}), (["--yes"], {}), (["--yes"], {"typed": "", "env": AGENT})],
 )
 def test_a_no_or_a_refusal_changes_nothing(repo, words, options):
     before = files(repo)

@@ -13,7 +13,7 @@ from phasegate.statemachine.project import DistantLog
 from phasegate.statemachine.store.server_log import server_at
 from tests.flow import ATTENDED, PLAN, SAVED, Flow
 from tests.statemachine.teams.test_team_chat import on_server
-from tests.support import Repo, terminal
+from tests.support import AGENT, Repo, terminal
 
 pytestmark = pytest.mark.long
 
@@ -90,7 +90,7 @@ def test_a_shut_gate_refuses_every_undoing_of_the_agents_own_change(planning):
     ]
     assert [each for each in undoings if not planning.refusal(each)] == []
     assert planning.write("app.py", "x = 1\n") and planning.ask("undo")["why"] == "human_only"
-    assert planning.cli("undo", typed="y\n", env={"CLAUDECODE": "1"}).returncode == 1
+    assert planning.cli("undo", typed="y\n", env=AGENT).returncode == 1
     assert "Only a human" in to_human(planning.send(planning.typing("undo")))
     assert planning.breaches() == ["app.py", "new.py"] and planning.verify()["verified"]
 

@@ -2,6 +2,8 @@
 
 import json
 
+from unittest import mock
+
 import pytest
 
 from phasegate.events.errors import InvalidEventError, NewerLogError
@@ -96,9 +98,9 @@ def test_a_source_that_fails_leaves_the_audit_after_its_last_line():
     assert both_ways(Cut()) == ("InvalidEventError: cut short", 2)
 
 
-def test_answers_past_those_that_are_kept_are_still_judged(monkeypatch):
-    monkeypatch.setattr(audit_module, "ANSWERS_KEPT", 0)
-    assert both_ways(SpelledLog(PLANNED).answers(WRITE, WRITE).lines) == ("verified", 2)
+def test_answers_past_those_that_are_kept_are_still_judged():
+    with mock.patch.object(audit_module, "ANSWERS_KEPT", 0):
+        assert both_ways(SpelledLog(PLANNED).answers(WRITE, WRITE).lines) == ("verified", 2)
 
 
 @pytest.mark.parametrize("paths", [5, [["src/app.py"]]])

@@ -43,7 +43,7 @@ def test_a_repository_is_named_by_its_host_and_path_and_never_by_a_credential(ad
 def test_each_piece_of_work_keeps_its_branch_and_nothing_holds_the_remotes_credential(repo, monkeypatch):
     repo.sh("git remote add origin https://bot:SECRET@github.com/acme/shop.git; git checkout -qb first")
     with monkeypatch.context() as patch:
-        patch.setenv("CLAUDECODE", "1")
+        patch.setenv("CLAUDE_CODE_CHILD_SESSION", "1")
         repo.do("begin one", "abandon")
     seq = repo.status()["head"]["seq"]
     repo.sh("git checkout -qb second")

@@ -99,7 +99,7 @@ def test_a_late_yes_is_refused_but_not_one_from_whoever_answered_the_last_round(
 def test_what_an_agent_lists_counts_as_no_look(team, monkeypatch):
     team.overtake()
     with monkeypatch.context() as patch:
-        patch.setenv("CLAUDECODE", "1")
+        patch.setenv("CLAUDE_CODE_CHILD_SESSION", "1")
         assert team.log in team.run("sam", "status", "--all").stdout
     assert team.answer("sam", "reject", "-m", "late").returncode == 1
 
