@@ -1,1 +1,1 @@
-"""Benchmarks. Every figure is a ratio to something measured in the same run: see docs/performance.md."""
+"""Benchmarks. Every figure is a ratio to something measured in the same run: see docs/reference/performance.md."""

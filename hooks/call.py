@@ -12,6 +12,8 @@ from phasegate.hooks.changes import Change
 if TYPE_CHECKING:
     from typing import Any
 
+    from phasegate.statemachine.shapes import GateDecision, State
+
 BEFORE, AFTER, START, TYPED, SETTINGS, OTHER = "before", "after", "start", "typed", "settings", "other"
 ASKING, TURN_END = "asking", "turn end"  # a dialog opens; the agent has stopped, and it is the human's turn
 PROMPT = "prompt"  # the human has sent a message, and a turn begins
@@ -127,6 +129,7 @@ class Reply:
         self.denial: str | None = None
         self.headline = ""  # the answer in the workflow's own words, with no advice added
         self.is_of_a_run = False  # the denial is a `run` gate's
+        self.decided: list[tuple[State, GateDecision]] = []  # by the gates that were asked
         self.for_agent: list[str] = []
         self.for_human: list[str] = []
 

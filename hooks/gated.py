@@ -41,7 +41,8 @@ def judge(call: Call, script: Script | None, near: list[Project], reply: Reply) 
 def _answer(use: Use, reply: Reply) -> None:
     call, project = use.call, use.project
     state, decision, facts = project.transact(partial(_judge, use))
-    if not decision or decision["allowed"]:
+    reply.decided += [(state, decision)] if decision else []
+    if not decision or decision["allowed"] or call.is_question:
         return
     run, reply.is_of_a_run = facts["run"], True
     if is_watched(state, decision):
@@ -80,6 +81,8 @@ def _judge(use: Use, tx: Transaction, checkout: Checkout) -> tuple[State, GateDe
             facts["is_changed_first"] = True
     if not (decision := gate(tx.state, "run", [], facts)):
         return tx.state, None, {}
+    if call.is_question:
+        return tx.state, decision, facts
     if decision["allowed"]:
         trees.request(tx, {"action": "spend", "actor": call.actor}, facts, id)
     else:

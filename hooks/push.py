@@ -260,7 +260,9 @@ class _Gate:
         elif refusal:
             reply.deny(refusal)
         for decision in decisions:
-            tell(state, decision, reply, project)
+            tell(state, decision, reply, None if call.is_question else project)
+        if call.is_question:
+            return
         reply.for_human += passed_by_rule(project, state) if not self.is_by_git else []
         if is_auto(state):
             announce(call, project, state, reply)
@@ -301,6 +303,8 @@ class _Gate:
         """A `refusal` stands in place of the gate's own words."""
         decisions = [decision for decision, _ in rulings]
         denied = [each for each in decisions if not each["allowed"]]
+        if self.call.is_question:
+            return tx.state, [] if refusal else decisions, refusal
         if not denied or is_watching(tx.state["workflow"]):
             rulings = self._unlogged(tx, checkout.home.local, rulings)
         for number, ruling in enumerate(rulings):
@@ -326,7 +330,7 @@ class _Gate:
 
     def _refused(self, tx: Transaction, why: str, message: str) -> Answer:
         data = {"request": "push", "checkpoint": None, "why": why, "message": message}
-        if not is_watching(tx.state["workflow"]):
+        if not (is_watching(tx.state["workflow"]) or self.call.is_question):
             delivery = self.delivery and digest(f"{self.delivery} {message}")[:32]
             tx.add(REFUSED, data, self.call.actor, delivery)
         return tx.state, [], message

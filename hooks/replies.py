@@ -37,6 +37,7 @@ def tell(
     """Put a gate's decision in the reply. Given the `project`, the human hears only once of what watch mode lets by."""
     if not decision:
         return
+    reply.decided.append((state, decision))
     if decision["allowed"]:
         reply.headline = reply.headline or messages.verdict_text(state, decision)
         return

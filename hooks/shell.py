@@ -76,7 +76,7 @@ def before(call: Call, projects: projects.Projects, reply: Reply) -> None:
     reviewing.judge_script(call, script, near, reply)
     if reply.denial:
         return
-    for project in near:
+    for project in () if call.is_question else near:
         guard.keep_git_hooks(project, reply)
     shell_guard.judge_git_hooks(call, script, near, reply)
     shell_guard.judge_sparse_checkouts(call, script, near, reply)
@@ -92,7 +92,7 @@ def before(call: Call, projects: projects.Projects, reply: Reply) -> None:
         _judge_later_writes(later, projects, reply)
     if not reply.denial:
         gated.judge(call, script, near, reply)
-    if reply.denial:
+    if reply.denial or call.is_question:
         return
     for project in near:
         state, is_blind = _prepare(call, script, project, reply, may_shut=any(map(effects.is_opaque, later)))

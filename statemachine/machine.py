@@ -79,7 +79,7 @@ def evidence_passes(state: State, request: Request, facts: Facts) -> None:
 
 
 def checks_pass(state: State, request: Request, facts: Facts) -> None:
-    """The changed files pass their [checks](checks.md).
+    """The changed files pass their checks.
 
     Each file of the manifest needs its verdicts. Other changed files are known only by theirs.
     """
@@ -116,7 +116,7 @@ def is_untouched(state: State, request: Request, facts: Facts) -> None:
 
 
 def meets_a_rule(state: State, request: Request, facts: Facts) -> None:
-    """All that the branch changes meets a rule of its [`approve_if`](look-first.md#changes-that-need-no-human), no
+    """All that the branch changes meets a rule of its `approve_if`, no
     human has found fault with it in this session, and phasegate itself asks.
     """
     name, checkpoint = request["checkpoint"], state["checkpoints"][request["checkpoint"]]

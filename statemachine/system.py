@@ -56,7 +56,8 @@ def as_stored(path: str) -> str:
 
 def native(path: str) -> str:
     """A path as Git Bash or a file URL spells it, such as /c/src or /C:/src, as this system's programs do."""
-    if NAME == "Windows" and (drive := re.match(r"/(?:cygdrive/)?([A-Za-z]):?(?:[/\\]|$)", path)):
+    spelling = r"(?:/|/cygdrive/|[/\\]{2}[?.][/\\])([A-Za-z]):?(?:[/\\]|$)"  # the last is that of long paths
+    if NAME == "Windows" and (drive := re.match(spelling, path)):
         return f"{drive[1].upper()}:/{path[drive.end() :]}"
     return path
 
@@ -146,18 +147,18 @@ def command_line(process: int) -> list[str]:
     """Empty if it has ended, or is not ours to see."""
     try:
         return list(psutil.Process(process).cmdline())
-    except psutil.Error:
+    except (psutil.Error, OSError):
         return []
 
 
 def ancestors() -> Iterator[list[str]]:
-    """For each process above this one: its name, its file, and the first two words that started it."""
+    """For each process above this one, what we may see of its first two words, its name and its file."""
     for each in psutil.Process().parents():
-        with suppress(psutil.NoSuchProcess):
-            known = each.as_dict(["name", "exe", "cmdline"])
-            yield [
-                slashed(word) for word in (known["name"], known["exe"], *(known["cmdline"] or ())[:2]) if word
-            ]
+        words = command_line(each.pid)[:2]
+        for told in (each.name, each.exe):
+            with suppress(psutil.Error, OSError):
+                words.append(told())
+        yield list(map(slashed, words))
 
 
 def shell(code: str, name: str = "sh") -> list[str]:

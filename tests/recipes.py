@@ -14,7 +14,7 @@ FILES = {
 
 def recipes():
     """The YAML examples of the page, by their section's heading."""
-    sections = re.split(r"(?m)^## (.*)\n", (SOURCE / "docs/recipes.md").read_text())[1:]
+    sections = re.split(r"(?m)^## (.*)\n", (SOURCE / "docs/guides/recipes.md").read_text())[1:]
     return {
         heading: re.findall(r"```yaml\n(.*?)```", text, re.S)
         for heading, text in zip(sections[::2], sections[1::2], strict=True)

@@ -99,7 +99,10 @@ class Repo:
         self.put({**dict(files), **({"phasegate.yaml": workflow} if workflow else {})})
         if git:
             self.sh("git init -q")
-        install.init(str(self.path), preset, test, False)
+        is_drop_in = (self.path / SESSION_FILE).exists()
+        install.init(
+            str(self.path), preset or (None if is_drop_in else "plan-build"), test, False, no_test=True
+        )
         if git and commit:
             self.commit()
         return self

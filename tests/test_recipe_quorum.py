@@ -7,7 +7,10 @@ import pytest
 from tests.support import SOURCE, Repo
 
 RECIPE = (
-    (SOURCE / "docs/recipes.md").read_text().partition("## Two of three sign a release")[2].split("\n## ")[0]
+    (SOURCE / "docs/guides/recipes.md")
+    .read_text()
+    .partition("## Two of three sign a release")[2]
+    .split("\n## ")[0]
 )
 
 

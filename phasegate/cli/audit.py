@@ -140,7 +140,7 @@ def _show_logs(result: Json) -> None:
 @click.command()
 @json_option
 def approvals(as_json: bool) -> None:
-    """List this repository's approvals, oldest first, and say which are revoked."""
+    """List this repository's approvals, and say which are revoked."""
     found: list[Json] = find_project().transact(lambda tx, checkout: listing(checkout))
     if as_json:
         click.echo(json.dumps(found))

@@ -26,6 +26,7 @@ _PLAN = "# Add a calculator\n\n- [ ] Add `add(a, b)` to calc.py\n- [ ] Test it\n
 _CODE = "def add(a, b):\n    return a + b\n"
 _TEST = "from calc import add\n\nassert add(2, 3) == 5\n"
 _TESTING = f"{system.program_name(sys.executable)} test_calc.py"
+_PUBLISHING = "npm publish"
 _REPOSITORY = (
     "git init -q --bare ../origin && git init -q -b main && git remote add origin ../origin"
     " && git config user.name You && git config user.email you@example.org"
@@ -40,7 +41,8 @@ def demo() -> None:
         stage = Stage(project)
         _scene("1. The agent runs ahead, and is refused")
         stage.prepare(_REPOSITORY)
-        stage.run(f"init --auto --test '{_TESTING}'", quiet=True)
+        Path(project, "test_calc.py").write_text("", "utf-8")
+        stage.run(f"init --test '{_TESTING}'", quiet=True)
         stage.prepare(
             "git add -A && git commit -qm Begin && git push -q origin main && git switch -qc calculator"
         )
@@ -60,12 +62,16 @@ def demo() -> None:
         for command in re.findall("`(git .*)`", stage.approve()):
             stage.shell(command)
         stage.shell("git push origin calculator")
-        _scene("4. All of it is replayed from the log, and decided again")
+        _scene("4. What cannot be undone needs a yes of its own. The demo only pretends to run it")
+        stage.shell(_PUBLISHING, refused=True)
+        stage.approve()
+        stage.shell(_PUBLISHING, really=False)
+        _scene("5. All of it is replayed from the log, and decided again")
         stage.run("verify")
         stage.run("verify --base origin/main")
     say(
         ("\nThe demo passed. ", "bold green"),
-        "To gate a project of your own, run `phasegate init --auto` in it.",
+        "To gate a project of your own, run `phasegate init` in it.",
     )
 
 
@@ -91,12 +97,13 @@ class Stage:
             Path(self.folder, name).write_text(text, "utf-8")
             self._hook(call, AFTER)
 
-    def shell(self, command: str, refused: bool = False) -> None:
+    def shell(self, command: str, refused: bool = False, really: bool = True) -> None:
         say(("agent ", "blue"), (command, "bold"))
         call = self._call(BEFORE)
         call.command = command
         if self._is_allowed(call, refused):
-            self.prepare(command)
+            if really:
+                self.prepare(command)
             self._hook(call, AFTER)
 
     def end_turn(self) -> None:

@@ -27,14 +27,16 @@ from phasegate.views.phrases import channel_word, detail_of
 
 @click.command()
 @click.option("--session", help="A session's id or target.")
-@click.option("--checkpoint")
+@click.option("--checkpoint", help="A checkpoint's name.")
 @click.option("--type", "types", multiple=True, help="Such as gate.denied, gate or denied. May be repeated.")
 @click.option("--actor", help="A name, kind or channel.")
 @click.option("--path", help="What happened to this file or folder, and who let it.")
-@click.option("--since", metavar="TIME")
-@click.option("--until", metavar="TIME")
+@click.option("--since", metavar="TIME", help="Only from then on, such as 2026-03-01 or 2h.")
+@click.option("--until", metavar="TIME", help="Only up to then.")
 @click.option("--follow", "-f", is_flag=True, help="Go on printing events as they come.")
-@click.option("--format", "form", type=click.Choice(["console", "json"]), default="console")
+@click.option(
+    "--format", "form", type=click.Choice(["console", "json"]), default="console", help="How to print them."
+)
 @all_option
 @json_option
 def log(

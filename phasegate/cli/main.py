@@ -32,6 +32,7 @@ GROUPS: dict[str, dict[str, str | None]] = {
     },
     "Work (anyone)": {
         "status": "status",
+        "why": "work",
         **_requests(ANYONE),
         "wait": "work",
         "sync": "forge",
@@ -58,6 +59,8 @@ GROUPS: dict[str, dict[str, str | None]] = {
     },
 }
 """Each command with its module, which is loaded only for it. One with no module is made from its declaration."""
+EVERYDAY = ("init", "status", "review", "approve", "reject", "why", "doctor")
+"""What a human needs, which leads the help."""
 _MODULES = {name: module for commands in GROUPS.values() for name, module in commands.items()}
 
 
@@ -71,10 +74,20 @@ class _Grouped(click.Group):
             return None
         return command(cmd_name)
 
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """The commands come first."""
+        self.format_commands(ctx, formatter)
+        click.Command.format_options(self, ctx, formatter)
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for title, names in GROUPS.items():
+        for title, names in sections().items():
             with formatter.section(title):
                 formatter.write_dl([(name, command(name).get_short_help_str(66)) for name in names])
+
+
+def sections() -> dict[str, list[str]]:
+    others = {title: [each for each in names if each not in EVERYDAY] for title, names in GROUPS.items()}
+    return {"Every day": list(EVERYDAY), **others}
 
 
 def command(name: str) -> click.Command:
@@ -85,15 +98,15 @@ def command(name: str) -> click.Command:
     return found
 
 
-@click.group(cls=_Grouped)
+@click.group(
+    cls=_Grouped,
+    epilog="Exit 0: done, allowed or verified. 1: refused, denied or not verified. 2: bad usage, bad input or"
+    " store unavailable.",
+)
 @click.version_option(package_name="phasegate")
 @click.help_option("--help", "-h")
 def phasegate() -> None:
-    """Checkpoints that keep a coding agent from running ahead of its human.
-
-    Exit 0: done, allowed or verified. 1: refused, denied or not verified. 2: bad usage, bad input or
-    store unavailable.
-    """
+    """Checkpoints that keep a coding agent from running ahead of its human."""
 
 
 def main() -> None:

@@ -70,7 +70,7 @@ def approve(
     log: str | None,
     as_json: bool,
 ) -> None:
-    """Look at what was submitted, or at a command that was asked for, and approve it."""
+    """Look at the work or the command that waits, and approve it."""
     found = _log_to_answer(log)
     submit_for_review(found, key, will_look=not yes)
     request = new_request("approve", checkpoint or _the_one_waiting(found, reason), reason)
@@ -155,7 +155,7 @@ def undo(paths: tuple[str, ...], yes: bool, as_json: bool) -> None:
 @yes_option
 @json_option
 def quick(paths: tuple[str, ...], reason: str | None, key: str | None, yes: bool, as_json: bool) -> None:
-    """Approve the present change, or only PATHS, outside the checkpoints."""
+    """Approve the present change, or only PATHS, with no plan."""
     project = find_project()
     request, shown = _about_paths("quick", project, paths, reason), None
     if not yes and (change := quick_to_confirm(project, request, key)):
@@ -196,7 +196,7 @@ def review(key: str | None, everything: bool, port: int, no_browser: bool, ticke
 @reason_option
 @json_option
 def revoke(id: str | None, reason: str | None, as_json: bool) -> None:
-    """Take an approval back: by default, the newest of this branch's work."""
+    """Take an approval back: by default, this branch's newest."""
     finish_request(ask(find_project(), new_request("revoke", id, reason)), as_json)
 
 

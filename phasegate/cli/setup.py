@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable
+from itertools import groupby
+from posixpath import dirname
 
 import click
 
@@ -15,6 +17,7 @@ from phasegate.lookup import find_project, folder_of
 from phasegate.requester import ask, caller, new_request
 from phasegate.setup import in_git, install, removal, upgrading
 from phasegate.setup.doctor import examine
+from phasegate.setup.presets import DEFAULT, MANUAL
 from phasegate.statemachine.maintenance import repair as maintenance_repair
 from phasegate.statemachine.maintenance.repair import is_damaged, repair
 from phasegate.statemachine.patterns import WORKFLOW_FILE
@@ -38,12 +41,14 @@ def _host_option(help_text: str) -> Callable[[Callable[..., None]], Callable[...
     "A client to gate. Give it again for each.  [default: those whose folders are here, else the first]"
 )
 @click.option(
-    "--auto", is_flag=True, help="Start from the workflow in which the agent runs no phasegate command."
+    "--test",
+    metavar="COMMAND",
+    help="The command that must pass before the build is reviewed.  [default: the one that is found]",
 )
-@click.option(
-    "--preset", type=click.Choice(presets()), help="The workflow to start from.  [default: plan-build]"
-)
-@click.option("--test", metavar="COMMAND", help="The command that must pass before the build is reviewed.")
+@click.option("--no-test", is_flag=True, help="Require no test command, even if one is found.")
+@click.option("--auto", is_flag=True, help="The agent runs no phasegate command. This is the default.")
+@click.option("--manual", is_flag=True, help="The agent asks for each step: the preset plan-build.")
+@click.option("--preset", type=click.Choice(presets()), help="The workflow to start from.  [default: auto]")
 @click.option("--watch", is_flag=True, help="Let gated actions pass, and report what would be refused.")
 @click.option("--ci", is_flag=True, help="Write the job for the remote's forge, and count its reviews.")
 @click.option("--local", is_flag=True, help="Put the hooks in the client's local settings, for you alone.")
@@ -56,8 +61,10 @@ def _host_option(help_text: str) -> Callable[[Callable[..., None]], Callable[...
 def init(
     named: tuple[str, ...],
     auto: bool,
+    manual: bool,
     preset: str | None,
     test: str | None,
+    no_test: bool,
     watch: bool,
     ci: bool,
     local: bool,
@@ -66,14 +73,23 @@ def init(
     origin: str | None,
     as_json: bool,
 ) -> None:
-    """Gate this folder: write the workflow, hooks and skill."""
-    if auto and preset not in (None, "auto"):
-        raise Error(f"--auto is a preset of its own. Give either --auto or --preset {preset}.")
+    """Gate this folder: write the workflow and the hooks.
+
+    A phasegate.yaml that is there already is kept, so it is safe to run again.
+    """
+    chosen = {*filter(None, [preset, DEFAULT if auto else None, MANUAL if manual else None])}
+    if len(chosen) > 1:
+        raise Error(
+            "--auto and --manual are each a preset of its own. Give one of --auto, --manual and --preset."
+        )
+    if no_test and test is not None:
+        raise Error("Give either --test or --no-test.")
     result = install.init(
         folder_of(),
-        "auto" if auto else preset,
+        next(iter(chosen), None),
         test,
         local,
+        no_test=no_test,
         watch=watch,
         ci=ci,
         private=private,
@@ -88,19 +104,22 @@ def _show_init(result: Json) -> None:
     _show_files(result)
     for said in result["git_hooks"]:
         say(said)
+    is_watching = result["mode"] == "watch"
+    say(
+        (
+            "\nWatching only. What follows is logged, and not enforced:" if is_watching else "\nGated now:",
+            "bold",
+        )
+    )
+    for said in result["gated"]:
+        say(f"  {said}")
     _show_test(result["test"])
     if not result["signed"]:
         say(
-            "Approvals are unsigned: they stop an eager agent, but a hostile one could forge them."
-            ' To sign them, see "Signed approvals" in phasegate\'s docs/auditing.md.'
+            "Approvals are unsigned: that stops an eager agent, not a hostile one. See docs/guides/signing.md."
         )
-    if result["mode"] == "watch":
-        say("Watching: gated actions pass, and what would have been refused is logged.")
     if result["steps"] == "manual":
-        say(
-            "Here the agent asks for each step. `phasegate init --auto` sets a project up so that it need not;"
-            " `phasegate adopt --upgrade` does that for a version 1 workflow."
-        )
+        say("The agent asks for each step. After `phasegate adopt --upgrade`, it need not.")
     clients = " or ".join(hosts.named(name).title for name in result["hosts"])
     committing = "commit these files, then " if result["to_commit"] else ""
     say(("Next: ", "bold"), f"{committing}start {clients} here and give it a task.")
@@ -108,20 +127,23 @@ def _show_init(result: Json) -> None:
 
 def _show_test(test: Json) -> None:
     if test["pinned"]:
-        say(f"Tests: `{test['command']}` must pass before {test['checkpoint']} is reviewed.")
+        found = f" It was found in {test['found_in']}." if test["found_in"] else ""
+        say(f"  `{test['command']}` must pass before {test['checkpoint']} is reviewed.{found}")
         return
-    found = f"found `{test['command']}` in {test['found_in']}" if test["command"] else "found no command"
+    found = f"`{test['command']}` was found in {test['found_in']}" if test["command"] else "none was found"
     say(
-        f"Tests: {found}. None is pinned, as only a first `init --test COMMAND` does that."
-        f" To pin one now, give {test['checkpoint']} this in {WORKFLOW_FILE}, and run `phasegate adopt`:"
+        f"No test command is required: {found}. To require one, put this under {test['checkpoint']} in"
+        f" {WORKFLOW_FILE}, and run `phasegate adopt`:"
     )
     command = json.dumps(test["command"] or "COMMAND", ensure_ascii=False)
     say((f"    evidence:\n      tests: {{command: {command}}}", "cyan"))
 
 
 def _show_files(result: Json) -> None:
-    for path, done in result["files"].items():
-        say((f"  {done:<10}", "dim" if done in ("kept", "unchanged") else "green"), path)
+    for (folder, done), group in groupby(result["files"].items(), lambda each: (dirname(each[0]), each[1])):
+        paths = [path for path, _ in group]
+        for shown in [f"{folder}/ ({len(paths)} files)"] if folder and paths[3:] else paths:
+            say((f"  {done:<10}", "dim" if done in ("kept", "unchanged") else "green"), shown)
     for notice in result["notices"]:
         say((notice, "yellow"))
 

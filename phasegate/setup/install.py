@@ -25,7 +25,7 @@ from phasegate.statemachine.project import Project
 from phasegate.statemachine.projects import roots_above
 from phasegate.statemachine.shapes import Json
 from phasegate.statemachine.store import records
-from phasegate.statemachine.text import listed
+from phasegate.statemachine.text import listed, one_line
 from phasegate.statemachine.workflow import load
 
 FILES_NOTE = "installed.json"
@@ -34,6 +34,8 @@ RULES_NOTE = "users-rules.json"
 """For each settings file: the permissions like ours that it had before `init` added any."""
 IGNORE_HEADING = b"# phasegate's session file\n"
 ALL_IGNORED = b"# Left by a private phasegate. None of this is for git.\n*\n"
+_VERBS = {"write": "writes", "commit": "commits", "push": "pushes"}
+_LISTS = {"@publish": "publishes", "@merge": "merges", "@deploy": "deploys", "@destroy": "destroys"}
 _ONCE_SHIPPED = """
     97e629237f5151ac 2b2485a82890c550 2ef67af50ffabfc8 86eadd8fc0ffd9b8 fdacb06dee21c4e0 4693384dfa52edc0
     06cf9f686316dfb5 40237130f4024672 a52494c331fbfff7 3a503885a8bef9af 994244f443c4ee4d 84dd1a0bf0b8eac4
@@ -47,6 +49,7 @@ def init(
     test: str | None,
     local: bool,
     *,
+    no_test: bool = False,
     watch: bool = False,
     ci: bool = False,
     private: bool = False,
@@ -58,7 +61,9 @@ def init(
     plan = Plan(project, private)
     is_drop_in = roots_above(root) == [root] and not is_initialised(root)
     existing = plan.read(WORKFLOW_FILE)
-    offered = presets.text(root, preset or (drop_in.PRESET if is_drop_in else presets.DEFAULT), test, watch)
+    chosen = preset or (drop_in.PRESET if is_drop_in else presets.DEFAULT)
+    pinned = test if existing is not None or no_test else _test_to_pin(plan, chosen, test)
+    offered = presets.text(root, chosen, pinned, watch)
     plan.files[WORKFLOW_FILE] = offered if existing is None else existing
     source = load.parse(plan.files[WORKFLOW_FILE])
     if existing is None:
@@ -101,12 +106,57 @@ def init(
         "notices": plan.notices,
         "git_hooks": in_git.install(project, in_force),
         "test": suites.describe_tests(root, source),
+        "gated": gates_in_words(source),
         "signed": source["approvals"] == ["signed"],
         "steps": source.get("steps", "manual"),
         "mode": source.get("mode", "enforce"),
         "private": plan.is_private,
         "to_commit": [] if plan.is_private else changed,
     }
+
+
+def _test_to_pin(plan: Plan, preset: str, given: str | None) -> str | None:
+    """One that was only found is pinned even if it cannot run yet, or untested work would go to review."""
+    if given is not None:
+        if cause := suites.why_it_cannot_run(plan.root, given):
+            raise Error(
+                f"`{given}` cannot run here: {cause}. No work could ever be reviewed, so nothing was written."
+                " Mend that, or give another --test, or --no-test."
+            )
+        return given
+    if not (presets.takes_any_test(preset) and (found := suites.found_in(plan.root))):
+        return None
+    if cause := suites.why_it_cannot_run(plan.root, found[0]):
+        plan.notices.append(
+            f"`{found[0]}` cannot run in this terminal: {cause}. Start the agent where it can. Or put another"
+            f" command in {WORKFLOW_FILE}, and run `phasegate adopt`."
+        )
+    return found[0]
+
+
+def gates_in_words(source: Json) -> list[str]:
+    """What a workflow holds back, in a sentence for each gate."""
+    said = []
+    for gate in source["gates"]:
+        needs = gate.get("needs")
+        if "run" in gate:
+            *others, last = (_LISTS.get(each, f"runs `{one_line(each)}`") for each in gate["run"])
+            commands = " or ".join(filter(None, [listed(others), last]))
+            once = f", and only once you have approved {needs}" if needs else ""
+            asks = f"It asks you before it {commands}{once}."
+            said.append(asks if gate.get("ask") else f"It {commands} only once you have approved {needs}.")
+        elif gate.get("ask"):
+            said.append(f"It asks you before it changes {listed(gate['write'])}.")
+        else:
+            action = next(each for each in _VERBS if each in gate)
+            places = [each for each in gate[action] if not each.startswith("!")]
+            what = (
+                ("no code" if action == "write" else "nothing")
+                if "**" in places
+                else f"nothing in {listed(places)}"
+            )
+            said.append(f"It {_VERBS[action]} {what} until you approve {needs}.")
+    return [f"The agent{each[2:]}" for each in said[:1]] + said[1:]
 
 
 def plan_for(project: Project, source: Json) -> Plan:

@@ -17,7 +17,7 @@ from phasegate.statemachine.shapes import Json
 from phasegate.statemachine.workflow import load
 from phasegate.statemachine.workflow.nodes import Document
 
-DEFAULT = "plan-build"
+DEFAULT, MANUAL = "auto", "plan-build"
 _TOOLS = {
     ".specify": ("spec-kit", "Spec Kit"),
     "openspec": ("openspec", "OpenSpec"),
@@ -52,6 +52,11 @@ def text(root: str, name: str, test: str | None, watch: bool) -> bytes:
     spec = f"tests: {{{pinned}}}"
     found = found.replace("# evidence:\n    #   tests:", "evidence:\n      tests:")
     return re.sub(r"tests: \{.*\}", lambda _: spec, found).encode()
+
+
+def takes_any_test(name: str) -> bool:
+    """Whether the preset leaves its test command to the project."""
+    return "# evidence:" in Path(load.PRESETS, f"{name}.yaml").read_text("utf-8")
 
 
 def asking_gates(root: str, source: Json) -> list[str]:

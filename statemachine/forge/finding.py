@@ -41,7 +41,7 @@ def kind_of(address: Address, source: Json) -> str:
     host = urlsplit(address.site).hostname or ""
     if "forge" not in source and re.search("gitlab|bitbucket|azure", host):
         raise Error(
-            f"Reviews are read from GitHub, Gitea and Forgejo, and the remote is on {host}. See docs/ci.md."
+            f"Reviews are read from GitHub, Gitea and Forgejo, and the remote is on {host}. See docs/guides/ci.md."
         )
     return str(source.get("forge") or ("github" if re.search(r"github|\.ghe\.com$", host) else "gitea"))
 

@@ -149,7 +149,7 @@ def lacks_quorum(state: State, request: Request, facts: Facts) -> bool:
 
 
 def is_an_approver(state: State, request: Request, facts: Facts) -> None:
-    """The human is one of its [approvers](#approvers-and-quorum), if it has any."""
+    """The human is one of its approvers, if it has any."""
     need_approver(panels(state["workflow"], [request["checkpoint"]]), answer_of(request, facts))
 
 

@@ -14,7 +14,7 @@ IMPOSTORS = ("phasegate/__init__", "phasegate/__main__", "events/__init__", "cli
 
 
 def manuals_job(key):
-    blocks = re.findall(r"```yaml\n(.*?)```", (SOURCE / "docs/ci.md").read_text(), re.S)
+    blocks = re.findall(r"```yaml\n(.*?)```", (SOURCE / "docs/guides/ci.md").read_text(), re.S)
     return next(block for block in blocks if key in yaml.safe_load(block))
 
 

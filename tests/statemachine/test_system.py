@@ -44,6 +44,7 @@ def test_no_other_module_asks_which_system_it_is_on_or_uses_what_only_some_have(
         ("/cygdrive/d/a", "D:/a"),
         ("/C:/a", "C:/a"),
         ("/c", "C:/"),
+        ("\\\\?\\C:\\a", "C:/a"),
         ("/code/a", "/code/a"),
         ("c/a", "c/a"),
     ],
@@ -112,7 +113,7 @@ def test_a_pattern_takes_in_a_path_however_its_accents_are_written(tmp_path, in_
 def test_the_answers_of_earlier_rules_are_replayed_as_they_were_given():
     state = Log("", gates=[{"write": [f"/{COMPOSED}/"], "needs": "plan"}]).state
     earlier, now = (gate(legacy.under(state, rules), "write", [f"{APART}/a.py"], {}) for rules in (2, 3))
-    assert earlier is None and now.reason
+    assert earlier is None and not now["allowed"]
 
 
 def test_macos_has_one_name_for_a_file_however_its_accents_are_written(tmp_path, monkeypatch):

@@ -126,5 +126,11 @@ def test_every_spelling_of_a_path_meets_the_gate(tmp_path):
         ), each
     assert "BLOCKED: src/app.py" in repo.refusal(f"echo x > {in_git_bash}")
     assert not repo.planned().write("src/app.py")
-    for each in (".phasegate\\local\\x", ".claude\\settings.json", ".git\\hooks\\pre-push"):
+    for each in (
+        ".phasegate\\local\\x",
+        ".claude\\settings.json",
+        ".git\\hooks\\pre-push",
+        "PhaseGate.YAML. ",
+        "phasegate.yaml::$DATA",
+    ):
         assert repo.tool("Write", {"file_path": each, "content": "{}"}).denial, each

@@ -160,8 +160,10 @@ if __name__ == "__main__":
         streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         env = wine.env | {"PYTEST_DEBUG_TEMPROOT": windows(scratch)}
         command = wine.command("python", "-c", _WITH_A_CONSOLE, *sys.argv[1:])
-        with subprocess.Popen(command, env=env, **streams) as process:
-            process.stdin.close()
-            while said := process.stdout.read1():
-                os.write(1, said)
+        process = subprocess.Popen(command, env=env, **streams)
+        process.stdin.close()
+        # A review page's server holds the pipe until Wine is stopped.
+        copying = subprocess.Popen(["cat"], stdin=process.stdout)
+        process.wait()
+    copying.wait()
     sys.exit(process.returncode)

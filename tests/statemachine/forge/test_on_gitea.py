@@ -309,7 +309,7 @@ def test_the_manuals_recipe_sends_the_pull_requests_link_to_a_phone(team, need, 
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         host = f"127.0.0.1:{probe.getsockname()[1]}"
-    script = re.search(r"```python\n(.*?)```", (SOURCE / "docs/forge.md").read_text(), re.S)[1]
+    script = re.search(r"```python\n(.*?)```", (SOURCE / "docs/guides/forge.md").read_text(), re.S)[1]
     (tmp_path / "phone.py").write_text(script)
     ntfy = [need("ntfy", SOURCE / ".tools/forge/bin/ntfy"), "serve", "--listen-http", host]
 

@@ -93,7 +93,7 @@ def test_the_events_that_change_no_state_are_those_with_no_fold():
 
 
 def test_the_manuals_table_is_the_declared_one():
-    assert event_table() in (SOURCE / "docs/log-format.md").read_text("utf-8")
+    assert event_table() in (SOURCE / "docs/reference/log-format.md").read_text("utf-8")
 
 
 def test_what_the_rules_store_is_what_is_declared():

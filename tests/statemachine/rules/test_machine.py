@@ -1,4 +1,4 @@
-"""The transition table, against the diagram in docs/workflow.md."""
+"""The transition table, against the diagram in docs/reference/lifecycle.md."""
 
 import pytest
 

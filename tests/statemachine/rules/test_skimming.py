@@ -1,7 +1,6 @@
 """The audit's short way with the gates' answers, held against the long way."""
 
 import json
-
 from unittest import mock
 
 import pytest

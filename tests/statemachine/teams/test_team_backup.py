@@ -17,7 +17,7 @@ pytestmark = pytest.mark.slow
 
 
 def follow_the_manual(first_word, server, folder):
-    (script,) = (each for each in blocks("docs/teams.md", "sh") if each.startswith(first_word))
+    (script,) = (each for each in blocks("docs/guides/teams.md", "sh") if each.startswith(first_word))
     place = f"PGHOST=127.0.0.1 PGPORT={server.port} PGUSER=admin PATH={programs()}{os.pathsep}$PATH"
     return Repo(folder).sh(f"export {place}\n{script}")
 

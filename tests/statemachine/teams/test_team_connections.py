@@ -51,7 +51,7 @@ def secured(need):
         server.secrets = server.sql(
             "admin", "SELECT rolname, rolpassword FROM pg_authid WHERE rolpassword > ''"
         )
-        (rule,) = (each for each in blocks("docs/teams.md", "text") if each.startswith("hostssl"))
+        (rule,) = (each for each in blocks("docs/guides/teams.md", "text") if each.startswith("hostssl"))
         Path(server.folder, "data/pg_hba.conf").write_text(rule.replace("gate", "postgres"))
         server.control("restart")
         yield server
@@ -63,7 +63,7 @@ def secured(need):
 def pooler(secured, need):
     """Its port. Each role has one connection to the server, which all its clients must share."""
     program, port, folder = need("pgbouncer", "/usr/sbin/pgbouncer"), free_port(), secured.folder
-    (settings,) = blocks("docs/teams.md", "ini")
+    (settings,) = blocks("docs/guides/teams.md", "ini")
     for theirs, ours in {
         "gate = host=db.example.org port=5432": f"postgres = host=127.0.0.1 port={secured.port}",
         "listen_addr = *": "listen_addr = 127.0.0.1\nunix_socket_dir =\ndefault_pool_size = 1",
