@@ -62,6 +62,10 @@ bench:
 	unshare $$([ "$$(id -u)" = 0 ] || echo -c --keep-caps) -n \
 		sh -c 'ip link set lo up && .tools/bench/bin/python benchmarks/run.py $(ONLY)'
 
+# The manual as a site with search, in .tools/site. A link that leads nowhere fails it.
+docs: .venv/ready
+	$(BIN)/mkdocs build --strict
+
 generate: .venv/ready
 	$(BIN)/python -m docs.generate
 

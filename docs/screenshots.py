@@ -5,13 +5,16 @@ import io
 import os
 import re
 import shutil
+import subprocess
 import sys
 import tempfile
+from itertools import takewhile
 from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 from rich.console import Console
 from rich.terminal_theme import MONOKAI
+from rich.text import Text
 
 from phasegate.cli.screens import status_lines
 from phasegate.statemachine.store.location import ORIGINS
@@ -144,6 +147,23 @@ def report(scratch, browser, picture):
     page.screenshot(path=picture)
 
 
+def demo(browser, picture):
+    """Its first three scenes, without the advice to the agent and the commands that only commit."""
+    env = os.environ | {"FORCE_COLOR": "1", "COLUMNS": "200"}
+    said = Text.from_ansi(subprocess.check_output(["phasegate", "demo"], env=env, text=True))
+    lines = takewhile(lambda line: not line.plain.startswith("4."), said.split())
+    left_out = r"Next:|For a small|git add|approve plan --yes|would run phasegate|unticked|Tests Passed|Write test_|^$"
+    console = Console(record=True, width=104, file=io.StringIO())
+    console.print(*(line for line in lines if not re.search(left_out, line.plain)), sep="\n")
+    as_a_terminal(browser.new_page(device_scale_factor=1.5), console, picture)
+
+
+def as_a_terminal(page, console, picture):
+    page.set_content(console.export_html(theme=MONOKAI, inline_styles=True))
+    page.add_style_tag(content="pre { display: inline-block; margin: 0; padding: 20px; line-height: 1.35 }")
+    page.locator("pre").screenshot(path=picture)
+
+
 def main(scratch, pictures, every_state):
     os.environ |= {"HOME": str(scratch), "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
     for mark in (*AGENT, "AI_AGENT", "XDG_STATE_HOME", "XDG_CACHE_HOME", "PHASEGATE_STORE"):
@@ -216,15 +236,11 @@ def main(scratch, pictures, every_state):
         console = Console(record=True, width=100, file=io.StringIO())
         console.print(*status_lines(repo.status()), sep="\n")
         page.close()
-        page = opened(url="about:blank")
-        page.set_content(console.export_html(theme=MONOKAI, inline_styles=True))
-        page.add_style_tag(
-            content="pre { display: inline-block; margin: 0; padding: 20px; line-height: 1.35 }"
-        )
-        page.locator("pre").screenshot(path=pictures / "status.png")
+        as_a_terminal(opened(url="about:blank"), console, pictures / "status.png")
 
         repo.human("override", "build", reason="The release cannot wait")
         state("done")
+        demo(browser, pictures / "demo.png")
         report(scratch, browser, pictures / "report.png")
         queue(scratch, browser, pictures / "queue.png")
 

@@ -35,7 +35,9 @@ def keyboard():
 
     def press(text):
         for key in text.replace("\n", "\r"):
-            record = struct.pack("HxxiHHHHI", 1, True, 1, ord(key.upper()), 0, ord(key), 0)  # a key goes down, once
+            record = struct.pack(
+                "HxxiHHHHI", 1, True, 1, ord(key.upper()), 0, ord(key), 0
+            )  # a key goes down, once
             assert kernel.WriteConsoleInputW(handle, record, 1, ctypes.byref(ctypes.c_ulong()))
 
     kernel = ctypes.windll.kernel32
