@@ -123,7 +123,6 @@ class Repo:
         done = subprocess.run(
             [Repo.shell[0], "-ec", command],
             cwd=self.path,
-            stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
         )

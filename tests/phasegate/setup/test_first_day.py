@@ -21,7 +21,7 @@ URL = "git+https://example.org/a/phasegate.git"
         ({"Makefile": ".PHONY: test\ntest := 1\ntests:\n# test:\n", "go.mod": ""}, "go test ./..."),
         ({"pyproject.toml": "[tool.pytest]", "uv.lock": "", "package.json": NODE}, "uv run pytest"),
         ({"pyproject.toml": "", "Cargo.toml": ""}, "cargo test"),
-        ({"pyproject.toml": b"\xff"}, "pytest"),
+        ({"pyproject.toml": b"\xff", "tests/test_a.py": ""}, "pytest"),
         ({"package.json": "\ufeff" + NODE}, "npm test"),
         ({"package.json": NODE, "pnpm-lock.yaml": ""}, "pnpm test"),
         ({"package.json": NODE, "bun.lock": ""}, "bun run test"),
@@ -37,10 +37,10 @@ def test_the_test_command_is_found(tmp_path, present, command):
     )
 
 
-def test_the_command_is_pinned_only_by_following_the_advice(fresh):
+def test_a_command_is_pinned_later_by_following_the_advice(fresh):
     fresh.put({"Cargo.toml": ""})
-    said = ran(fresh, "init", "--auto")
-    assert "found `cargo test` in Cargo.toml" in said and "cargo" not in fresh.read("phasegate.yaml")
+    said = ran(fresh, "init", "--no-test")
+    assert "`cargo test` was found in Cargo.toml" in said and "cargo" not in fresh.read("phasegate.yaml")
     advice = re.search(r"    evidence:\n.*\n", said)[0]
     fresh.put({"phasegate.yaml": fresh.read("phasegate.yaml").replace("  build:\n", f"  build:\n{advice}")})
     assert "`cargo test` must pass before build" in ran(fresh, "init")
