@@ -8,7 +8,7 @@ from phasegate.statemachine import system
 from phasegate.statemachine.breaches.messages import leave_alone
 from phasegate.statemachine.patterns import RECORDS, under
 from phasegate.statemachine.shapes import State
-from phasegate.statemachine.text import listed, one_line
+from phasegate.statemachine.text import listed, one_line, quoted
 
 # Why the guard refuses a call.
 
@@ -114,6 +114,13 @@ def stray_marks(marks: list[str]) -> str:
     return (
         f"This terminal counts as an agent's, because {names} {verb} set in it. That is inherited by whatever an"
         f" agent's shell starts, such as tmux or an editor. If the terminal is your own, {cure}."
+    )
+
+
+def lost_shell(root: str) -> str:
+    return (
+        "BLOCKED: phasegate cannot tell which folder this terminal is in, as an earlier `cd` may not have run."
+        f" Nothing was run.\n\nNext: begin the command with a `cd` to a full path, such as `cd {quoted(root)}`."
     )
 
 

@@ -62,6 +62,8 @@ from phasegate.statemachine.submissions.drift import observe_write_gates
 from phasegate.statemachine.text import listed
 
 _LOOKING_SECONDS = 2.5 * system.PATIENCE
+_LOST = "\0"
+"""In place of a lasting shell's folder."""
 _HOOK_DELAY = 2.0
 """How long after a command's end its hook may start."""
 _CLOCK_STEP = 2.0
@@ -69,8 +71,11 @@ _CLOCK_STEP = 2.0
 
 
 def before(call: Call, projects: projects.Projects, reply: Reply) -> None:
-    _follow_shell(call, projects)
+    is_lost = _follow_shell(call, projects)
     script = bash_script.script_of(call, call.cwd)
+    if is_lost and not (all(map(effects.is_inert, script.steps)) or projects.only_watch()):
+        reply.deny(messages.lost_shell(call.cwd))
+        return
     near = projects.around(step.cwd for step in script.direct)
     shell_guard.judge_human_only(call, script, near, reply)
     reviewing.judge_script(call, script, near, reply)
@@ -104,18 +109,29 @@ def before(call: Call, projects: projects.Projects, reply: Reply) -> None:
             notes.call_begins(call, project.home, any(map(effects.detaches, script.steps)), is_blind)
 
 
-def _follow_shell(call: Call, projects: projects.Projects) -> None:
-    """A shell that lasts is in the folder where its last command left it. One that is lost track of starts anew."""
-    for project in projects.of([call.project_dir])[:1] if call.shell else ():
-        local, name = project.home.local, notes.of_shell(call)
-        last = local.get(name) or {}
-        folder = last.get("began" if last.get("call") == call.id else "ended")  # it may come twice
-        call.cwd = folder if folder and os.path.isdir(folder) else call.cwd
-        if call.outcome and (call.is_background or not call.outcome.unfinished):
-            script = bash_script.script_of(call, call.cwd)
-            is_left = call.outcome.may_go_on or any(step.name == "exit" for step in script.certain[-1:])
-            ended = None if is_left else script.ends_in
-            local.put(name, {"call": call.id, "began": call.cwd, "ended": ended})
+def _follow_shell(call: Call, projects: projects.Projects) -> bool:
+    """A shell that lasts is in the folder where its last command left it. Returns whether that is not known.
+
+    One that was closed, or left to a job, starts anew.
+    """
+    if not (call.shell and (found := projects.of([call.project_dir]))):
+        return False
+    local, name = found[0].home.local, notes.of_shell(call)
+    last = local.get(name) or {}
+    folder = last.get("began" if last.get("call") == call.id else "ended")  # it may come twice
+    call.cwd = folder if folder and os.path.isdir(folder) else call.cwd
+    script = bash_script.script_of(call, call.cwd)
+    names_its_folder = any(
+        step.name == "cd"
+        and any(os.path.isabs(word) and os.path.isdir(word) for word in map(system.native, step.arguments))
+        for step in script.steps[:1]
+    )
+    is_lost = folder == _LOST and not names_its_folder
+    if call.outcome and (call.is_background or not call.outcome.unfinished):
+        is_left = call.outcome.may_go_on or any(step.name == "exit" for step in script.certain[-1:])
+        ended = script.ends_in if script.ends_in and os.path.isdir(script.ends_in) and not is_lost else _LOST
+        local.put(name, {"call": call.id, "began": folder, "ended": None if is_left else ended})
+    return is_lost
 
 
 def _stashed(script: bash_script.Script) -> tuple[list[str], list[str]]:

@@ -44,7 +44,7 @@ def judge_git_hooks(call: Call, script: Script, projects: list[Project], reply: 
         modes = [change for step in script.direct for change in programs.chmod_changes(step)]
         guard.judge_git_hooks(call, modes, [project], reply)
         for step in script.direct:
-            if reason := _switching_off(script, step, project, note):
+            if reason := _switching_off(script, step, project, note, call.host):
                 guard.refuse(call, project, [], reason, reply)
                 return
         if call.shell and not hook_projects.only_watches(project):  # what it unsets stays unset
@@ -82,7 +82,7 @@ def _waits_for_typing(step: Step) -> bool:
     return step.name in (*wrappers.SHELLS, "fish", "pwsh") and not is_busy
 
 
-def _switching_off(script: Script, step: Step, project: Project, note: Json) -> str | None:
+def _switching_off(script: Script, step: Step, project: Project, note: Json, host: str | None) -> str | None:
     """A plain `--no-verify` is not among these, as the gate then judges the push or the commit beforehand."""
     verb, arguments, folder = git_command(step)
     folder = folder or step.cwd
@@ -97,5 +97,5 @@ def _switching_off(script: Script, step: Step, project: Project, note: Json) -> 
     if hook_projects.only_watches(project):  # what is left lasts for this step alone, and gets round no gate
         return None
     if how := evasions.unmarking(script, step, note["for"]["marks"]):
-        return unmarked(how, note["for"]["marks"][0])
+        return unmarked(how, (hosts.named(host).marks or note["for"]["marks"])[0])
     return (how := evasions.configuring(script, step)) and switched_off(how)

@@ -38,6 +38,10 @@ def composed(text: str) -> str:
     return text if text.isascii() else unicodedata.normalize("NFC", text)
 
 
+def with_accents_both_ways(text: str) -> set[str]:
+    return {text} if text.isascii() else {unicodedata.normalize(form, text) for form in ("NFC", "NFD")}
+
+
 def folded(path: str) -> str:
     """As patterns compare it."""
     return composed(path).lower()

@@ -152,9 +152,10 @@ def command_line(process: int) -> list[str]:
 
 
 def ancestors() -> Iterator[list[str]]:
-    """For each process above this one, what we may see of its first two words, its name and its file."""
+    """For each process above this one, as far as we may see: its command, any script of Node's, its name and file."""
     for each in psutil.Process().parents():
-        words = command_line(each.pid)[:2]
+        words = command_line(each.pid)
+        words = words[: 2 if words and program_name(words[0]) in ("node", "bun") else 1]
         for told in (each.name, each.exe):
             with suppress(psutil.Error, OSError):
                 words.append(told())

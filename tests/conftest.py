@@ -126,6 +126,8 @@ def need():
 
 @pytest.fixture(scope="session")
 def database(need):
+    if sys.platform != "linux":
+        pytest.skip("the tests start PostgreSQL only on Linux")
     need("initdb of PostgreSQL", f"{programs()}/initdb")
     server = Database()
     yield server

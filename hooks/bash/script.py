@@ -31,6 +31,7 @@ class Scope:
         self.cwd = cwd
         self.earlier: list[str | None] = []  # for `popd` and `cd -`
         self.if_cd_fails: str | None = None  # where the next line runs, after a `cd` to no folder
+        self.may_have_stayed = False  # it moved after some other step, which may have failed
         self.variables: dict[str, str] = {}
         self.exported: set[str] = set()
         self.functions: dict[str, Node] = {}
@@ -63,7 +64,7 @@ class Script:
         scope = Scope(cwd)
         scope.variables = _positional([*arguments]) if arguments else {}
         self._code(self.text, scope, Role(proves=True, decides=True))
-        self.ends_in = scope.cwd
+        self.ends_in = None if scope.may_have_stayed else scope.cwd
         self.direct = [step for step in self.steps if not step.indirect]
         self.certain = [step for step in self.direct if not step.launcher]
         self.faking = [step for step in self.certain if _fakes_success(step)]
@@ -304,6 +305,7 @@ class Script:
 
     def _move(self, step: Step, scope: Scope) -> None:
         target = (options(step.arguments)[1] or ["-" if step.name != "cd" else os.path.expanduser("~")])[0]
+        scope.may_have_stayed |= any(each is not step for each in self.steps)
         if target == "-":
             scope.cwd = scope.earlier.pop() if scope.earlier else None
             return

@@ -73,7 +73,7 @@ class Tabled(Host):
 
     def is_powershell(self, command: str) -> bool:
         """Of a command for its `TERMINAL`. No host says which shell that has, but PowerShell has no heredoc."""
-        return system.NAME == "Windows" and "<<" not in command
+        return system.NAME == "Windows" and not has_heredoc(command)
 
     # What all share.
 
@@ -180,6 +180,12 @@ class Tabled(Host):
         if not (texts := self._texts(given, what)):
             raise PayloadError(f"`{self.keys[what].split()[0]}` is missing or of the wrong type")
         return "\n".join(texts)
+
+
+def has_heredoc(command: str) -> bool:
+    """With its end, and before any text of several lines in PowerShell's quotes, which could hold one."""
+    start = re.search(r"""@['"]\r?\n|<<-? *['"\\]?([A-Za-z_]\w*)""", command)
+    return bool(start and start[1] and start[1] in map(str.strip, command[start.end() :].splitlines()[1:]))
 
 
 def local_path(text: str) -> str:

@@ -25,7 +25,7 @@ from phasegate.statemachine.git.litter import ToolCaches
 from phasegate.statemachine.git.run import RAW, SUBMODULE, Git, OutOfTimeError, joined, raw_diff, split
 from phasegate.statemachine.home import is_initialised
 from phasegate.statemachine.modes import tagged
-from phasegate.statemachine.patterns import HOME, matcher
+from phasegate.statemachine.patterns import HOME, matcher, with_accents_both_ways
 from phasegate.statemachine.shapes import Manifest, Pattern, Workflow
 
 Listing = tuple[dict[str, Ends], list[str]]
@@ -102,6 +102,7 @@ class Tree(Commits):
         if not prefixes or not self.top:
             return []
         # A rule such as `out/` speaks only of a path that is known to be a folder.
+        prefixes |= {system.as_stored(form) for prefix in prefixes for form in with_accents_both_ways(prefix)}
         asked = [p if os.path.lexists(self.path(p)) else f"{p}/" for p in prefixes]
         ignored = self.git.names(
             "check-ignore", "-z", "--stdin", "--no-index", feed=joined(asked), may_fail=True

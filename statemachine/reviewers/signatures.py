@@ -24,7 +24,7 @@ def is_signed_by(approver: Json, text: str, signature: object) -> bool:
         return False
     with tempfile.TemporaryDirectory() as folder:
         pathlib.Path(folder, "signers").write_text(f"approver {approver['key']}\n", "utf-8")
-        pathlib.Path(folder, "signature").write_text(signature, "ascii")
+        pathlib.Path(folder, "signature").write_bytes(signature.encode())  # with no line ends of Windows's
         words = ["-Y", "verify", "-n", NAMESPACE, "-I", "approver", "-f", "signers", "-s", "signature"]
         return _ssh_keygen(words, text, folder).returncode == 0
 

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator, Mapping
 from phasegate.statemachine.checkout import Checkout
 from phasegate.statemachine.gate import sensitive
 from phasegate.statemachine.git.generated import LOCK, generated_among
-from phasegate.statemachine.patterns import MARKDOWN, has_judged_gate
+from phasegate.statemachine.patterns import MARKDOWN, composed, has_judged_gate
 from phasegate.statemachine.sessions.plans import OPEN, TICKED, boxes, text_of
 from phasegate.statemachine.shapes import Facts, Flag, Manifest, State, Workflow
 from phasegate.statemachine.state import approved_files, marked
@@ -84,6 +84,14 @@ def _each(kind: str, paths: Collection[str]) -> list[Flag]:
 
 
 def _against(plans: Mapping[str, str], known: Collection[str], changed: list[str]) -> Iterator[Flag]:
+    """A plan names a file however the accents of either are written."""
+    stored = {composed(path): path for path in (*known, *plans, *changed)}
+    texts = {composed(place): composed(text) for place, text in plans.items()}
+    for flag in _compared(texts, stored, list(map(composed, changed))):
+        yield {**flag, "path": stored.get(flag["path"], flag["path"])}
+
+
+def _compared(plans: Mapping[str, str], known: Collection[str], changed: list[str]) -> Iterator[Flag]:
     named = Mentions({*known, *changed})
     for place, text in plans.items():
         named.read(place, text)

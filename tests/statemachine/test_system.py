@@ -13,6 +13,7 @@ import pytest
 
 from phasegate.statemachine import disk, legacy, system
 from phasegate.statemachine.gate import gate
+from phasegate.statemachine.submissions import look_first
 from tests import programs
 from tests.statemachine.rules.memory import Log
 from tests.support import SOURCE, Repo
@@ -108,6 +109,24 @@ def test_a_pattern_takes_in_a_path_however_its_accents_are_written(tmp_path, in_
     assert not repo.do("submit plan", "approve plan").write(f"{in_path}/a.py")
     repo.put({f"{in_path}.md": "another plan\n"})
     assert "changed" in repo.write(f"{in_path}/a.py")
+
+
+@pytest.mark.parametrize(("in_pattern", "in_path"), BOTH_WAYS)
+def test_an_ignored_folder_that_a_gate_spells_out_is_watched_in_both_forms(tmp_path, in_pattern, in_path):
+    workflow = f"version: 1\ncheckpoints: {{plan: {{}}}}\ngates:\n- write: [/{in_pattern}/]\n  needs: plan\n"
+    repo = (
+        Repo(tmp_path).set_up({".gitignore": f"{COMPOSED}/\n{APART}/\n"}, workflow=workflow).do("begin task")
+    )
+    repo.put({f"{in_path}/a": ""})
+    assert repo.breaches() == [system.as_stored(f"{in_path}/a")]
+
+
+@pytest.mark.parametrize(("in_plan", "in_path"), BOTH_WAYS)
+def test_a_plan_names_a_file_in_either_form(in_plan, in_path):
+    flags = look_first._against(
+        {"PLAN.md": f"Change `src/{in_plan}.py`."}, [], [f"src/{in_path}.py", f"{in_path}.c"]
+    )
+    assert list(flags) == [{"kind": "outside_plan", "path": f"{in_path}.c"}]
 
 
 def test_the_answers_of_earlier_rules_are_replayed_as_they_were_given():

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from typing import TYPE_CHECKING
 
 from phasegate.events.event import digest
@@ -120,7 +121,10 @@ class Cursor(Tabled):
 
 
 def _choose_root(call: Call, roots: list[str]) -> None:
-    """A call belongs to the workspace's root that its file or its command is in. Any other concerns them all."""
+    """A call belongs to the workspace's root that its file or its command is in, and to any that the command names.
+
+    Any other concerns them all.
+    """
     places = [change.path for change in call.changes] if call.command is None else [call.cwd]
     holding = [
         root
@@ -130,6 +134,8 @@ def _choose_root(call: Call, roots: list[str]) -> None:
     if holding:
         call.project_dir = max(holding, key=len)
         call.cwd = call.project_dir if call.changes else call.cwd
+        words = re.split(r"""[\s/\\='"]""", call.command or "")
+        call.other_roots = [root for root in roots if os.path.basename(root) in words]
     else:
         call.project_dir, call.other_roots = next(iter(roots), None), roots[1:]
 

@@ -23,6 +23,7 @@ from phasegate.hooks.hosts.tabled import (
     TERMINAL,
     WRITE,
     Tabled,
+    has_heredoc,
     local_path,
 )
 from phasegate.hooks.hosts.vscode import tasks
@@ -42,9 +43,12 @@ _HARMLESS = """
     vscode_get_confirmation_with_options vscode_get_terminal_confirmation open_browser_page navigate_page read_page
     screenshot_page click_element hover_element drag_element type_in_page handle_dialog
 """
-_OPAQUE = "runTests run_playwright_code create_new_jupyter_notebook vscode_renameSymbol run_notebook_cell"
+_OPAQUE = """
+    runTests run_tests run_playwright_code create_new_jupyter_notebook configure_notebook vscode_renameSymbol
+    run_notebook_cell
+"""
 _TASKS = ("run_task", "create_and_run_task", "run_notebook_cell")
-_CMDLET = r"(?:^|[;|] *)(?:Get|Set|Add|Clear|Out|New|Remove|Move|Copy|Rename|Invoke|Start)-[A-Z]"
+_CMDLET = r"(?m)(?:^|[;|&{(])\s*(?:(?:Get|Set|Add|Clear|Out|New|Remove|Move|Copy|Rename|Invoke|Start)-[A-Z]|\$env:\w)"
 _GOES_ON = r"(?m)^(?:Note: |Command is ).*(?:(?:running in|background) terminal (?:with )?ID|moved to the background)"
 _NOT_RUN = r"Note: The user manually edited|The user (?:chose to skip|cancelled)|ERROR while calling tool"
 _CUT = r"(?i)\[output too large|output truncated"
@@ -149,7 +153,9 @@ class VsCode(Tabled):
 
     def is_powershell(self, command: str) -> bool:
         """Its terminal has whichever shell the user chose, on any system."""
-        return super().is_powershell(command) or ("<<" not in command and bool(re.search(_CMDLET, command)))
+        return super().is_powershell(command) or (
+            bool(re.search(_CMDLET, command)) and not has_heredoc(command)
+        )
 
     def outcome(self, payload: Json) -> Outcome:
         """It names an exit code only if it knows one and that is not 0, so silence proves nothing."""

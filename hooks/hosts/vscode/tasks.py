@@ -48,20 +48,35 @@ def _named(name: str, known: list[Json]) -> Json:
     )  # it finds npm's scripts by itself
 
 
+def _like(definition: object, known: list[Json]) -> Json:
+    """A task may be named by what defines it, such as `{"type": "npm", "script": "build"}`."""
+    given = definition if isinstance(definition, dict) else {"type": ""}
+    return next((task for task in known if all(task.get(key) == given[key] for key in given)), given)
+
+
+def _spelled(word: object) -> str:
+    """A command or an argument may be a list of words, or stand under `value`."""
+    word = word.get("value") if isinstance(word, dict) else word
+    return " ".join(map(_spelled, word)) if isinstance(word, list) else str(word or "")
+
+
 def _lines(task: Json, known: list[Json], folder: str) -> Iterator[str | None]:
     """With None for a task that is written down elsewhere. Of one that an extension provides, nothing is known."""
     others, task = [each for each in known if each is not task], task | part(task, _SYSTEM)
     earlier = task.get("dependsOn") or []
     for name in earlier if isinstance(earlier, list) else [earlier]:
-        yield from _lines(_named(str(name), others), others, folder)
-    program, arguments = task.get("command"), task.get("args")
+        yield from _lines(
+            _named(name, others) if isinstance(name, str) else _like(name, others), others, folder
+        )
+    program, arguments = _spelled(task.get("command")), task.get("args")
     if task.get("type") == "npm":
         program, arguments = "npm run", [task.get("script")]
-    if program and isinstance(program, str):
-        words = [each.get("value") if isinstance(each, dict) else each for each in arguments or ()]
+    if program:
+        words = map(_spelled, arguments or ())
         # It quotes only an argument that has a space, so `&&` and `>` keep their meaning.
-        line = " ".join([program, *(shlex.quote(each) if " " in each else each for each in map(str, words))])
+        line = " ".join([program, *(shlex.quote(each) if " " in each else each for each in words)])
         cwd = str(part(task, "options").get("cwd") or task.get("path") or ".")
+        line, cwd = (re.sub(r"\$\{(pathSeparator|/)\}", "/", each) for each in (line, cwd))
         line, cwd = (re.sub(r"\$\{workspace(Folder|Root)\}", lambda _: folder, each) for each in (line, cwd))
         yield f"(cd {shlex.quote(os.path.normpath(os.path.join(folder, cwd)))} && {line}\n)"
     elif program or not earlier:

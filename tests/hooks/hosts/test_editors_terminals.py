@@ -48,6 +48,11 @@ def test_the_clients_mcp_server_is_an_agent_even_with_a_terminal(waiting, client
     assert "Only a human" in said and "unset" not in said and waiting.standing()[0] == "pending_review"
 
 
+def test_an_editor_that_has_a_folder_of_the_clients_name_open_is_no_client(waiting):
+    waiting.put({"../claude": 'sh "$@"; exit $?\n'})
+    assert typed(waiting, APPROVE, EDITOR, "sh ../claude").endswith("exit 0\n")
+
+
 def test_the_editors_variable_with_no_terminal_is_an_agents(waiting):
     assert "Only a human" in waiting.cli("approve", "--yes", env=EDITOR).text
 

@@ -99,6 +99,16 @@ def test_cursor_heeds_the_root_of_a_file_or_a_command_and_no_other(second):
         assert "Tests Passed" in second.uses(tests, lambda: ("", 0)).context
 
 
+def test_cursors_command_also_concerns_a_root_that_it_names(second):
+    second.first = second.first.rename(second.first.with_name("plain"))
+    assert not second.tries(("Shell", {"command": "terraform apply", "working_directory": str(second.first)}))
+    naming = {
+        "command": "terraform -chdir=../../second/project apply",
+        "working_directory": str(second.first),
+    }
+    assert "needs a human's yes" in second.tries(("Shell", naming))
+
+
 def test_cursors_call_that_is_in_no_root_concerns_them_all(second):
     assert "push" in second.tries(
         CURSOR.mcp("github", "push_files", {"owner": "o", "repo": "r", "branch": "b"})

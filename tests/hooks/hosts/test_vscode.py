@@ -100,11 +100,20 @@ def test_a_task_is_judged_by_what_it_runs(agent):
         {"label": "sign", "type": "process", "command": "phasegate", "args": ["approve"]},
         {"label": "ship", "type": "shell", "command": "git push origin feature"},
         {"label": "loop", "dependsOn": "loop"},
+        {"label": "by type", "dependsOn": [{"type": "process", "command": "phasegate"}]},
+        {
+            "label": "words",
+            "type": "shell",
+            "command": {"value": ["touch", "docs${/}..${pathSeparator}app.py"]},
+        },
     ]
     agent.put({".vscode/tasks.json": f'// ours\n{{"tasks": {json.dumps(tasks)},}}', "docs/a.md": ""})
     agent.commit()
     assert not agent.tries(task(agent, "shell: look")) and not agent.tries(task(agent, "npm: test"))
-    assert all("app.py" in agent.tries(task(agent, name)) for name in ("shell: fix", "shell: 1", "all"))
+    assert all(
+        "app.py" in agent.tries(task(agent, name)) for name in ("shell: fix", "shell: 1", "all", "words")
+    )
+    assert "human" in agent.tries(task(agent, "by type"))
     assert "human" in agent.tries(task(agent, "sign")) and "BLOCKED" in agent.tries(task(agent, "ship"))
     assert all("cannot judge" in agent.tries(task(agent, name)) for name in ("shell: elsewhere", "loop"))
     assert not agent.tries(task(agent, "gulp: build"))
@@ -119,6 +128,33 @@ def test_a_notebooks_shell_commands_are_judged(agent):
 
     assert not tries(["x = 1\n", "!ls"]) and "human" in tries(["x = 1\n", "!phasegate approve"])
     assert "app.py" in tries("%%bash\necho > 'a project/app.py'")
+
+
+@pytest.mark.parametrize(
+    "moving", ["make && cd ..", "cd docs; make && cd ..", 'cd "$(cat where)"']
+)
+def test_a_cd_that_may_not_have_run_is_not_believed(agent, moving):
+    agent.put({"docs/.keep": ""})
+    agent.commit()
+    agent.uses(VS_CODE.shell(moving), lambda: ("", 0))
+    assert not agent.uses(VS_CODE.shell("cd docs; pwd"), lambda: ("", 0)).denial
+    assert "cannot tell which folder" in agent.tries(VS_CODE.shell("git push --no-verify origin feature"))
+    assert "BLOCKED: app.py" in agent.tries(VS_CODE.shell(f"cd '{agent.path}' && echo > app.py"))
+    assert not agent.uses(VS_CODE.shell(f"cd '{agent.path}' && (cd docs; make)"), lambda: ("", 0)).denial
+    assert not agent.tries(VS_CODE.shell("echo > PLAN.md"))
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "Set-Content app.py 'x = 1 << y'",
+        "ls\nSet-Content app.py x",
+        "Set-Content app.py @'\ncat <<END\nEND\n'@",
+    ],
+)
+def test_powershell_is_known_wherever_its_cmdlet_stands(agent, line):
+    assert "BLOCKED: app.py" in agent.tries(VS_CODE.shell(line))
+    assert "COPILOT_AGENT=1" in agent.tries(VS_CODE.shell("$env:COPILOT_AGENT=$null"))
 
 
 def test_its_terminal_stays_where_a_command_left_it(agent):
