@@ -11,10 +11,10 @@ PUSH = "git push -q origin feature"
 
 def ceremony(folder):
     plays = {
-        "`init`": ("plan-build", None),
-        "`init --auto`, with a plan file": ("auto", None),
-        "`init --auto`, in plan mode": ("auto", lambda flow: flow.dialog()),
-        "`init --auto`, with `/phasegate:small`": ("auto", lambda flow: flow.types("small fix a typo")),
+        "`init --manual`": ("plan-build", None),
+        "`init`, with a plan file": ("auto", None),
+        "`init`, in plan mode": ("auto", lambda flow: flow.dialog()),
+        "`init`, with `/phasegate:small`": ("auto", lambda flow: flow.types("small fix a typo")),
     }
     for number, (name, (preset, opening)) in enumerate(plays.items()):
         flow = Flow(folder / f"ceremony-{number}/project").ready(preset=preset)
@@ -61,7 +61,7 @@ def implied_steps(folder):
         for name, repo in {"auto": auto, "manual": manual}.items()
     }
     took = interleaved({**jobs, "line": job(["phasegate", "status", "--line"], auto)}, 40)
-    for name, work in {"auto": "an allowed Write under `init --auto`", "line": "`status --line`"}.items():
+    for name, work in {"auto": "an allowed Write under `init`", "line": "`status --line`"}.items():
         ratio = took[name][0] / took["manual"][0]
         row(
             work, f"{ratio:.2f} of that Write under `plan-build`", 1.1, ratio <= 1.1, milliseconds(took[name])

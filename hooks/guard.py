@@ -194,7 +194,7 @@ def arrange_git_hooks(project: Project, source: Json) -> tuple[list[str], list[s
         return [], [failed(error)]
     by_file = [hook for hook in ways if ways[hook] == hooks.FILE]
     files = {os.path.realpath(place(hook)): hook for hook in by_file for place in (git.path, git.slot)}
-    configs = [git.config, os.path.join(git.own, "config.worktree"), *_users_configs()]
+    configs = [git.config, os.path.join(git.own, "config.worktree"), *head.users_configs()]
     places = [path for hook in ways for path in (git.path(hook), git.slot(hook), git.shelf.path(hook))]
     places += [os.path.join(git.top, ".gitmodules"), *below, *([git.lfs_folder] if by_file else [])]
     stamps = due.stamps([*places, *configs, git.shelf.path(HOOKS_REGISTER)] if ways else [])
@@ -232,12 +232,6 @@ def _on_hooks(config: bytes) -> list[bytes]:
     sections = re.split(rb"(?m)^[ \t]*\[", config)
     whole = [each.strip() for each in sections if re.match(rb"(?i)hook|include", each)]
     return whole + re.findall(rb"(?im)^.*hookspath.*", config)
-
-
-def _users_configs() -> list[str]:
-    folder = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
-    paths = (os.path.expanduser("~/.gitconfig"), os.path.join(folder, "git", "config"))
-    return [os.path.realpath(path) for path in paths]
 
 
 def _shown(project: Project, path: str) -> str:

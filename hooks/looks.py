@@ -11,9 +11,9 @@ import time
 from typing import TYPE_CHECKING
 
 from phasegate.events.event import digest
-from phasegate.statemachine import system
+from phasegate.statemachine import disk, system
 from phasegate.statemachine.disk import CACHE_FOLDERS, is_at_rest
-from phasegate.statemachine.git.head import git_top
+from phasegate.statemachine.git.head import git_top, users_configs
 from phasegate.statemachine.patterns import HOME, RECORDS
 
 if TYPE_CHECKING:
@@ -59,21 +59,29 @@ def is_needless(call: Call, home: Home, state: State) -> bool:
     """Whether the last look for a call like this found nothing. If not, the call bears the stamp for the next."""
     now = stamp(home, state)
     call.tree_stamp = now and f"{now} {call.chat} {call.client} {call.is_unattended}"
-    return bool(now) and home.cache.get(_note(call)) == call.tree_stamp
+    then, *of_the_user = home.cache.get(_note(call)) or [None]
+    return (
+        bool(now)
+        and then == call.tree_stamp
+        and all(each == disk.stamp(each.partition(" ")[2]) for each in of_the_user)
+    )
 
 
 def found_nothing(call: Call, project: Project) -> None:
     """If the look logged anything, the stamp never fits again."""
-    if call.tree_stamp and project.last_state and misses_nothing(project.checkout(project.last_state).tree):
-        project.home.cache.put(_note(call), call.tree_stamp)
+    if not (call.tree_stamp and project.last_state):
+        return
+    if misses_nothing(tree := project.checkout(project.last_state).tree):
+        settings = [*users_configs(), tree.users_ignore_file] if tree.top else []
+        project.home.cache.put(_note(call), [call.tree_stamp, *map(disk.stamp, settings)])
 
 
 def _note(call: Call) -> str:
-    return f"look-{call.moment}.json"
+    return f"looked-{call.moment}.json"
 
 
 def _files(root: str) -> list[tuple[str, int, int]] | None:
-    """None if they are too many, or not all here."""
+    """None if they are too many, or not all here, or if some are another repository's."""
     if git_top(root) and not os.path.isdir(os.path.join(root, ".git")):
         return None
     found: list[tuple[str, int, int]] = []
@@ -81,7 +89,11 @@ def _files(root: str) -> list[tuple[str, int, int]] | None:
     for folder in folders:
         with os.scandir(os.path.join(root, folder)) as entries:
             for entry in entries:
-                if entry.is_symlink() or len(found) + len(folders) > _MOST_ENTRIES:
+                if (
+                    entry.is_symlink()
+                    or (folder and entry.name == ".git")
+                    or len(found) + len(folders) > _MOST_ENTRIES
+                ):
                     return None
                 if not entry.is_dir():
                     status = system.status(entry.path)

@@ -23,6 +23,7 @@ from phasegate.statemachine.evidence import rules as evidence_rules
 from phasegate.statemachine.evidence.messages import expectation, objections
 from phasegate.statemachine.facts import submission_facts
 from phasegate.statemachine.forge import messages as forge_messages
+from phasegate.statemachine.git import litter
 from phasegate.statemachine.git.blobs import named_in
 from phasegate.statemachine.git.diffs import of_manifest
 from phasegate.statemachine.git.history import seen_in
@@ -236,8 +237,12 @@ def _change(log: Log, state: State, name: str, fixed: Submission) -> _Change:
             as_approved = {p for p in known if manifest.get(p, "") == known[p] and p not in history}
             before = before | known
         flagged = {each["path"] for each in fixed.get("look_first", ())}
+        ours = (
+            litter.as_set_up(log.home) if isinstance(log, Project) else set()
+        )  # what `init` wrote comes last
         new = sorted(
-            (path for path in manifest if path not in as_approved), key=lambda path: path not in flagged
+            (path for path in manifest if path not in as_approved),
+            key=lambda path: (path in ours, path not in flagged),
         )
         first = new if len(new) <= _MOST_FILES else new[:_FIRST_FILES]
         shown = {
@@ -274,7 +279,7 @@ def _details(state: State, name: str, fixed: Submission, change: _Change) -> Ite
     workflow, manifest = state["workflow"], fixed["manifest"]
     yield from _rest_of(change, manifest)
     if earlier := [path for path in from_before(state, name) if path not in state["outside"]]:
-        yield f"Already so before the write gate opened, and perhaps your own: {listed(earlier)}."
+        yield f"Changed before the write gate opened, so perhaps by you: {listed(earlier)}."
     yield from taken_back(state, name)
     yield from marks_of_submission(state, name)
     yield from (_evidence(key, run) for key, run in fixed["evidence"].items() if run)

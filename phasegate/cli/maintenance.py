@@ -40,7 +40,7 @@ dry_run_option = click.option("--dry-run", "-n", is_flag=True, help="Only say wh
 @dry_run_option
 @json_option
 def set_aside(log: str | None, reason: str | None, newer: bool, dry_run: bool, as_json: bool) -> None:
-    """Let a log go on without the events that break its rules."""
+    """Unblock a team's log that holds an invalid event."""
     found = find_log(log)
     if dry_run:
         result = setting_aside.offences(found)

@@ -14,7 +14,7 @@ from phasegate.statemachine.text import visible
 @click.command("parse-lp")
 @click.argument("file", type=click.File("rb"))
 def parse_lp(file: BinaryIO) -> None:
-    """Have clingo parse a logic program, without grounding it.
+    """Check the syntax of a .lp file with clingo, for Mistaber.
 
     Its scripts are not run, and its includes are not followed. Exit 127: clingo is not installed.
     """

@@ -116,12 +116,12 @@ def _show_init(result: Json) -> None:
     _show_test(result["test"])
     if not result["signed"]:
         say(
-            "Approvals are unsigned: that stops an eager agent, not a hostile one. See docs/guides/signing.md."
+            'Approvals are unsigned: that stops an eager agent, not a hostile one. See "Sign approvals" in the manual.'
         )
     if result["steps"] == "manual":
         say("The agent asks for each step. After `phasegate adopt --upgrade`, it need not.")
     clients = " or ".join(hosts.named(name).title for name in result["hosts"])
-    committing = "commit these files, then " if result["to_commit"] else ""
+    committing = "commit and push these files, then " if result["to_commit"] else ""
     say(("Next: ", "bold"), f"{committing}start {clients} here and give it a task.")
 
 

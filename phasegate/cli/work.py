@@ -92,6 +92,8 @@ def why(words: tuple[str, ...], as_json: bool) -> None:
             say(mark(each["allowed"]), (each["verdict"], "bold"))
             for said in (each["reason"], *each["next"]):
                 say(f"  {said}")
+        for said in result["notices"]:
+            say((said, "yellow"))
 
     result = views_why.explain(folder_of(), list(words))
     finish(result, as_json, show, result["allowed"])

@@ -35,7 +35,12 @@ RULES_NOTE = "users-rules.json"
 IGNORE_HEADING = b"# phasegate's session file\n"
 ALL_IGNORED = b"# Left by a private phasegate. None of this is for git.\n*\n"
 _VERBS = {"write": "writes", "commit": "commits", "push": "pushes"}
-_LISTS = {"@publish": "publishes", "@merge": "merges", "@deploy": "deploys", "@destroy": "destroys"}
+_LISTS = {
+    "@publish": "publishes a package",
+    "@merge": "merges a pull request",
+    "@deploy": "deploys",
+    "@destroy": "drops a database or the like",
+}
 _ONCE_SHIPPED = """
     97e629237f5151ac 2b2485a82890c550 2ef67af50ffabfc8 86eadd8fc0ffd9b8 fdacb06dee21c4e0 4693384dfa52edc0
     06cf9f686316dfb5 40237130f4024672 a52494c331fbfff7 3a503885a8bef9af 994244f443c4ee4d 84dd1a0bf0b8eac4
@@ -68,6 +73,11 @@ def init(
     source = load.parse(plan.files[WORKFLOW_FILE])
     if existing is None:
         plan.notices += presets.advice(root, preset, test)
+        if above := [each for each in roots_above(root) if each != root]:
+            plan.notices.append(
+                f"{above[0]} is gated already, and its gates apply here too. If you meant only those, run"
+                " `phasegate uninstall` in this folder."
+            )
     else:
         plan.notices += _not_taken(source, load.parse(offered), bool(preset or test), watch)
     origin = None if origin is None else given_origin(origin)
@@ -89,6 +99,10 @@ def init(
     files = plan.carry_out(is_drop_in)
     if ATTRIBUTES in files and not Tree(root).tracked([ATTRIBUTES]) and records.unignore_attributes(root):
         files[ATTRIBUTES] = "created"  # to git, even if it lay here ignored
+    if not plan.excludes:
+        plan.notices.append(
+            "This is no git repository, so no push is gated. After `git init`, run `phasegate init` again."
+        )
     if not shutil.which("phasegate-hook"):
         plan.notices.append(
             "`phasegate-hook` is not on PATH, so every write will be refused. Run `phasegate doctor`."
@@ -111,7 +125,7 @@ def init(
         "steps": source.get("steps", "manual"),
         "mode": source.get("mode", "enforce"),
         "private": plan.is_private,
-        "to_commit": [] if plan.is_private else changed,
+        "to_commit": [] if plan.is_private or not plan.excludes else changed,
     }
 
 

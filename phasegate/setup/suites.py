@@ -112,6 +112,8 @@ def _test_commands(root: str) -> Iterator[tuple[str, str]]:
     for name, command in {"Cargo.toml": "cargo test", "go.mod": "go test ./..."}.items():
         if name in names:
             yield command, name
+    if makefile and re.search(_MAKE_TARGET.format("check"), _build_file(root, makefile)):
+        yield "make check", makefile
     for folder in ("tests/", "test/", ""):
         for name in sorted(glob.glob(f"{folder}test_*.py", root_dir=root))[:1]:
             yield pytest, system.slashed(name)

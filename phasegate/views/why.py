@@ -12,16 +12,19 @@ import shutil
 from phasegate.events.errors import Error
 from phasegate.events.event import Event, parse
 from phasegate.hooks import dispatch
+from phasegate.hooks.bash import pushes
+from phasegate.hooks.bash.script import Script
 from phasegate.hooks.call import BEFORE, Call, Reply
 from phasegate.hooks.changes import Change
 from phasegate.lookup import find_project
 from phasegate.statemachine import disk, refresh
 from phasegate.statemachine.asks import trees
 from phasegate.statemachine.asks.messages import brief
+from phasegate.statemachine.checkout import Checkout
 from phasegate.statemachine.gate import UNANSWERED, is_watched, unapproved_in
 from phasegate.statemachine.messages import verdict_text
 from phasegate.statemachine.next_step import next_for_human, unmet
-from phasegate.statemachine.project import Project
+from phasegate.statemachine.project import Project, workflow_difference
 from phasegate.statemachine.sessions.messages import small_hint
 from phasegate.statemachine.shapes import GateDecision, Json, State
 from phasegate.statemachine.state import (
@@ -29,16 +32,23 @@ from phasegate.statemachine.state import (
     PENDING,
     REFUSED,
     SYSTEM,
+    holds,
     lineage,
     obstacle,
     open_rejection,
 )
+from phasegate.statemachine.store.journal import Transaction
+from phasegate.statemachine.submissions.drift import observe
 from phasegate.statemachine.text import AUDIENCE, for_a_human, listed, one_line
 from phasegate.views.phrases import age
 
 _DENIED = "gate.denied"
 _EVENTS_AT_ONCE = 500
 _UNFORESEEN = "No gate holds it back. What it writes or pushes unforeseen is judged when that happens."
+_NOTHING_SENT = (
+    "It would send no gated change that is known now. Work that is committed later is judged then."
+)
+_AS_A_COMMAND = {"push": "git push origin HEAD", "commit": "git commit -a"}
 _OURS = "It is part of the gate, or a human's to do. No approval opens that, so do it yourself."
 
 
@@ -52,6 +62,7 @@ def explain(folder: str, words: list[str]) -> Json:
         "refusal": refusal
         and {"seq": refusal["seq"], "time": refusal["time"], "message": _what_happened(refusal)},
         "answers": answers,
+        "notices": list(filter(None, [workflow_difference(project, project.state())])),
     }
 
 
@@ -64,7 +75,10 @@ def _of_words(project: Project, folder: str, words: list[str]) -> list[Json]:
         raise Error(
             f"{text} is a folder. Name a file in it, which need not exist: gates go by a file's whole name."
         )
-    is_there = os.path.lexists(path)
+    if not (is_there := os.path.lexists(path)):
+        if text in project.known_workflow()["checkpoints"]:
+            return [_of_a_checkpoint(project, text)]
+        text = _AS_A_COMMAND.get(text, text)
     is_a_command = bool(shutil.which(text)) or (" " in text and not is_there)
     answers = _of_a_file(project, folder, path) if is_there or not is_a_command else []
     return answers + ([_of_a_command(project, folder, text)] if is_a_command else [])
@@ -96,7 +110,32 @@ def _of_a_file(project: Project, folder: str, path: str) -> list[Json]:
 def _of_a_command(project: Project, folder: str, command: str) -> Json:
     call = Call(BEFORE, folder, SYSTEM, is_question=True)
     call.command = command
-    return _answer(project, f"run {brief(command)}", dispatch.handle(call), _UNFORESEEN)
+    sends = any(map(pushes.is_push, Script(command, folder).direct))
+    return _answer(
+        project, f"run {brief(command)}", dispatch.handle(call), _NOTHING_SENT if sends else _UNFORESEEN
+    )
+
+
+def _of_a_checkpoint(project: Project, name: str) -> Json:
+    state = project.transact(_observed)
+    if holds(state, name):
+        return {
+            "allowed": True,
+            "verdict": f"{name} is approved.",
+            "reason": "Its gates are open.",
+            "next": [],
+        }
+    return {
+        "allowed": False,
+        "verdict": f"{name} is not approved.",
+        "reason": f"That is because {_standing(state, name)}",
+        "next": [next_for_human(state, name, in_terminal=True)],
+    }
+
+
+def _observed(tx: Transaction, checkout: Checkout) -> State:
+    observe(tx, checkout)
+    return refresh.for_display(checkout, tx.state)
 
 
 def _answer(project: Project, doing: str, reply: Reply, if_ungated: str) -> Json:
@@ -212,7 +251,9 @@ def _of_a_refusal(project: Project, refusal: Event | None) -> list[Json]:
         return []
     if data["action"] == "write":
         return _of_a_file(project, project.root, project.home.path(data["paths"][0]))[:1]
-    again = {"push": "git push origin HEAD", "commit": "git commit -a"}
+
     return [
-        _of_a_command(project, project.root, again.get(data["action"]) or data["facts"]["run"]["command"])
+        _of_a_command(
+            project, project.root, _AS_A_COMMAND.get(data["action"]) or data["facts"]["run"]["command"]
+        )
     ]

@@ -62,6 +62,8 @@ def _objection(state: State, name: str, key: str) -> str | None:
     command = rerun(spec, run, is_auto(state))
     if "path" in spec and command.rstrip("')").endswith(" TEST_COMMAND"):
         return f"{why} `{command}`, with the command that writes {one_line(spec['path'])}."
+    if reason == "missing" and "command" in spec:
+        return f"{why} `{command}`. No other command counts."
     if "***" in ran and "command" not in spec:
         return f"{why} `{command}`, adding what stood for *** if the tests need it."
     return f"{why} `{command}`."

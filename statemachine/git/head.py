@@ -74,6 +74,15 @@ def is_stopped(root: str) -> bool:
     return folder is not None and any(os.path.exists(os.path.join(folder, mark)) for mark in marks)
 
 
+def users_folder() -> str:
+    return os.path.join(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "git")
+
+
+def users_configs() -> list[str]:
+    paths = (os.path.expanduser("~/.gitconfig"), os.path.join(users_folder(), "config"))
+    return [os.path.realpath(path) for path in paths]
+
+
 def git_top(folder: str) -> str | None:
     """The top of the working tree that a folder is in."""
     return next((each for each in upwards(folder) if holds(each, ".git")), None)

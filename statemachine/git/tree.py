@@ -18,6 +18,7 @@ from typing import Any, NamedTuple, Self
 
 from phasegate.statemachine import disk, system
 from phasegate.statemachine.disk import CACHE_FOLDERS, Cache
+from phasegate.statemachine.git import head
 from phasegate.statemachine.git.commits import Commits, Ends, inside, is_a_repository, placed
 from phasegate.statemachine.git.hashing import Hasher, algorithm_of, has_time_set, take_unread, unconfirmed
 from phasegate.statemachine.git.index import PLAIN, FileModes
@@ -95,6 +96,11 @@ class Tree(Commits):
             return {}
         spelled = pinned.spelled if pinned else self.spelled(lists)
         return self._changes(commit, matcher(workflow, lists), pinned, spelled, thorough)
+
+    @property
+    def users_ignore_file(self) -> str:
+        named = self.git.line("config", "--path", "core.excludesFile")
+        return os.path.realpath(self.path(named or os.path.join(head.users_folder(), "ignore")))
 
     def spelled(self, lists: list[list[Pattern]]) -> list[str]:
         """The ignored files and folders that these patterns begin by spelling out."""

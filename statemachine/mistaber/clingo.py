@@ -6,9 +6,10 @@ import os
 import re
 import shutil
 import subprocess
+import time
 
 from phasegate.events.sqlite import Mutex
-from phasegate.statemachine.disk import Cache, stamp
+from phasegate.statemachine.disk import Cache, remove, stamp
 
 PARSES, FAULTY, BROKEN, ABSENT = 0, 1, 126, 127
 """The exit codes. The last two are a shell's for a program that cannot run, and that it cannot find."""
@@ -18,7 +19,8 @@ _FOLDER, _STOP = os.path.join(os.path.dirname(__file__), "stop"), "stop.lp"
 """clingo has no option to stop after parsing, but stops at a faulty file. `python -m` finds no module beside it."""
 _PIECES = rb'(?s)"(?:[^"\\\n]|\\.)*"|%\*.*?\*%|%[^\n]*|(?P<script>#script\s*\(\s*\w+\s*\).*?#end\s*\.)'
 _LIBRARIES = "import site, sys; print(*sys.path[1:], site.getusersitepackages(), sep='\\n')"
-_NOTE = "no-clingo.json"
+_NOTE, _NOTE_SECONDS = "no-clingo.json", 60
+"""It is asked again after that time, as a shim such as pyenv's may lead to another interpreter and look the same."""
 
 
 def parse(
@@ -33,14 +35,25 @@ def parse(
         return _parse_with([[command]], content, name, seconds)
     pythons = [path for each in ("python3", "python") if (path := shutil.which(each))]
     if memory and _still_lack_it(pythons, memory):
-        return ABSENT, _NOT_FOUND
+        if abs(time.time() - (kept := memory.get(_NOTE) or {}).get("time", 0)) < _NOTE_SECONDS:
+            return ABSENT, _NOT_FOUND
+        memory.put(_NOTE, kept | {"time": time.time()})  # so that other hooks do not ask meanwhile
+        return _ask(pythons, content, name, seconds, memory)
     with Mutex(memory.path("clingo.lock") if memory else None):  # of many hooks at once, one asks
         if memory and _still_lack_it(pythons, memory):
             return ABSENT, _NOT_FOUND
-        found = _parse_with([[each, "-m", "clingo"] for each in pythons], content, name, seconds)
-        if memory and found[0] == ABSENT:
-            said = b"".join(_run([each, "-c", _LIBRARIES], b"", seconds).stdout for each in pythons)
-            memory.put(_NOTE, _absence(pythons, os.fsdecode(said).splitlines()))
+        return _ask(pythons, content, name, seconds, memory)
+
+
+def _ask(
+    pythons: list[str], content: bytes, name: str, seconds: float | None, memory: Cache | None
+) -> tuple[int, str]:
+    found = _parse_with([[each, "-m", "clingo"] for each in pythons], content, name, seconds)
+    if memory and found[0] == ABSENT:
+        said = b"".join(_run([each, "-c", _LIBRARIES], b"", seconds).stdout for each in pythons)
+        memory.put(_NOTE, _absence(pythons, os.fsdecode(said).splitlines()) | {"time": time.time()})
+    elif memory:
+        remove(memory.path(_NOTE))
     return found
 
 
@@ -69,7 +82,7 @@ def _run(words: list[str], feed: bytes, seconds: float | None) -> subprocess.Com
 
 def _still_lack_it(pythons: list[str], memory: Cache) -> bool:
     kept = memory.get(_NOTE)
-    return isinstance(kept, dict) and kept == _absence(pythons, kept.get("folders", []))
+    return isinstance(kept, dict) and kept == kept | _absence(pythons, kept.get("folders", []))
 
 
 def _absence(pythons: list[str], folders: list[str]) -> dict[str, object]:

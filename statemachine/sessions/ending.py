@@ -8,7 +8,14 @@ from phasegate.statemachine import disk
 from phasegate.statemachine.git.ignores import leaves_out_records
 from phasegate.statemachine.git.run import RAW, raw_diff
 from phasegate.statemachine.git.tree import Tree
-from phasegate.statemachine.patterns import RECORDS, has_judged_gate, matcher, record_path, under
+from phasegate.statemachine.patterns import (
+    RECORDS,
+    WORKFLOW_FILE,
+    has_judged_gate,
+    matcher,
+    record_path,
+    under,
+)
 from phasegate.statemachine.shapes import Manifest, State
 from phasegate.statemachine.state import approved_manifest
 from phasegate.statemachine.submissions import manifests
@@ -26,6 +33,11 @@ def to_commit(tree: Tree, state: State) -> dict[str, bool]:
     }
     if _lacks_record(tree, state, bool(found)):
         found[RECORDS] = True
+        is_new = os.path.isfile(tree.path(WORKFLOW_FILE)) and not tree.files_at(tree.head, [WORKFLOW_FILE])
+        if is_new and not tree.git.line(
+            "check-ignore", WORKFLOW_FILE
+        ):  # no clone could read the record without it
+            found[WORKFLOW_FILE] = True
     return found
 
 
@@ -68,11 +80,10 @@ def files_to_watch(tree: Tree, path: str) -> list[str]:
     """Files such that, while they and HEAD stay as they are, this one stays uncommitted, or not as approved."""
     names = ("index", "info/exclude", "config", "packed-refs", *filter(None, [tree.upstream]))
     of_git = tree.git.line("rev-parse", *(word for name in names for word in ("--git-path", name))) or ""
-    config = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
-    users = tree.git.line("config", "--path", "core.excludesFile") or os.path.join(config, "git", "ignore")
+
     rules = [os.path.join(folder, ".gitignore") for folder in disk.upwards(os.path.dirname(tree.path(path)))]
     inner = [each.index.path for folder, each in tree.every_submodule().items() if under(path, folder)]
-    return [tree.path(each) for each in (path, users, *rules, *of_git.splitlines(), *inner)]
+    return [tree.path(each) for each in (path, tree.users_ignore_file, *rules, *of_git.splitlines(), *inner)]
 
 
 def _lacks_record(tree: Tree, state: State, is_work_uncommitted: bool) -> bool:

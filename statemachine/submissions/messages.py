@@ -256,7 +256,7 @@ _OF_FLAGS = {
     "dependency": "Dependencies",
     "outside_plan": "Outside the plan",
     "untouched": "In the plan, but not changed",
-    "history": "Lines that only the commits between hold",
+    "history": "Lines that one commit adds and a later one removes",
     "outside_edit": "Changed outside the agent's calls",
 }
 
@@ -275,7 +275,7 @@ def flag_texts(flags: list[Flag], most: int = 4) -> list[tuple[str, str, list[Fl
     ]
     if any(each["kind"] == NO_PATHS for each in flags):
         found.append(
-            (NO_PATHS, "The plan names no file or folder, so the change is not held against it.", [])
+            (NO_PATHS, "The plan names no file or folder, so the change was not compared with it.", [])
         )
     return found
 

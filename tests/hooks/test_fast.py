@@ -11,11 +11,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from phasegate.hooks import dispatch, fast, hosts
+from phasegate.hooks import dispatch, fast, hosts, looks
 from phasegate.hooks.bash import evasions
 from phasegate.hooks.bash.effects import is_inert, is_opaque
 from phasegate.hooks.bash.script import Script
 from phasegate.hooks.call import BEFORE, Call
+from phasegate.statemachine.disk import Cache
+from phasegate.statemachine.mistaber import clingo
 from phasegate.statemachine.state import SYSTEM
 from tests.flow import PLAN, SAVED, Flow
 from tests.support import SEIF, SESSION_FILE, STRESS, Repo
@@ -202,6 +204,42 @@ def test_a_look_is_spared_only_while_nothing_has_moved(flow, what, change):
     assert not tries(flow, what)[-1]
 
 
+@pytest.mark.parametrize("named", [False, True])
+def test_a_look_is_not_spared_once_the_users_ignore_rules_change(flow, tmp_path, monkeypatch, named):
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
+    rules = "../rules" if named else "../git/ignore"
+    flow.put({rules: "*.sql\n"})
+    flow.sh(f"git config core.excludesFile {tmp_path}/rules" if named else "true")
+    flow.with_plan().writes("m.sql")
+    time.sleep(0.03)
+    assert flow.stops() == flow.stops() == ""
+    flow.put({rules: ""})
+    assert "sh check.sh" in flow.stops()
+
+
+def test_a_tree_with_another_repository_in_it_is_always_looked_at(flow):
+    flow.sh(
+        "git init -q sub; mkdir sub/node_modules; cd sub; echo a > node_modules/a.js; git add .; git commit -qm a"
+    )
+    time.sleep(0.03)
+    assert looks.stamp(flow.project.home, flow.project.state()) is None
+
+
+def test_a_clingo_that_comes_unseen_is_noticed_after_a_minute(tmp_path, monkeypatch, need):
+    program, memory = need("clingo"), Cache(str(tmp_path / "cache"))
+    (shim := tmp_path / "python3").write_text(
+        f'#!/bin/sh\n[ -f {tmp_path}/cache/switched ] && shift 2 && exec {program} "$@"\nexec {sys.executable} -S "$@"\n'
+    )
+    shim.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert clingo.parse(b"a b.", "a.lp", 30, memory)[0] == clingo.ABSENT
+    memory.put("switched", 1)
+    monkeypatch.setattr(clingo, "_NOTE_SECONDS", 0)
+    assert clingo.parse(b"a b.", "a.lp", 30, memory)[0] == clingo.FAULTY
+    monkeypatch.setattr(clingo, "_NOTE_SECONDS", 60)
+    assert clingo.parse(b"a b.", "a.lp", 30, memory)[0] == clingo.FAULTY
+
+
 @pytest.mark.parametrize(
     ("during", "standing"), [("true", "pending_review"), ("echo y >>app.py", "in_progress")]
 )
@@ -245,7 +283,7 @@ def test_a_pattern_that_would_never_end_is_given_up(checked):
 
 
 def test_a_missing_clingo_is_asked_for_once_and_noticed_when_it_comes(mistaber, tmp_path, monkeypatch, need):
-    clingo, tools, asked = need("clingo"), tmp_path / "tools", tmp_path / "asked"
+    program, tools, asked = need("clingo"), tmp_path / "tools", tmp_path / "asked"
     mistaber.sh(f"mkdir {tools} {tools}/lib; ln -s {shutil.which('git')} {tools}")
     (tools / "python3").write_text(f'#!/bin/sh\necho >>{asked}\nexec {sys.executable} -S "$@"\n')
     (tools / "python3").chmod(0o755)
@@ -255,7 +293,7 @@ def test_a_missing_clingo_is_asked_for_once_and_noticed_when_it_comes(mistaber, 
     assert "clingo" in mistaber.tool("Write", {"file_path": "a.lp", "content": "a."}).context
     times = asked.read_text()
     assert written(mistaber, "b.lp", "a b") == [True, True] and asked.read_text() == times
-    (tools / "lib/clingo.py").write_text(f"import os, sys; os.execv({clingo!r}, sys.argv)")
+    (tools / "lib/clingo.py").write_text(f"import os, sys; os.execv({program!r}, sys.argv)")
     assert "b.lp:1:3-4: error" in mistaber.write("b.lp", "a b.")
     assert written(mistaber, "c.lp", "a.") == [True, True]
 

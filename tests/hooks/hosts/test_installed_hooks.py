@@ -290,7 +290,7 @@ def test_gits_hook_without_phasegate_stops_a_push_unless_it_only_watches(tmp_pat
 
 def test_init_says_that_approvals_are_unsigned_only_when_they_are(tmp_path, keys):
     agent = project(tmp_path)
-    assert re.search(r"(?s)unsigned.*docs/guides/signing\.md", agent.cli("init").stdout)
+    assert re.search(r"(?s)unsigned.*Sign approvals", agent.cli("init").stdout)
     signed = f"approvals: [signed]\napprovers: [{{name: a, key: '{keys('a')[1]}'}}]\n"
     agent.put({"phasegate.yaml": agent.read("phasegate.yaml") + signed})
     assert (done := agent.cli("init")).returncode == 0 and "unsigned" not in done.stdout

@@ -130,9 +130,7 @@ def test_a_notebooks_shell_commands_are_judged(agent):
     assert "app.py" in tries("%%bash\necho > 'a project/app.py'")
 
 
-@pytest.mark.parametrize(
-    "moving", ["make && cd ..", "cd docs; make && cd ..", 'cd "$(cat where)"']
-)
+@pytest.mark.parametrize("moving", ["make && cd ..", "cd docs; make && cd ..", 'cd "$(cat where)"'])
 def test_a_cd_that_may_not_have_run_is_not_believed(agent, moving):
     agent.put({"docs/.keep": ""})
     agent.commit()

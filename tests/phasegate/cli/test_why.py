@@ -84,5 +84,18 @@ def test_under_watch_mode_all_is_open_and_it_says_what_would_not_be(tmp_path):
     assert "✓ The agent may write app.py.\n  This project only watches" in why(flow, "app.py")
 
 
+def test_a_checkpoint_and_a_gate_are_asked_about_by_name(flow):
+    assert "plan is not approved.\n  That is because no work is under way here." in why(flow, "plan")
+    flow.with_plan().writes("app.py", "x = 2\n")
+    assert "✓ plan is approved" in why(flow, "plan") and "build has not been submitted" in why(flow, "build")
+    assert "Work that is committed later is judged then" in why(flow, "push")
+
+
+def test_an_edit_that_is_not_yet_in_force_is_named(flow):
+    flow.status()
+    flow.put({"phasegate.yaml": flow.read("phasegate.yaml").replace('["**",', '["**", "!/notes/",')})
+    assert "`phasegate adopt`" in why(flow, "notes/a.md")
+
+
 def test_a_name_stays_text(flow):
     assert "\x1b" not in why(flow, "a\x1b[2J[red].py")

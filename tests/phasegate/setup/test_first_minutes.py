@@ -6,6 +6,7 @@ import re
 import pytest
 
 from phasegate.setup.suites import why_it_cannot_run
+from tests.flow import Flow
 from tests.support import Repo
 
 MAKEFILE = {"Makefile": "lint test: a\n\ttrue\n"}
@@ -44,10 +45,10 @@ def test_it_ends_with_what_is_gated_and_what_comes_next(new):
     assert said.partition("Gated now:\n")[2].splitlines()[:4] == [
         "  The agent writes no code until you approve plan.",
         "  It pushes nothing until you approve build.",
-        "  It asks you before it publishes, and only once you have approved build.",
-        "  It asks you before it merges, deploys or destroys.",
+        "  It asks you before it publishes a package, and only once you have approved build.",
+        "  It asks you before it merges a pull request, deploys or drops a database or the like.",
     ]
-    assert said.splitlines()[-1].startswith("Next: commit these files") and said.count("\n") < 20
+    assert said.splitlines()[-1].startswith("Next: commit and push these files") and said.count("\n") < 20
 
 
 @pytest.mark.parametrize(
@@ -102,6 +103,29 @@ def test_a_python_project_with_no_tests_gets_no_command(new):
 def test_only_what_surely_cannot_run_is_refused(new, command, files, cause):
     new.put(files)
     assert why_it_cannot_run(str(new.path), command) == cause
+
+
+def test_it_says_where_it_is_in_no_repository_or_in_another_project(new, tmp_path):
+    said = Repo(tmp_path / "loose").cli("init").stdout
+    assert "no git repository" in said and "commit and push" not in said
+    new.cli("init")
+    assert "is gated already" in Repo(new.path / "inner").cli("init").stdout
+
+
+def test_work_stays_in_view_and_the_workflow_is_pushed_if_nobody_committed_what_init_wrote(new):
+    flow = Flow(new.path)
+    flow.put(MAKEFILE | {"a": ""})
+    flow.commit()
+    theirs = flow.add_remote()
+    flow.cli("init")
+    flow.types("small add z")
+    flow.writes("z.py")
+    flow.bash("make test")
+    assert "added    z.py" in flow.stops()
+    assert not flow.bash(re.search("`(git .*)`", flow.types("approve").context)[1]).denial
+    assert not flow.bash("git push -q").refused
+    theirs.sh("git pull -q")
+    assert theirs.read("phasegate.yaml") == flow.read("phasegate.yaml")
 
 
 def test_the_help_leads_with_a_humans_commands(new):

@@ -18,7 +18,7 @@ def test_a_private_session_runs_to_its_end_and_git_sees_only_the_work(fresh, tmp
     elif place == "subfolder":
         repo = Repo(fresh.path / "a [b] *")
     excludes = fresh.read(".git/info/exclude")
-    assert "commit these" not in ran(repo, "init", "--private", "--status-line")
+    assert "commit and push" not in ran(repo, "init", "--private", "--status-line")
     assert repo.sh(STATUS) == ""
     repo.planned().do("start build")
     assert repo.write("src/new.py") is None

@@ -98,7 +98,7 @@ def test_what_lines_do_not_tell_or_the_rule_does_not_name_waits_for_a_human(chat
 
 def test_the_humans_own_notes_do_not_go_with_it(chat):
     chat.put({"NOTES.md": "private\n"})
-    assert "perhaps your own: NOTES.md" in fixes(chat)
+    assert "perhaps by you: NOTES.md" in fixes(chat)
     assert chat.checkpoint("build")["status"] == "pending_review"
 
 

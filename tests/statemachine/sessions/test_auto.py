@@ -222,7 +222,7 @@ def test_small_in_an_open_session_leads_to_the_task(flow):
 
 def test_the_notice_names_what_was_there_before_the_agent(flow):
     flow.put({"notes.txt": "mine"})
-    assert "perhaps your own: notes.txt." in built(flow).stops()
+    assert "perhaps by you: notes.txt." in built(flow).stops()
 
 
 def test_a_push_after_chmod_asks_for_the_tests_again(flow):

@@ -264,7 +264,7 @@ def test_work_in_progress_goes_on_and_only_new_writes_are_breaches(week):
     week.approves()
     assert not week.writes("rest.py").denial
     notice = week.hands_in()
-    assert "half.py" in notice and "rest.py" in notice and "perhaps your own" not in notice
+    assert "half.py" in notice and "rest.py" in notice and "perhaps by you" not in notice
     assert week.is_sound()
 
 
