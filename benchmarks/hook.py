@@ -113,7 +113,7 @@ def mistaber(folder):
     for name, env in {"without clingo": without, "with clingo": None, "at once": without}.items():
         repo = Repo(folder / name).set_up(FILES, preset="mistaber").do("begin t")
         repo.put({".mistaber-artifacts/corpus-1": "x"})
-        repo.through("corpus-prep").send(repo.payload("SessionStart"))
+        job(HOOK, repo.through("corpus-prep"), repo.payload("SessionStart"), env=env)()
         payload = write(repo, SEIF, "forbidden(X) :- mixture(X).\n")
         jobs[f"Mistaber's Write, {name}"] = job(HOOK, repo, payload, env=env)
     at_once = jobs.pop("Mistaber's Write, at once")

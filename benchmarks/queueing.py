@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import time
+from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
@@ -66,7 +67,7 @@ def queue(folder):
         status = job(["phasegate", "status", "--all"], afar)
 
         def first_status():
-            shutil.rmtree(folder / ".cache/phasegate")
+            shutil.rmtree(Path.home() / ".cache/phasegate")
             return status()
 
         process, _ = stack.enter_context(afar.on_terminal("review", "--all", "--no-browser"))

@@ -9,12 +9,21 @@ from phasegate.events.errors import Error
 from phasegate.hooks.call import Reply
 from phasegate.hooks.changes import Change
 from phasegate.hooks.notes import CHECKED, version_of
-from phasegate.statemachine import disk
+from phasegate.statemachine import disk, own_checks
 from phasegate.statemachine.checkout import Checkout
 from phasegate.statemachine.checks import messages as check_messages
 from phasegate.statemachine.checks import runs
-from phasegate.statemachine.checks.messages import no_verdict, watched, write_refused, written
-from phasegate.statemachine.checks.rules import FAIL, MISSING, NOT_A_FILE, PASS, is_ours, named, spec_of
+from phasegate.statemachine.checks.messages import lacks_clingo, no_verdict, watched, write_refused, written
+from phasegate.statemachine.checks.rules import (
+    FAIL,
+    MISSING,
+    NOT_A_FILE,
+    PARSE_LP,
+    PASS,
+    is_ours,
+    named,
+    spec_of,
+)
 from phasegate.statemachine.checks.runs import Job
 from phasegate.statemachine.gate import gate
 from phasegate.statemachine.lifetime import LIFETIME
@@ -50,6 +59,16 @@ def before_write(
     facts = {**facts, "checks": runs.verdicts(found)}
     decision = gate(state, "write", ruling[0]["paths"] if ruling else [], facts)
     return decision and (decision, facts)
+
+
+def at_the_start(project: Project, workflow: Workflow, reply: Reply) -> None:
+    """Say now if clingo is missing. To find that out takes an interpreter, which many writes at once would wait for."""
+    for name in workflow.get("checks", ()):
+        if (spec := spec_of(workflow, name)).get("command") == PARSE_LP:
+            is_missing = own_checks.quick_verdict(spec, b"", project.home.cache) == MISSING
+            if is_missing and is_news(project.home, [MISSING, name, spec]):
+                reply.for_agent.append(said := lacks_clingo(name))
+                reply.for_human.append(said)
 
 
 def tell_findings(

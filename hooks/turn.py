@@ -7,7 +7,7 @@ import re
 from functools import partial
 
 from phasegate.events.errors import Error
-from phasegate.hooks import looks, notes
+from phasegate.hooks import checks, looks, notes
 from phasegate.hooks.call import START, TYPED, Call, Reply
 from phasegate.hooks.projects import Projects
 from phasegate.hooks.replies import announce, announce_asks, announce_breaches, passed_by_rule
@@ -63,6 +63,8 @@ def brief(call: Call, projects: Projects, reply: Reply) -> None:
         reply.for_agent.append(briefing(with_quotes(project, state), workflow_difference(project, state)))
         announce(call, project, state, reply)
         announce_breaches(call, project, state, reply)
+        if "checks" in state["workflow"]:
+            checks.at_the_start(project, state["workflow"], reply)
         if state.get("steps") and (hint := resume_hint(state, "you")):
             reply.for_human.append(f"phasegate: {hint}")
         if skipped := skipped_by_a_human(state):

@@ -17,9 +17,14 @@ def hook() -> None:
 
 
 def command_line() -> None:
-    deferred.install()
+    is_a_line = sys.argv[1:] == [
+        "status",
+        "--line",
+    ]  # asked every few seconds, so it loads as little as a hook
+    (deferred.install_for_the_hook if is_a_line else deferred.install)()
     _prepare()
-    if sys.argv[1:] == ["status", "--line"]:  # asked every few seconds, so it does without `click`
+    if is_a_line:
+        gc.disable()
         from phasegate.cli.status_line import status_line  # noqa: PLC0415
 
         if text := status_line():

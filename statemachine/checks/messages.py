@@ -90,6 +90,10 @@ def written(workflow: Workflow, failures: Findings) -> str:
     return f"phasegate: {report(workflow, failures)}\nMend that: it cannot be submitted as it is."
 
 
+def lacks_clingo(name: str) -> str:
+    return f"phasegate: clingo is not installed, so the check {name} judges no file. `pip install clingo` mends that."
+
+
 def no_verdict(workflow: Workflow, name: str, found: Findings) -> str:
     """Of a write that goes ahead with no verdict."""
     verdicts = {verdict for verdict, _ in found[name].values()}

@@ -225,6 +225,16 @@ def test_a_tree_with_another_repository_in_it_is_always_looked_at(flow):
     assert looks.stamp(flow.project.home, flow.project.state()) is None
 
 
+def test_a_missing_clingo_is_told_as_the_chat_begins_so_that_no_write_need_ask(
+    mistaber, tmp_path, monkeypatch
+):
+    mistaber.do("begin t").sh(f"mkdir {tmp_path}/tools; ln -s {shutil.which('git')} {tmp_path}/tools")
+    monkeypatch.setenv("PATH", str(tmp_path / "tools"))
+    said = [mistaber.send(mistaber.payload("SessionStart")).json.get("systemMessage", "") for _ in range(2)]
+    assert ["clingo is not installed" in each for each in said] == [True, False]
+    assert written(mistaber, "b.lp", "a b") == [True, True]
+
+
 def test_a_clingo_that_comes_unseen_is_noticed_after_a_minute(tmp_path, monkeypatch, need):
     program, memory = need("clingo"), Cache(str(tmp_path / "cache"))
     (shim := tmp_path / "python3").write_text(
