@@ -132,3 +132,16 @@ def test_every_link_leads_somewhere_on_a_forge():
 
 def test_a_newcomer_has_little_to_read():
     assert sum(len((SOURCE / page).read_text("utf-8").split()) for page in FOR_A_NEWCOMER) <= 2500
+
+
+def test_a_merged_plan_can_be_deleted_as_the_guide_says(flow):
+    flow.with_plan().writes("app.py", "x = 2\n")
+    flow.bash("sh check.sh")
+    flow.stops()
+    flow.bash(re.search("`(git .*)`", flow.types("approve").context)[1])
+    flow.bash("git push -q origin feature")
+    flow.sh(
+        "git switch -q main; git merge -q feature; git push -q; git switch -qc tidy; git rm -qr docs/plans"
+    )
+    flow.commit()
+    assert flow.stops() == "" and not flow.status()["session"] and flow.verify(base="origin/main")["verified"]

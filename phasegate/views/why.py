@@ -21,9 +21,11 @@ from phasegate.statemachine import disk, refresh
 from phasegate.statemachine.asks import trees
 from phasegate.statemachine.asks.messages import brief
 from phasegate.statemachine.checkout import Checkout
-from phasegate.statemachine.gate import UNANSWERED, is_watched, unapproved_in
+from phasegate.statemachine.gate import UNANSWERED, is_watched, matches, unapproved_in
+from phasegate.statemachine.git.tree import Tree
 from phasegate.statemachine.messages import verdict_text
 from phasegate.statemachine.next_step import next_for_human, unmet
+from phasegate.statemachine.patterns import JUDGED
 from phasegate.statemachine.project import Project, workflow_difference
 from phasegate.statemachine.sessions.messages import small_hint
 from phasegate.statemachine.shapes import GateDecision, Json, State
@@ -48,7 +50,7 @@ _UNFORESEEN = "No gate holds it back. What it writes or pushes unforeseen is jud
 _NOTHING_SENT = (
     "It would send no gated change that is known now. Work that is committed later is judged then."
 )
-_AS_A_COMMAND = {"push": "git push origin HEAD", "commit": "git commit -a"}
+
 _OURS = "It is part of the gate, or a human's to do. No approval opens that, so do it yourself."
 
 
@@ -71,17 +73,27 @@ def _of_words(project: Project, folder: str, words: list[str]) -> list[Json]:
     text = shlex.join(words) if words[1:] else words[0]
     if not text.strip():
         raise Error("Give a path or a command, or nothing for the last refusal.")
-    if os.path.isdir(path := os.path.join(folder, os.path.expanduser(text))):
+    path = os.path.join(folder, os.path.expanduser(text))
+    if text in project.known_workflow()["checkpoints"] and not os.path.isfile(path):
+        return [_of_a_checkpoint(project, text)]
+    if text in JUDGED and not os.path.isfile(path):
+        return [_of_a_command(project, folder, _as_a_command(project, text))]
+    if os.path.isdir(path):
         raise Error(
             f"{text} is a folder. Name a file in it, which need not exist: gates go by a file's whole name."
         )
-    if not (is_there := os.path.lexists(path)):
-        if text in project.known_workflow()["checkpoints"]:
-            return [_of_a_checkpoint(project, text)]
-        text = _AS_A_COMMAND.get(text, text)
-    is_a_command = bool(shutil.which(text)) or (" " in text and not is_there)
-    answers = _of_a_file(project, folder, path) if is_there or not is_a_command else []
+    is_placed = "/" in text and os.path.isdir(os.path.dirname(path))  # such as a new "docs/my plan.md"
+    is_a_script = bool(shutil.which(text.split()[0]))
+    is_a_file = os.path.lexists(path) or (not is_a_script and (is_placed or " " not in text))
+    answers = _of_a_file(project, folder, path) if is_a_file else []
+    is_a_command = not is_a_file or shutil.which(text)
     return answers + ([_of_a_command(project, folder, text)] if is_a_command else [])
+
+
+def _as_a_command(project: Project, action: str) -> str:
+    trunk = Tree(project.root).upstream or ""
+    remote = trunk.split("/")[2] if trunk.startswith("refs/remotes/") else "origin"
+    return f"git push {shlex.quote(remote)} HEAD" if action == "push" else "git commit -a"
 
 
 def _of_a_file(project: Project, folder: str, path: str) -> list[Json]:
@@ -94,9 +106,10 @@ def _of_a_file(project: Project, folder: str, path: str) -> list[Json]:
     )
     if not needs:
         return [writing]
+    action = "commit" if any(matches(state["workflow"], "commit", [name])) else "push"
     decision: GateDecision = {
         "allowed": False,
-        "action": "push",
+        "action": action,
         "paths": [name],
         "rule": None,
         "needs": needs,
@@ -104,7 +117,7 @@ def _of_a_file(project: Project, folder: str, path: str) -> list[Json]:
     }
     reply = Reply()
     reply.decided.append((state, decision))
-    return [writing, _answer(project, f"push {one_line(name)} as it is now", reply, "")]
+    return [writing, _answer(project, f"{action} {one_line(name)} as it is now", reply, "")]
 
 
 def _of_a_command(project: Project, folder: str, command: str) -> Json:
@@ -251,9 +264,6 @@ def _of_a_refusal(project: Project, refusal: Event | None) -> list[Json]:
         return []
     if data["action"] == "write":
         return _of_a_file(project, project.root, project.home.path(data["paths"][0]))[:1]
-
-    return [
-        _of_a_command(
-            project, project.root, _AS_A_COMMAND.get(data["action"]) or data["facts"]["run"]["command"]
-        )
-    ]
+    if run := data["facts"].get("run"):
+        return [_of_a_command(project, os.path.normpath(project.home.path(run["folder"])), run["command"])]
+    return [_of_a_command(project, project.root, _as_a_command(project, data["action"]))]

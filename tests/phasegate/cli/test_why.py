@@ -51,6 +51,7 @@ def test_a_gated_command_is_not_asked_for_and_its_yes_is_not_spent(flow):
     command = "terraform destroy"
     assert "@destroy, which needs your yes.\n  Next: ask the agent to try it" in why(flow, command)
     assert flow.refusal(command) and "your answer is awaited" in why(flow, command)
+    assert "was refused `terraform destroy`" in why(flow) and "your answer is awaited" in why(flow)
     flow.human("approve", next(iter(flow.project.state()["asks"])))
     assert "may run" in why(flow, command) and not flow.refusal(command)
 
@@ -71,6 +72,8 @@ def test_a_word_that_is_a_file_and_a_command_is_answered_as_both(flow):
     flow.sh("mkdir 'my dir'; echo 'terraform destroy' > 'my dir/go'; chmod +x 'my dir/go'")
     said = why(flow, "./go", cwd="my dir")
     assert "may not write my dir/go" in said and "may not run `./go`" in said
+    assert why(flow, "my dir/new.py").startswith("✗ The agent may not write my dir/new.py.")
+    assert why(flow, "./go now", cwd="my dir").startswith("✗ The agent may not run `./go now`")
     assert "run" not in json.loads(flow.cli("why", "--json", "my dir/go").stdout)["answers"][0]["verdict"]
 
 
@@ -88,6 +91,8 @@ def test_a_checkpoint_and_a_gate_are_asked_about_by_name(flow):
     assert "plan is not approved.\n  That is because no work is under way here." in why(flow, "plan")
     flow.with_plan().writes("app.py", "x = 2\n")
     assert "✓ plan is approved" in why(flow, "plan") and "build has not been submitted" in why(flow, "build")
+    flow.sh("mkdir build; git remote rename origin ours")
+    assert "git push ours HEAD" in why(flow, "push") and "not approved" in why(flow, "build")
     assert "Work that is committed later is judged then" in why(flow, "push")
 
 
