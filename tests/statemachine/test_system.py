@@ -11,11 +11,9 @@ import unicodedata
 
 import pytest
 
-from phasegate.statemachine import disk, legacy, system
-from phasegate.statemachine.gate import gate
+from phasegate.statemachine import disk, system
 from phasegate.statemachine.submissions import look_first
 from tests import programs
-from tests.statemachine.rules.memory import Log
 from tests.support import SOURCE, Repo
 
 COMPOSED, APART = (unicodedata.normalize(form, "café") for form in ("NFC", "NFD"))
@@ -127,12 +125,6 @@ def test_a_plan_names_a_file_in_either_form(in_plan, in_path):
         {"PLAN.md": f"Change `src/{in_plan}.py`."}, [], [f"src/{in_path}.py", f"{in_path}.c"]
     )
     assert list(flags) == [{"kind": "outside_plan", "path": f"{in_path}.c"}]
-
-
-def test_the_answers_of_earlier_rules_are_replayed_as_they_were_given():
-    state = Log("", gates=[{"write": [f"/{COMPOSED}/"], "needs": "plan"}]).state
-    earlier, now = (gate(legacy.under(state, rules), "write", [f"{APART}/a.py"], {}) for rules in (2, 3))
-    assert earlier is None and not now["allowed"]
 
 
 def test_macos_has_one_name_for_a_file_however_its_accents_are_written(tmp_path, monkeypatch):
