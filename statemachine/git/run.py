@@ -33,6 +33,10 @@ _OF_HISTORY = frozenset(
     "rev-parse rev-list merge-base diff-tree ls-tree cat-file for-each-ref symbolic-ref".split()
 )
 """phasegate moves no reference, so these are answered once: one `Git` is one look at the commits."""
+_OF_THE_REST = frozenset(
+    "ls-files diff diff-index diff-files log config check-ignore check-attr hash-object merge-file remote".split()
+)
+"""These only read too. Any other command, such as `fetch`, may bring what an earlier answer lacked."""
 _MOST_REMEMBERED = 2**20
 FEW = 200
 """So many small files are read at a time, where all of them together could fill the memory."""
@@ -72,8 +76,10 @@ class Git:
         if (question := (arguments, feed, may_fail)) in self._answers:
             return self._answers[question]
         output = self.finish(self.start(*arguments), feed, may_fail)
-        if _OF_HISTORY.intersection(arguments[:2]) and len(output) <= _MOST_REMEMBERED:
-            self._answers[question] = output
+        if _OF_HISTORY.intersection(arguments[:2]):
+            self._answers |= {question: output} if len(output) <= _MOST_REMEMBERED else {}
+        elif _OF_THE_REST.isdisjoint(arguments[:2]) or "-w" in arguments:
+            self._answers.clear()
         return output
 
     def line(self, *arguments: str) -> str | None:

@@ -38,12 +38,13 @@ def released(repo, preset="plan-build"):
 
 @pytest.mark.parametrize("preset", ["plan-build", "mistaber"])
 def test_a_released_preset_gets_only_the_released_hooks(fresh, preset):
-    assert "--auto" in ran(released(fresh, preset), "init")
+    assert "adopt --upgrade" in ran(released(fresh, preset), "init")
     assert list(settings(fresh)) == ["hooks"] and [event for event, _, _ in hooks(fresh)] == RELEASED
     assert fresh.read("phasegate.yaml") == (SOURCE / PRESETS / f"{preset}.yaml").read_text()
 
 
 def test_auto_gets_every_hook_and_only_the_harmless_rules(fresh):
+    fresh.put({"Makefile": "test:\n"})
     ran(fresh, "init", "--auto", "--test", "make test")
     source = parse(fresh.read("phasegate.yaml").encode())
     assert (
@@ -61,7 +62,7 @@ def test_auto_gets_every_hook_and_only_the_harmless_rules(fresh):
 
 def test_auto_is_no_partner_for_another_preset_and_replaces_no_workflow(fresh):
     assert fresh.cli("init", "--auto", "--preset", "mistaber").returncode == 2
-    ran(fresh, "init")
+    ran(fresh, "init", "--manual")
     before = files(fresh)
     assert "adopt --upgrade` moves it" in ran(fresh, "init", "--auto")
     assert "Put `mode: watch`" in ran(fresh, "init", "--watch") and files(fresh) == before

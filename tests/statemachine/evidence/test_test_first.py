@@ -183,15 +183,15 @@ def test_a_small_change_needs_no_failing_test(tdd):
 def test_init_pins_another_way_to_start_pytest(tmp_path):
     repo = Repo(tmp_path)
     repo.sh("git init -q")
-    said = repo.cli("init", "--preset", "test-first", "--test", "uv run pytest").text
-    assert "`uv run pytest` must pass before green" in said and "reads pytest's" not in said
-    spec = {"reader": "pytest", "command": "uv run pytest", "required": True}
+    said = repo.cli("init", "--preset", "test-first", "--test", "python -m pytest").text
+    assert "`python -m pytest` must pass before green" in said and "reads pytest's" not in said
+    spec = {"reader": "pytest", "command": "python -m pytest", "required": True}
     asked = [each["evidence"]["tests"] for each in load(f"{tmp_path}/phasegate.yaml")["checkpoints"].values()]
     assert asked == [spec | {"expect": "fail"}, spec]
 
 
 def test_init_warns_of_a_command_that_may_not_be_pytest(tmp_path):
-    said = Repo(tmp_path).cli("init", "--preset", "test-first", "--test", "npm test").text
+    said = Repo(tmp_path).cli("init", "--preset", "test-first", "--test", "python -m unittest").text
     assert "reads pytest's output" in " ".join(said.split())
 
 

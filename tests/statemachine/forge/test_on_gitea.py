@@ -78,7 +78,7 @@ def test_a_clean_rebase_keeps_the_review_and_another_base_does_not(team):
     team.api("owner", "DELETE", "branch_protections/main")
     team.commits("owner", "main", "sed -i 's/^line 20$/twenty/' shared.py")
     team.commits("sam", "work", "git rebase -q origin/main")
-    assert team.job() and team.result["files"][0]["carried"]
+    assert team.job() and team.result["files"][0]["carried"], team.result
     team.commits("sam", "lower", "echo unseen > app.py")
     team.commits("sam", "upper", "git reset -q --hard lower; echo a > small.py")
     team.opens("sam", "upper", base="lower")

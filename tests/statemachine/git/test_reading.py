@@ -309,3 +309,15 @@ def test_a_sparse_checkout_deletes_nothing_and_brings_its_record(make, options, 
     assert not repo.bash("git push").denial and repo.status()["session"] is None
     repo.sh("git clone -q --sparse -b work ../origin ../ci")
     assert Repo(repo.path.parent / "ci").verify(base="origin/main")["verified"]
+
+
+def test_what_git_lacked_is_asked_for_again_once_it_may_have_come(repo):
+    theirs, git = repo.add_remote(), Git(str(repo.path))
+    commit = theirs.sh("git commit -q --allow-empty -m theirs; git push -q; git rev-parse HEAD")
+    assert git.resolve(commit) is None
+    git.run("fetch", "--quiet", "origin", commit)
+    assert git.resolve(commit) == commit
+    blob = git.run("hash-object", "--stdin", feed=b"new").decode().strip()
+    assert git.contents([blob]) == {}
+    git.run("hash-object", "-w", "--stdin", feed=b"new")
+    assert git.contents([blob]) == {blob: b"new"}
