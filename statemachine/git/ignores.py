@@ -168,11 +168,7 @@ def _is_ignore_file(path: str) -> bool:
 
 def _present(tree: Tree) -> Files:
     git = tree.git
-    config = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
-    outer = [
-        git.line("config", "--path", "core.excludesFile") or os.path.join(config, "git", "ignore"),
-        git.path("info/exclude"),
-    ]
+    outer = [tree.users_ignore_file, git.path("info/exclude")]
     files = {f"/{index}": _read(tree.path(path), "") for index, path in enumerate(outer)}
     for folder in reversed(list(disk.upwards(tree.root))[1:]):
         if (above := disk.relative(folder, tree.top or "")) is not None:

@@ -113,6 +113,13 @@ def test_a_plan_is_approved_on_the_page(tmp_path):
     assert story.standing() == ["approved", "in_progress"] and not story.writes("src/app.py").denial
 
 
+def test_checks_judge_a_write(tmp_path):
+    checks = "checks:\n  keys: {files: ['*.py'], forbid: KEY}\n  full: {files: ['*.txt'], command: 'test -s {file}'}\n"
+    repo = Repo(tmp_path / "project").set_up(workflow=f"version: 1\ncheckpoints: {{plan: {{}}}}\n{checks}")
+    assert "keys" in repo.write("a.py", "KEY = 1\r\n") and not repo.write("a.py", "x = 1\r\n")
+    assert "full" in repo.write("a.txt", "") and not repo.write("a.txt", "x")
+
+
 @pytest.mark.skipif(system.NAME != "Windows", reason="these paths are Windows's")
 def test_every_spelling_of_a_path_meets_the_gate(tmp_path):
     repo = Repo(tmp_path / "project").set_up({"src/app.py": "x = 1\n"})
