@@ -30,7 +30,7 @@ class Call:
         self.host: str | None = None  # by name
         self.event = ""  # the host's name for this moment
         self.project_dir: str | None = None
-        self.other_roots: list[str] = []  # of its workspace, where it belongs to no one of them
+        self.other_roots: list[str] = []  # of its workspace, that it may concern too
         self.id: str | None = None  # the same before and after one tool call
         self.delivery: str | None = None  # the same when one payload is delivered twice
         self.tree_stamp: str | None = None  # from before any look at the files: see `looks`
@@ -39,9 +39,7 @@ class Call:
         self.changes: list[Change] = []
         self.command: str | None = None  # for the shell
         self.is_powershell = False  # and not bash
-        self.shell: str | None = (
-            None  # names one that outlasts the call, and of which `cwd` is only the first folder
-        )
+        self.shell: str | None = None  # names one that outlasts the call, and only began in `cwd`
         self.is_background = False  # the host runs it as a job, which goes on after the call
         self.outcome: Outcome | None = None
         self.has_failed = False  # the host says so, after the call

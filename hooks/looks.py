@@ -60,11 +60,7 @@ def is_needless(call: Call, home: Home, state: State) -> bool:
     now = stamp(home, state)
     call.tree_stamp = now and f"{now} {call.chat} {call.client} {call.is_unattended}"
     then, *of_the_user = home.cache.get(_note(call)) or [None]
-    return (
-        bool(now)
-        and then == call.tree_stamp
-        and all(each == disk.stamp(each.partition(" ")[2]) for each in of_the_user)
-    )
+    return bool(now) and then == call.tree_stamp and all(map(disk.is_as_stamped, of_the_user))
 
 
 def found_nothing(call: Call, project: Project) -> None:

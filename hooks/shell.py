@@ -120,6 +120,8 @@ def _follow_shell(call: Call, projects: projects.Projects) -> bool:
     last = local.get(name) or {}
     folder = last.get("began" if last.get("call") == call.id else "ended")  # it may come twice
     call.cwd = folder if folder and os.path.isdir(folder) else call.cwd
+    if folder != _LOST and not call.outcome:
+        return False
     script = bash_script.script_of(call, call.cwd)
     names_its_folder = any(
         step.name == "cd"

@@ -17,10 +17,8 @@ def hook() -> None:
 
 
 def command_line() -> None:
-    is_a_line = sys.argv[1:] == [
-        "status",
-        "--line",
-    ]  # asked every few seconds, so it loads as little as a hook
+    # That is asked every few seconds, so it loads as little as a hook.
+    is_a_line = sys.argv[1:] == ["status", "--line"]
     (deferred.install_for_the_hook if is_a_line else deferred.install)()
     _prepare()
     if is_a_line:

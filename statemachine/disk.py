@@ -165,3 +165,8 @@ def stamp(path: str | None) -> str | None:
     """Names a file as it now is."""
     status = system.status(path, follow=True) if path and os.path.exists(path) else None
     return path and f"{status and status.st_ino}:{status and status.st_ctime_ns} {path}"
+
+
+def is_as_stamped(earlier: str) -> bool:
+    """Whether the file that a stamp names is still as it was."""
+    return earlier == stamp(str(earlier).partition(" ")[2])

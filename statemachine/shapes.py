@@ -76,9 +76,9 @@ class Check(TypedDict):
 
 
 class Workflow(TypedDict):
-    by_code_points: NotRequired[bool]  # as rules 1 and 2 see it: an accent's two forms differ
     """In a state it has the open session's name in place of `{name}`, so compare two by their `source`."""
 
+    by_code_points: NotRequired[bool]  # as rules 1 and 2 see it: an accent's two forms differ
     source: Json  # the file's content, in the normal form that events hold
     checkpoints: dict[str, Definition]  # each after those that it follows
     gates: list[Gate]

@@ -32,7 +32,7 @@ GROUPS: dict[str, dict[str, str | None]] = {
     },
     "Work (anyone)": {
         "status": "status",
-        "why": "work",
+        "why": "why",
         **_requests(ANYONE),
         "wait": "work",
         "sync": "forge",

@@ -1,4 +1,4 @@
-"""The commands that anyone may run in the course of work: plain requests, `why`, `check`, `wait` and `diagram`."""
+"""The commands that anyone may run in the course of work: plain requests, `check`, `wait` and `diagram`."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import click
 from phasegate import api, git_hook
 from phasegate.cli.options import finish, json_option, key_option, reason_option
 from phasegate.cli.output import finish_request, mark, say
-from phasegate.lookup import find_project, folder_of, is_in_a_project
+from phasegate.lookup import find_project, is_in_a_project
 from phasegate.requester import ask, new_request
 from phasegate.statemachine import machine
 from phasegate.statemachine.asks import messages as ask_messages
@@ -38,7 +38,6 @@ from phasegate.statemachine.submissions import waiting
 from phasegate.statemachine.submissions.comments import with_quotes
 from phasegate.statemachine.submissions.messages import approval_text, rejection_text
 from phasegate.statemachine.text import one_line, visible
-from phasegate.views import why as views_why
 from phasegate.views.status import quorum_of
 
 TIMED_OUT = 3
@@ -73,30 +72,6 @@ def request_command(action: str) -> click.Command:
     elif kind.subject:
         command = click.argument(kind.subject)(command)
     return click.command(action, help=kind.help)(command)
-
-
-@click.command(context_settings={"allow_interspersed_args": False})
-@click.argument("words", nargs=-1, metavar="[PATH | COMMAND]")
-@json_option
-def why(words: tuple[str, ...], as_json: bool) -> None:
-    """Say why a file or a command is open or shut to the agent.
-
-    It also says what would open it. With nothing, it explains the last refusal. It runs nothing, and submits and
-    asks nothing. It exits with 1 if the thing is shut.
-    """
-
-    def show(result: Json) -> None:
-        if result["refusal"] or not result["answers"]:
-            say(result["refusal"]["message"] if result["refusal"] else "Nothing has been refused here.")
-        for each in result["answers"]:
-            say(mark(each["allowed"]), (each["verdict"], "bold"))
-            for said in (each["reason"], *each["next"]):
-                say(f"  {said}")
-        for said in result["notices"]:
-            say((said, "yellow"))
-
-    result = views_why.explain(folder_of(), list(words))
-    finish(result, as_json, show, result["allowed"])
 
 
 @click.command()

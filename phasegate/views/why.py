@@ -96,11 +96,19 @@ def _as_a_command(project: Project, action: str) -> str:
     return f"git push {shlex.quote(remote)} HEAD" if action == "push" else "git commit -a"
 
 
-def _of_a_file(project: Project, folder: str, path: str) -> list[Json]:
+def _name_of(project: Project, path: str) -> str:
+    return disk.relative(os.path.realpath(path), project.root) or path
+
+
+def _of_a_write(project: Project, folder: str, path: str) -> Json:
     call = Call(BEFORE, folder, SYSTEM, is_question=True)
     call.changes = [Change(path)]
-    name = disk.relative(os.path.realpath(path), project.root) or path
-    writing = _answer(project, f"write {one_line(name)}", dispatch.handle(call), "No gate covers it.")
+    doing = f"write {one_line(_name_of(project, path))}"
+    return _answer(project, doing, dispatch.handle(call), "No gate covers it.")
+
+
+def _of_a_file(project: Project, folder: str, path: str) -> list[Json]:
+    name, writing = _name_of(project, path), _of_a_write(project, folder, path)
     state, needs = project.transact(
         lambda tx, checkout: (tx.state, unapproved_in(tx.state, trees.judged(checkout, tx.state)).get(name))
     )
@@ -263,7 +271,7 @@ def _of_a_refusal(project: Project, refusal: Event | None) -> list[Json]:
     if not refusal or refusal["type"] == REFUSED or (data := refusal["data"])["action"] == "tamper":
         return []
     if data["action"] == "write":
-        return _of_a_file(project, project.root, project.home.path(data["paths"][0]))[:1]
+        return [_of_a_write(project, project.root, project.home.path(data["paths"][0]))]
     if run := data["facts"].get("run"):
         return [_of_a_command(project, os.path.normpath(project.home.path(run["folder"])), run["command"])]
     return [_of_a_command(project, project.root, _as_a_command(project, data["action"]))]

@@ -34,13 +34,13 @@ def parse(
     if command := shutil.which("clingo") or shutil.which("gringo"):
         return _parse_with([[command]], content, name, seconds)
     pythons = [path for each in ("python3", "python") if (path := shutil.which(each))]
-    if memory and _still_lack_it(pythons, memory):
-        if abs(time.time() - (kept := memory.get(_NOTE) or {}).get("time", 0)) < _NOTE_SECONDS:
+    if memory and _still_lack_it(pythons, kept := memory.get(_NOTE)):
+        if abs(time.time() - kept.get("time", 0)) < _NOTE_SECONDS:
             return ABSENT, _NOT_FOUND
         memory.put(_NOTE, kept | {"time": time.time()})  # so that other hooks do not ask meanwhile
         return _ask(pythons, content, name, seconds, memory)
     with Mutex(memory.path("clingo.lock") if memory else None):  # of many hooks at once, one asks
-        if memory and _still_lack_it(pythons, memory):
+        if memory and _still_lack_it(pythons, memory.get(_NOTE)):
             return ABSENT, _NOT_FOUND
         return _ask(pythons, content, name, seconds, memory)
 
@@ -80,8 +80,7 @@ def _run(words: list[str], feed: bytes, seconds: float | None) -> subprocess.Com
         raise TimeoutError from None
 
 
-def _still_lack_it(pythons: list[str], memory: Cache) -> bool:
-    kept = memory.get(_NOTE)
+def _still_lack_it(pythons: list[str], kept: object) -> bool:
     return isinstance(kept, dict) and kept == kept | _absence(pythons, kept.get("folders", []))
 
 

@@ -26,9 +26,8 @@ class Caller:
     ) -> None:
         self.folder, self.vouched, self.client = folder, vouched, client
         self.is_agent = not vouched and bool(marks)
-        self.is_human = not self.is_agent and system.is_a_terminal(
-            0
-        )  # some hosts give their model a terminal
+        # Some hosts give their model a terminal.
+        self.is_human = not self.is_agent and system.is_a_terminal(0)
 
     @property
     def actor(self) -> Actor:

@@ -34,9 +34,8 @@ def to_commit(tree: Tree, state: State) -> dict[str, bool]:
     if _lacks_record(tree, state, bool(found)):
         found[RECORDS] = True
         is_new = os.path.isfile(tree.path(WORKFLOW_FILE)) and not tree.files_at(tree.head, [WORKFLOW_FILE])
-        if is_new and not tree.git.line(
-            "check-ignore", WORKFLOW_FILE
-        ):  # no clone could read the record without it
+        # No clone could read the record without it.
+        if is_new and not tree.git.line("check-ignore", WORKFLOW_FILE):
             found[WORKFLOW_FILE] = True
     return found
 

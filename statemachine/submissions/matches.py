@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from phasegate.events.event import digest, encode, fingerprint
 from phasegate.statemachine import system
-from phasegate.statemachine.disk import stamp
+from phasegate.statemachine.disk import is_as_stamped
 from phasegate.statemachine.home import Home
 from phasegate.statemachine.patterns import folded, matcher, under
 
@@ -33,7 +33,7 @@ def is_unchanged(home: Home, state: State, name: str) -> bool:
         return False
     if kept[0] != _key(state, name) or kept[2] != fingerprint(digests(home, state, name, when)):
         return False
-    return all(index == stamp(str(index).partition(" ")[2]) for index in kept[3:])
+    return all(map(is_as_stamped, kept[3:]))
 
 
 def remember(

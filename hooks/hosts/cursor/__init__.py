@@ -127,9 +127,7 @@ def _choose_root(call: Call, roots: list[str]) -> None:
     """
     places = [change.path for change in call.changes] if call.command is None else [call.cwd]
     holding = [
-        root
-        for root in roots
-        if places and all(disk.relative(os.path.normpath(each), root) is not None for each in places)
+        root for root in roots if places and all(disk.is_in(os.path.normpath(each), root) for each in places)
     ]
     if holding:
         call.project_dir = max(holding, key=len)

@@ -43,9 +43,8 @@ def _named(name: str, known: list[Json]) -> Json:
         if task["type"] == kind
         if label in (task.get("label") or task.get("script") or task.get("command"), str(at))
     ]
-    return (
-        found[0] if found else {"type": label and kind, "script": label}
-    )  # it finds npm's scripts by itself
+    # It finds npm's scripts by itself.
+    return found[0] if found else {"type": label and kind, "script": label}
 
 
 def _like(definition: object, known: list[Json]) -> Json:
@@ -79,7 +78,7 @@ def _lines(task: Json, known: list[Json], folder: str) -> Iterator[str | None]:
         line, cwd = (re.sub(r"\$\{(pathSeparator|/)\}", "/", each) for each in (line, cwd))
         line, cwd = (re.sub(r"\$\{workspace(Folder|Root)\}", lambda _: folder, each) for each in (line, cwd))
         yield f"(cd {shlex.quote(os.path.normpath(os.path.join(folder, cwd)))} && {line}\n)"
-    elif program or not earlier:
+    elif not earlier:
         yield None if task.get("type") in ("", "shell", "process") else _ANYTHING
 
 
