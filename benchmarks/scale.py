@@ -8,7 +8,7 @@ from functools import partial
 from benchmarks.hook import HOOK, write
 from benchmarks.pushes import judging
 from benchmarks.timing import around, interleaved, job, milliseconds, row
-from phasegate.statemachine.git.blobs import id_of
+from phasegate.statemachine.git.hashing import id_of
 from phasegate.statemachine.patterns import record_path
 from phasegate.statemachine.store import records
 from tests.flow import Flow

@@ -6,7 +6,6 @@ and phasegate never deletes one.
 
 from __future__ import annotations
 
-import hashlib
 import os
 import stat
 import time
@@ -14,7 +13,7 @@ from contextlib import suppress
 
 from phasegate.events.event import fingerprint
 from phasegate.statemachine import disk
-from phasegate.statemachine.git.hashing import algorithm_of
+from phasegate.statemachine.git.hashing import algorithm_of, id_of
 from phasegate.statemachine.git.run import MOST_AT_ONCE
 from phasegate.statemachine.git.tree import Tree
 from phasegate.statemachine.home import Home
@@ -83,10 +82,6 @@ class Blobs:
 
     def _path(self, blob: str) -> str:
         return os.path.join(self._home.folder, "blobs", bare(blob))
-
-
-def id_of(content: bytes, algorithm: str = "sha1") -> str:
-    return hashlib.new(algorithm, b"blob %d\0" % len(content) + content).hexdigest()
 
 
 def is_content_of(blob: str, content: bytes) -> bool:

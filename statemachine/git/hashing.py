@@ -160,6 +160,10 @@ class Hasher:
         return os.path.join(self._top, path)
 
 
+def id_of(content: bytes, algorithm: str = "sha1") -> str:
+    return hashlib.new(algorithm, b"blob %d\0" % len(content) + content).hexdigest()
+
+
 def algorithm_of(blob: str) -> str:
     """`blob` has no mode."""
     return "sha1" if len(blob) == 40 else "sha256"

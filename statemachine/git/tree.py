@@ -5,7 +5,6 @@ A submodule is a path whose id is its commit. Where it is checked out, its files
 
 from __future__ import annotations
 
-import hashlib
 import os
 import re
 import stat
@@ -20,7 +19,14 @@ from phasegate.statemachine import disk, system
 from phasegate.statemachine.disk import CACHE_FOLDERS, Cache
 from phasegate.statemachine.git import head
 from phasegate.statemachine.git.commits import Commits, Ends, inside, is_a_repository, placed
-from phasegate.statemachine.git.hashing import Hasher, algorithm_of, has_time_set, take_unread, unconfirmed
+from phasegate.statemachine.git.hashing import (
+    Hasher,
+    algorithm_of,
+    has_time_set,
+    id_of,
+    take_unread,
+    unconfirmed,
+)
 from phasegate.statemachine.git.index import PLAIN, FileModes
 from phasegate.statemachine.git.litter import ToolCaches
 from phasegate.statemachine.git.run import RAW, SUBMODULE, Git, OutOfTimeError, joined, raw_diff, split
@@ -131,8 +137,7 @@ class Tree(Commits):
     def blob_id(self, content: bytes, path: str | None = None) -> str:
         """The id of this content, with no mode, once converted as the file at `path` would be."""
         if not (self.top and path):
-            algorithm = algorithm_of(self.empty) if self.top else "sha1"
-            return hashlib.new(algorithm, b"blob %d\0" % len(content) + content).hexdigest()
+            return id_of(content, algorithm_of(self.empty) if self.top else "sha1")
         if "/" in path:
             for folder, each in self.submodules.items():
                 if path.startswith(f"{folder}/"):

@@ -13,7 +13,8 @@ from typing import Any, Protocol
 from phasegate.events.errors import Error
 from phasegate.events.event import encode, new_id
 from phasegate.statemachine.checkout import Checkout
-from phasegate.statemachine.git.blobs import id_of, is_content_of
+from phasegate.statemachine.git.blobs import is_content_of
+from phasegate.statemachine.git.hashing import id_of
 from phasegate.statemachine.shapes import Json, State
 from phasegate.statemachine.store.journal import Journal, Transaction
 from phasegate.statemachine.submissions.rules import last_line

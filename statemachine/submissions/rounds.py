@@ -10,7 +10,7 @@ from phasegate.events.event import Event, parse
 from phasegate.events.store import Store
 from phasegate.statemachine.approvals.carries import is_mergeable, merged, with_conflicts
 from phasegate.statemachine.events import REQUESTS
-from phasegate.statemachine.git.blobs import id_of
+from phasegate.statemachine.git.hashing import id_of
 from phasegate.statemachine.legacy import history_in
 from phasegate.statemachine.modes import bare, tag_of
 from phasegate.statemachine.project import Log, Project

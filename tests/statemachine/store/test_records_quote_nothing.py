@@ -8,7 +8,7 @@ import time
 import pytest
 from playwright.sync_api import expect
 
-from phasegate.statemachine.git.blobs import id_of
+from phasegate.statemachine.git.hashing import id_of
 from tests.flow import PLAN, SAVED
 from tests.phasegate.review.browsing import (
     answer,

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from phasegate.statemachine.git.blobs import id_of
+from phasegate.statemachine.git.hashing import id_of
 from phasegate.statemachine.submissions import dependencies, look_first
 from tests.statemachine.rules.memory import workflow
 from tests.statemachine.sessions.test_real_work import Chat
